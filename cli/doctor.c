@@ -3,18 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
-#include "cli/hermes.h"
 #include "cli/launch.h"
 #include "cli/terminal.h"
-#include "config/hermes.h"
 #include "config/state.h"
-#include "sandbox-glue/engine.h"
 #include "sandbox-glue/furnishings.h"
 #include "tokens/store.h"
 
@@ -92,53 +88,6 @@ static bool check_daemon(void)
     return doctor_note(false, "the daemon serves", &error);
 }
 
-/* Hermes passes over a path that it cannot run, and says nothing. */
-static bool check_wrapper(const char *wrapper, const struct hermes_settings *hermes,
-                          const struct variables *dotenv, struct error *error)
-{
-    const char *problem = access(wrapper, X_OK) != 0
-                              ? "Hermes cannot run the wrapper that HERMES_DOCKER_BINARY names"
-                              : hermes_unmet_need(hermes, dotenv);
-    return !problem || fail(error, "%s; run `hermes-egress hermes enable`", problem);
-}
-
-static void recall_refusal(void)
-{
-    AUTO_BUF refusal = {0};
-    struct error error;
-    struct stat status;
-    const char *path = state_path(STATE_REFUSAL);
-    if (stat(path, &status) == 0 && file_read(path, MIB, &refusal, &error))
-        doctor_remark("the last call that the wrapper refused, %lld min ago: %s",
-                      (long long)(time(NULL) - status.st_mtime) / 60, buf_string(&refusal));
-}
-
-/* Says whether Hermes is set to use the wrapper. */
-static bool check_hermes(const struct variables *shell)
-{
-    AUTO_HERMES_SETTINGS hermes = {0};
-    AUTO_KEY_ENVIRONMENT env = {0};
-    struct found_variable found;
-    struct error error;
-    if (!key_environment_load(&env, shell, &error) || !hermes_settings_load(&hermes, &error)) {
-        doctor_note(false, "Hermes' settings can be read", &error);
-        return false;
-    }
-    if (!key_environment_find(&env, NAMES("HERMES_DOCKER_BINARY"), &found) ||
-        !bytes_ends(found.value, WRAPPER_NAME)) {
-        if (file_exists(state_path(HERMES_CONFIG)))
-            doctor_remark(
-                "Hermes does not use the proxy; `hermes-egress hermes enable` sets that up");
-        return false;
-    }
-
-    AUTO_STRING *wrapper = bytes_copy(found.value);
-    doctor_note(check_wrapper(wrapper, &hermes, &env.dotenv, &error),
-                "Hermes' containers go through the proxy", &error);
-    recall_refusal();
-    return true;
-}
-
 static bool doctor(const struct arguments *arguments, int *exit_code, struct error *error)
 {
     findings = flag_given(arguments, "--json") ? must(cJSON_CreateArray()) : NULL;
@@ -152,7 +101,7 @@ static bool doctor(const struct arguments *arguments, int *exit_code, struct err
     if (file_exists(state_path(STATE_CA_CERTIFICATE)))
         check_files();
     bool is_serving = check_daemon();
-    bool serves_hermes = check_hermes(&shell);
+    bool serves_hermes = doctor_check_hermes(&shell);
 
     AUTO_CONFIG *fallback = snapshot ? NULL : launch_config(error);
     if (!snapshot && !fallback)

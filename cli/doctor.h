@@ -11,6 +11,9 @@ bool doctor_note(bool passed, const char *what, const struct error *error);
 /* Prints what is neither a pass nor a failure. */
 __attribute__((format(printf, 1, 2))) void doctor_remark(const char *format, ...);
 
+/* Says whether Hermes is set to use the wrapper. */
+bool doctor_check_hermes(const struct variables *shell);
+
 /* Tries sandboxes of the kind that `run` would make, or that Hermes does if `serves_hermes`.
  * `serving` is NULL unless the daemon runs; `image` may be NULL. */
 void doctor_check_sandboxes(const struct config *config, const struct snapshot *serving,

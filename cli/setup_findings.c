@@ -19,7 +19,7 @@ static bool find_endpoint(const struct key_environment *env, const struct provid
                           struct host *host)
 {
     struct found_variable url;
-    if (!key_environment_find(env, NAMES(provider->endpoint_variable), &url))
+    if (!key_environment_find(env, provider->url_variables, &url))
         return false;
     bytes_skip_nocase(&url.value, "https://");
     return host_parse(bytes_take_until(&url.value, "/?"), host);

@@ -1,6 +1,7 @@
 /* What we know of providers: their variables, hosts, places and the look of their keys. */
 #pragma once
 
+#include "base/host.h"
 #include "base/words.h"
 
 /* Where in a request a key may stand. In a pattern, {} is the key. */
@@ -36,10 +37,11 @@ static inline bool key_kind_is_minted(enum key_kind kind)
 
 struct provider {
     const char *title;
-    names variables; /* one credential under several names; the first is the usual one */
-    names hosts;     /* NULL if each user has an endpoint of their own */
-    const char *endpoint_variable;
-    const char *file_host; /* keeps a body as a file whatever its type, so no key may go in one */
+    names variables;         /* one credential under several names; the first is the usual one */
+    names hosts;             /* NULL if each user has an endpoint of their own */
+    names url_variables;     /* each points its clients at another endpoint, such as a gateway */
+    const char *hermes_name; /* the `model.provider` under which `model.base_url` does the same */
+    const char *file_host;   /* keeps a body as a file whatever its type, so no key may go in one */
     struct places places;
     struct places also_reads; /* where it takes a key too, though we never put one there */
     names prefixes;           /* public, and checked by some clients; the first is the default */
@@ -54,6 +56,8 @@ extern const struct provider catalogue[];
 extern const size_t catalogue_size;
 
 const struct provider *catalogue_find(struct bytes variable);
+
+bool provider_has_host(const struct provider *provider, const struct host *host);
 
 /* The longest known prefix that `key` starts with, of any provider; empty if there is none. */
 struct bytes catalogue_prefix(struct bytes key);

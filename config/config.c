@@ -5,6 +5,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "config/compatibility.h"
 #include "config/schema.h"
 #include "config/state.h"
 #include "config/values.h"
@@ -165,8 +166,10 @@ struct config *config_parse(struct bytes text, const char *file, struct error *e
 
     const struct yaml *root = yaml_parse(config->text, file, &config->arena, error);
     struct reader reader = {config, error};
-    if (!root || !schema_map(&reader, root, top_level, config) || !check_tunnels(&reader) ||
-        !check_only(&reader))
+    bool is_read = root && schema_map(&reader, root, top_level, config);
+    if (is_read)
+        yield_added_hosts(config);
+    if (!is_read || !check_tunnels(&reader) || !check_only(&reader))
         config_release(&config);
     return config;
 }

@@ -60,6 +60,7 @@ struct credential {
     const char *name;
     names variables; /* what a sandbox finds its token under: `name`, then its aliases */
     const struct provider *provider;
+    bool follows_catalogue; /* in all that it has today; see compatibility.h */
     enum key_kind kind;
     struct source source;
     struct oauth_settings oauth;

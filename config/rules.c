@@ -1,4 +1,5 @@
 /* The `credentials` and `allow` sections. */
+#include "config/compatibility.h"
 #include "config/schema.h"
 #include "config/values.h"
 
@@ -170,6 +171,7 @@ static bool read_foreign_keys(struct reader *reader, const struct yaml *node, vo
 }
 
 static const struct setting credential_settings[] = {
+    {"catalogue", read_flag, offsetof(struct credential, follows_catalogue)},
     {"hosts", read_hosts, offsetof(struct credential, hosts)},
     {"source", read_source, offsetof(struct credential, source)},
     {"refresh", read_duration, offsetof(struct credential, source.refresh)},
@@ -184,11 +186,28 @@ static const struct setting credential_settings[] = {
     {0},
 };
 
+static bool is_set(const struct yaml *node)
+{
+    return node && node->kind != YAML_EMPTY;
+}
+
+/* This is settled before the entry's other settings, which replace what it brings. */
+static bool find_provider(struct reader *reader, const struct yaml *node,
+                          struct credential *credential)
+{
+    const struct yaml *wish = yaml_get(node, "catalogue");
+    credential->follows_catalogue = !is_set(yaml_get(node, "hosts"));
+    if (is_set(wish) && !read_flag(reader, wish, &credential->follows_catalogue))
+        return false;
+    if (credential->follows_catalogue || (!is_set(wish) && is_original_variable(credential->name)))
+        credential->provider = catalogue_find(bytes_of(credential->name));
+    return true;
+}
+
 static void apply_catalogue(struct arena *arena, struct credential *credential)
 {
     static const char *const authorization[] = {"Authorization", NULL};
-    const struct provider *provider = catalogue_find(bytes_of(credential->name));
-    credential->provider = provider;
+    const struct provider *provider = credential->provider;
     credential->places = provider ? provider->places : (struct places){.headers = authorization};
     if (!provider)
         return;
@@ -199,17 +218,19 @@ static void apply_catalogue(struct arena *arena, struct credential *credential)
         hosts->count += host_parse_pattern(bytes_of(*name), &hosts->items[hosts->count]);
 }
 
-/* An alias that is configured in its own right is another credential. */
-static names list_variables(struct arena *arena, const struct credential *credential,
+/* An alias that is configured in its own right is another credential. Any other belongs to the
+ * first entry that can have it. */
+static names list_variables(struct config *config, const struct credential *credential,
                             const struct yaml *section)
 {
     names aliases = credential->provider ? credential->provider->variables : NULL;
-    const char **variables = ARENA_NEW(arena, const char *, names_count(aliases) + 2);
+    const char **variables = ARENA_NEW(&config->arena, const char *, names_count(aliases) + 2);
     size_t count = 0;
 
     variables[count++] = credential->name;
     for (; aliases && *aliases; aliases++)
-        if (!yaml_get(section, *aliases))
+        if (!yaml_get(section, *aliases) && !config_credential(config, bytes_of(*aliases)) &&
+            (credential->follows_catalogue || is_original_variable(*aliases)))
             variables[count++] = *aliases;
     return variables;
 }
@@ -242,8 +263,10 @@ static bool read_credential(struct reader *reader, const struct yaml *section,
                            credential->name);
 
     credential->line = node->key->line;
+    if (!find_provider(reader, node, credential))
+        return false;
     apply_catalogue(&reader->config->arena, credential);
-    credential->variables = list_variables(&reader->config->arena, credential, section);
+    credential->variables = list_variables(reader->config, credential, section);
     credential->source = (struct source){SOURCE_ENV, .variables = credential->variables};
     if (!schema_map(reader, node, credential_settings, credential) ||
         !settle_kind(reader, node, credential))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.catalogue import CATALOGUE
-from harness.keys import make_key
+from harness.keys import basic, make_key
 
 KEYS = {entry.variable: make_key(entry.variable, entry.prefix) for entry in CATALOGUE}
 
@@ -37,6 +37,16 @@ def test_gemini_takes_its_key_in_the_query_too(proxy, upstream):
     proxy.get(f"https://generativelanguage.googleapis.com/m?key={proxy.tokens['GEMINI_API_KEY']}")
 
     assert upstream.last.target == f"/m?key={KEYS['GEMINI_API_KEY']}"
+
+
+def test_langfuse_gets_both_of_its_keys_as_basic_credentials(proxy, upstream):
+    names = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+
+    proxy.get(
+        "https://cloud.langfuse.com/", {"Authorization": basic(*map(proxy.tokens.get, names))}
+    )
+
+    assert upstream.last.header("Authorization") == basic(*map(KEYS.get, names))
 
 
 def test_every_name_of_a_credential_holds_its_one_token(egress):

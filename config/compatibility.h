@@ -1,0 +1,16 @@
+/* The catalogue grows, and a config keeps the meaning that it had when it was written.
+ *
+ * A name that the first release did not know could be protected only with `hosts` of its own. Such
+ * an entry takes nothing from the catalogue unless it says `catalogue: true`. */
+#pragma once
+
+#include "config/config.h"
+
+/* Whether the catalogue of the first release had this variable. */
+bool is_original_variable(const char *variable);
+
+/* Whether an entry with `hosts` needs `catalogue: true` to get all of the provider's row. */
+bool has_added_variables(const struct provider *provider);
+
+/* A host that was added to a provider later stays as the config has it, if the config names it. */
+void yield_added_hosts(struct config *config);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/wipe.h"
+
 enum { SMALLEST = 256 };
 
 static _Thread_local size_t total;
@@ -15,8 +17,9 @@ size_t buf_total(void)
 
 void buf_free(struct buf *buf)
 {
-    if (buf->care == BUF_GUARDED) {
+    if (buf->data && buf->care == BUF_GUARDED) {
         sodium_free(buf->data);
+        wipe_stack_and_registers(); /* for commands and threads, which have no loop to do it */
     } else if (buf->data) {
         if (buf->care == BUF_WIPED)
             sodium_memzero(buf->data, buf->capacity);

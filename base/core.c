@@ -11,6 +11,7 @@
 
 #include "base/platform.h"
 #include "base/secret.h"
+#include "base/wipe.h"
 
 static _Noreturn void give_up(const char *reason)
 {
@@ -33,8 +34,8 @@ static void free_for_openssl(void *memory, UNUSED const char *file, UNUSED int l
 static void *move_for_openssl(void *memory, size_t size, UNUSED const char *file, UNUSED int line)
 {
     if (size)
-        return must(realloc(memory, size));
-    free(memory);
+        return must(realloc_wiped(memory, size));
+    free_wiped(memory);
     return NULL;
 }
 

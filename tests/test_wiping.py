@@ -4,24 +4,34 @@ import gzip
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
 from harness.egress import ACME
 from harness.keys import ACME_KEY, bearer, masked
+from harness.preload import preloaded
 from harness.upstream import API, PLAIN
+from harness.waiting import wait_for
 
 pytestmark = pytest.mark.memory
 
 MAPPING = re.compile(r"^(\w+)-(\w+) (....) .*?^VmFlags:(.*?)$", re.MULTILINE | re.DOTALL)
 END_OF_KEY = ACME_KEY[-16:].encode()  # free() overwrites the start of a block
+RETURN_ADDRESSES = 512  # bytes, at most, that the calls which wipe and wait leave on the stack
+
+
+@pytest.fixture(autouse=True)
+def freed_memory_stays(egress):
+    """Otherwise the next allocation often covers up a block that was not wiped."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can read the memory of a process that is not dumpable")
+    egress.environment |= preloaded("no_reuse", egress.home)
 
 
 def places_of_key(pid: int) -> tuple[int, list[str]]:
     """How often it is in guarded pages, and where else it is."""
-    if os.geteuid() != 0:
-        pytest.skip("only root can read the memory of a process that is not dumpable")
     guarded, elsewhere = 0, []
     with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
         for mapping in MAPPING.finditer(Path(f"/proc/{pid}/smaps").read_text()):
@@ -36,6 +46,18 @@ def places_of_key(pid: int) -> tuple[int, list[str]]:
     return guarded, elsewhere
 
 
+def unused_stack_is_blank(pid: int) -> bool:
+    """Whether the wipe reaches as deep as calls have gone, whichever processor this is."""
+    call = Path(f"/proc/{pid}/syscall").read_text().split()
+    if call == ["running"]:
+        return False
+    stack = re.search(r"(?m)^(\w+)-.*\[stack\]$", Path(f"/proc/{pid}/maps").read_text())
+    start, end = int(stack[1], 16), int(call[-2], 16)
+    with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
+        unused = os.pread(memory.fileno(), end - start, start)
+    return len(unused.replace(b"\0", b"")) < RETURN_ADDRESSES
+
+
 def assert_wiped(egress, records: int) -> None:
     egress.audit(records)
     status = egress.status()
@@ -43,6 +65,7 @@ def assert_wiped(egress, records: int) -> None:
         guarded, elsewhere = places_of_key(pid)
         assert guarded, "the search does not even find the key where it belongs"
         assert elsewhere == []
+        wait_for("a wiped stack", lambda pid=pid: unused_stack_is_blank(pid))
 
 
 def echo_in_pieces(call):
@@ -103,3 +126,18 @@ def test_nothing_is_left_of_a_key_after_an_http2_connection(egress, origin, prox
     egress("reload")  # which closes the pooled connection, and so releases its tables
 
     assert_wiped(egress, 1)
+
+
+@pytest.mark.parametrize("source", ["env", "file", "command"])
+def test_nothing_is_left_of_a_key_that_was_read_again_on_a_signal(egress, source):
+    """A signal's frame saves the registers, and a source's thread leaves its stack behind."""
+    file = egress.home / "acme.key"
+    file.write_text(ACME_KEY)
+    where = {"env": "ACME_KEY", "file": str(file), "command": ["cat", str(file)]}[source]
+    egress.serve(credentials={"ACME_KEY": ACME | {"source": {source: where}}})
+
+    for count in (1, 2):
+        os.kill(egress.status()["pid"], signal.SIGHUP)
+        wait_for("the reload", lambda count=count: egress.log.count("reloaded") == count)
+
+    assert_wiped(egress, 0)

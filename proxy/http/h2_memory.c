@@ -1,7 +1,7 @@
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/secret.h"
+#include "base/wipe.h"
 #include "proxy/http/h2_state.h"
 
 static void *take(size_t size, UNUSED void *unused)
@@ -21,12 +21,7 @@ static void give_back(void *memory, UNUSED void *unused)
 
 static void *move(void *memory, size_t size, UNUSED void *unused)
 {
-    void *moved = malloc(size);
-    if (moved && memory) {
-        memcpy(moved, memory, size_min(size, malloc_usable_size(memory)));
-        free_wiped(memory);
-    }
-    return moved;
+    return realloc_wiped(memory, size);
 }
 
 nghttp2_mem h2_wiping_memory = {NULL, take, give_back, take_zeroed, move};

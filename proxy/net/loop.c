@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/wipe.h"
 
 enum { SMALLEST_BATCH = 32 }; /* of the events that libevent takes from the kernel at once */
 
@@ -40,6 +41,7 @@ static void settle(void)
 void loop_run(void)
 {
     for (settle(); !loop.stopping; settle()) {
+        wipe_stack_and_registers();
         loop.wakes++;
         loop.served = 0;
         if (event_base_loop(loop.base, EVLOOP_ONCE) != 0)

@@ -1,6 +1,8 @@
 """The `metrics` listener serves Prometheus text and a health check."""
 
+import os
 import re
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack
@@ -9,9 +11,10 @@ import httpx
 import pytest
 
 from harness.keys import ACME_KEY, bearer
+from harness.streams import OpenStream
 from harness.tools import find_tool
 from harness.upstream import API, DENIED
-from harness.waiting import PATIENCE
+from harness.waiting import PATIENCE, wait_for
 from provider import GREETING
 
 ANY_PORT = "127.0.0.1:0"
@@ -76,6 +79,17 @@ def test_the_health_check_answers_despite_idle_and_stray_visitors(egress):
     assert (health.status_code, health.text) == (200, "ok\n")
     for method, path in (("GET", "/"), ("GET", "/metricsx"), ("POST", "/metrics")):
         assert fetch(address, path, method).status_code == 404
+
+
+def test_the_health_check_fails_while_the_daemon_finishes_its_streams(egress, upstream):
+    stream = OpenStream(egress.serve(metrics=ANY_PORT), upstream, API)
+    status = egress.status()
+
+    os.kill(status["pid"], signal.SIGTERM)
+
+    wait_for("a failing check", lambda: fetch(status["metrics"], "/healthz").status_code == 503)
+    assert fetch(status["metrics"], "/healthz").text == "not serving\n"
+    assert stream.carry() == "more"
 
 
 @pytest.mark.heavy

@@ -1,9 +1,22 @@
 #include "proxy/net/tls.h"
 
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 
 #include "base/log.h"
 #include "ca/roots.h"
+
+/* Some systems' openssl.cnf puts P-384 first, which makes a handshake several times dearer, so the
+ * groups are named here. A client sends a key share for each group with a star, and `?` skips a
+ * group that is missing. OpenSSL before 3.5 has no post-quantum group, and rejects that syntax. */
+static bool choose_groups(SSL_CTX *context)
+{
+    if (SSL_CTX_set1_groups_list(context, "?*X25519MLKEM768:*X25519:P-256:P-384:P-521:"
+                                          "?SecP256r1MLKEM768:?SecP384r1MLKEM1024"))
+        return true;
+    ERR_clear_error();
+    return SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521");
+}
 
 static SSL_CTX *new_context(const SSL_METHOD *method)
 {
@@ -12,9 +25,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 
-    /* Some systems' openssl.cnf puts P-384 first, which makes a handshake several times dearer. */
-    if (!SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
-        !SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521"))
+    if (!SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) || !choose_groups(context))
         log_fatal("this OpenSSL lacks TLS 1.2 or the usual curves");
     return context;
 }

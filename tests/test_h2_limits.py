@@ -100,6 +100,50 @@ def test_a_body_that_belies_its_length_never_reaches_the_upstream_whole(client, 
     assert client.request().response().status == 200
 
 
+@pytest.mark.parametrize("late", ["data", "head"])
+@pytest.mark.parametrize("closed_by", ["its end", "a reset"])
+def test_a_frame_on_a_stream_that_the_client_closed_ends_the_connection(client, closed_by, late):
+    stream = client.request("POST", end=closed_by == "its end")
+    if closed_by == "its end":
+        stream.whole()
+    else:
+        stream.reset()
+    assert client.request().response().status == 200
+
+    if late == "data":
+        stream.write(b"late", end=True)
+    else:
+        stream.send_head(GET, end=True)
+
+    assert client.farewell() == ErrorCodes.STREAM_CLOSED
+
+
+def test_a_stream_cannot_be_opened_below_an_earlier_one(client):
+    skipped = client.open()
+    assert client.request().response().status == 200
+
+    skipped.send_head(GET, end=True)
+
+    assert client.farewell() == ErrorCodes.PROTOCOL_ERROR
+
+
+def test_frames_that_may_cross_the_end_of_their_stream_are_ignored(client, upstream):
+    finished, cut = client.request(), client.request("POST", "/held", end=False)
+    finished.whole()
+    call = upstream.take()
+    call.begin()
+    call.drop()
+    cut.failure()
+
+    cut.write(b"on its way")
+    cut.send_head([("x-sum", "1")], end=True)
+    client.send(frames.WindowUpdateFrame(finished.id, 1), frames.PriorityFrame(finished.id))
+    finished.reset()
+
+    for _ in range(300):  # more than are remembered
+        assert client.request().response().status == 200
+
+
 def test_a_malformed_frame_ends_its_connection_only(proxy, upstream):
     bystander = dial(proxy)
     for data, error in [

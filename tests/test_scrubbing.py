@@ -8,9 +8,10 @@ from urllib.parse import quote
 import pytest
 
 from harness.egress import ACME
+from harness.http2 import dial
 from harness.keys import ACME_KEY, MARK, OPENROUTER_KEY, basic, bearer, make_key, masked
 from harness.upstream import API, DOCS
-from http1 import format_head
+from http1 import format_chunk, format_head
 
 CHUNKED = ("Transfer-Encoding", "chunked")
 GZIP = ("Content-Encoding", "gzip")
@@ -186,3 +187,37 @@ def test_a_compressed_stream_flows_until_a_key_and_is_cut_before_it(egress, prox
         next(pieces)
     expected = {"code": "response_withheld", "scrubbed": True, "complete": False}
     assert egress.audit(1)[0].items() >= expected.items()
+
+
+@pytest.mark.parametrize("fault", ["key", "damage", "chunk"])
+def test_what_comes_before_a_fault_in_the_same_read_is_delivered(proxy, upstream, fault):
+    connection, call = ask(proxy, upstream)
+    call.send_head(200, [GZIP, CHUNKED])
+    response, compressor = connection.response_head(), zlib.compressobj(wbits=31)
+    event = compressor.compress(b"data: one\n\n") + compressor.flush(zlib.Z_SYNC_FLUSH)
+
+    call.stream.send(
+        {
+            "key": format_chunk(event + compressor.compress(LEAK) + compressor.flush()),
+            "damage": format_chunk(event + b"\xff" * 9),
+            "chunk": format_chunk(event) + b"no size\r\n",
+        }[fault]
+    )
+
+    assert connection.read_until_cut(response) == event
+
+
+@pytest.mark.parametrize("size", [5, 40_000])
+@pytest.mark.parametrize("fault", ["key", "flag"])
+def test_grpc_messages_before_a_faulty_one_are_delivered(origin, proxy, fault, size):
+    def message(flag: int, payload: bytes) -> bytes:
+        return bytes([flag]) + len(payload).to_bytes(4, "big") + payload
+
+    stream, call = dial(proxy).request(), next(origin.calls())
+    clean = message(0, bytes(size)) + message(1, gzip.compress(b"fine"))
+
+    call.begin(fields=[("grpc-encoding", "gzip")])
+    call.write(clean + (message(1, gzip.compress(LEAK)) if fault == "key" else message(2, b"?")))
+
+    stream.failure()
+    assert stream.body == clean

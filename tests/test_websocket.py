@@ -223,13 +223,16 @@ def test_a_key_in_a_ping_is_masked(proxy, upstream):
     assert connection.read_to_end() == header + MASKED.encode()
 
 
+@pytest.mark.parametrize("before", [b"", b"\x81\x02hi\x89\x00"], ids=["alone", "after others"])
 @pytest.mark.parametrize("start", [b"\xc1\x05", b"\x81\x85\0\0\0\0"], ids=["compressed", "masked"])
-def test_a_frame_that_cannot_be_checked_is_not_passed_on(egress, proxy, upstream, start):
+def test_a_frame_that_cannot_be_checked_is_not_passed_on(egress, proxy, upstream, start, before):
     connection, call = switch(proxy, upstream)
     assert connection.response_head().status == 101
 
-    call.stream.send(start + b"hello")
+    call.stream.send(before + start + b"hello")
 
+    if before:
+        assert connection.socket.recv(100) == before
     with pytest.raises(OSError, match=r"EOF|reset"):
         connection.socket.recv(1)
     assert egress.audit(1)[0]["code"] == "response_withheld"

@@ -10,9 +10,6 @@
 #define UPSTREAM_WINDOW   (512 * KIB)
 #define CONNECTION_WINDOW (16 * MIB)
 
-/* The budget is checked between slices, so that a burst of good frames earns as it spends. */
-#define SLICE (4 * KIB)
-
 /* A head within this many times the limit is told that it is too large; a larger one is reset. */
 enum { BOMB_FACTOR = 8 };
 
@@ -227,6 +224,7 @@ struct h2 *h2_new(bool is_server, size_t head_limit, const struct h2_events *eve
 {
     struct h2 *h2 = NEW(struct h2);
     *h2 = (struct h2){.events = events, owner, head_limit, is_server};
+    h2->frames.to_skip = is_server ? strlen(H2_PREFACE) : 0;
     h2_budget_init(&h2->budget, is_server, head_limit);
     start_session(h2);
 
@@ -252,19 +250,36 @@ void h2_free(struct h2 *h2)
     free(h2);
 }
 
+static void admit_frame(struct h2 *h2, const struct h2_frame *frame)
+{
+    uint32_t error = h2->is_server ? h2_history_admit(&h2->history, frame) : NGHTTP2_NO_ERROR;
+    if (error)
+        h2_fail(h2, error);
+    else if (!h2_budget_admit(&h2->budget, frame, clock_steady()))
+        h2_fail(h2, NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
+size_t h2_receive_frame(struct h2 *h2, struct bytes data)
+{
+    struct bytes rest = data;
+    if (h2_frames_scan(&h2->frames, &rest))
+        admit_frame(h2, &h2->frames.latest);
+
+    size_t length = data.len - rest.len;
+    ssize_t result = h2->has_failed
+                         ? 0
+                         : nghttp2_session_mem_recv(h2->session, (const uint8_t *)data.ptr, length);
+    if (result < 0)
+        h2_fail(h2, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? NGHTTP2_PROTOCOL_ERROR
+                                                           : NGHTTP2_ENHANCE_YOUR_CALM);
+    note_output(h2);
+    return h2->has_failed ? data.len : length;
+}
+
 void h2_receive(struct h2 *h2, struct bytes data)
 {
-    while (data.len && !h2->has_failed) {
-        struct bytes slice = bytes_take(&data, size_max(SLICE, (size_t)h2->budget.to_skip));
-        ssize_t result =
-            h2_budget_admit(&h2->budget, slice, clock_steady())
-                ? nghttp2_session_mem_recv(h2->session, (const uint8_t *)slice.ptr, slice.len)
-                : NGHTTP2_ERR_FLOODED;
-        if (result < 0)
-            h2_fail(h2, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? NGHTTP2_PROTOCOL_ERROR
-                                                               : NGHTTP2_ENHANCE_YOUR_CALM);
-    }
-    note_output(h2);
+    while (data.len)
+        bytes_take(&data, h2_receive_frame(h2, data));
 }
 
 bool h2_transmit(struct h2 *h2, struct buf *out)
@@ -311,7 +326,7 @@ bool h2_is_over(const struct h2 *h2)
 
 bool h2_is_in_head(const struct h2 *h2)
 {
-    return h2_budget_is_in_head(&h2->budget);
+    return h2_frames_are_in_head(&h2->frames);
 }
 
 bool h2_knows_peer(const struct h2 *h2)

@@ -55,6 +55,9 @@ void h2_free(struct h2 *h2);
 
 void h2_receive(struct h2 *h2, struct bytes data);
 
+/* As that, but only up to the end of one frame. Returns how much it consumed. */
+MUST_CHECK size_t h2_receive_frame(struct h2 *h2, struct bytes data);
+
 /* Appends some frames. False if there were none. */
 bool h2_transmit(struct h2 *h2, struct buf *out);
 

@@ -2,8 +2,6 @@
 
 #include <nghttp2/nghttp2.h>
 
-#include "proxy/http/h2.h"
-
 #define FRAME ((millis)1000)
 #define FULL  (H2_BURST * FRAME)
 enum { CHATTER_PER_SECOND = 100, EARNED_PER_FRAME = 4 };
@@ -15,7 +13,6 @@ void h2_budget_init(struct h2_budget *budget, bool is_server, size_t head_limit)
         .chatter.balance = FULL,
         .limits_resets = is_server, /* a server resets only the streams that we opened */
         .most_continuations = 16 + head_limit / (4 * KIB),
-        .to_skip = is_server ? strlen(H2_PREFACE) : 0,
     };
 }
 
@@ -48,20 +45,9 @@ void h2_budget_note_sent(struct h2_budget *budget, size_t length)
     budget->updates_due += 2 * (1 + length / KIB); /* for the stream, and for the connection */
 }
 
-bool h2_budget_is_in_head(const struct h2_budget *budget)
+bool h2_budget_admit(struct h2_budget *budget, const struct h2_frame *frame, millis now)
 {
-    return budget->is_head_frame && (budget->head_goes_on || budget->to_skip);
-}
-
-static bool admit_frame(struct h2_budget *budget, struct bytes header, millis now)
-{
-    uint64_t type, flags;
-    if (!bytes_read_number(&header, 3, &budget->to_skip) || !bytes_read_number(&header, 1, &type) ||
-        !bytes_read_number(&header, 1, &flags))
-        return false;
-
-    budget->is_head_frame = type == NGHTTP2_HEADERS || type == NGHTTP2_CONTINUATION;
-    budget->head_goes_on = !(flags & NGHTTP2_FLAG_END_HEADERS);
+    uint64_t type = frame->type;
     budget->continuations = type == NGHTTP2_CONTINUATION ? budget->continuations + 1 : 0;
     if (type == NGHTTP2_CONTINUATION)
         return budget->continuations <= budget->most_continuations;
@@ -69,27 +55,11 @@ static bool admit_frame(struct h2_budget *budget, struct bytes header, millis no
         return h2_budget_admit_reset(budget, now);
 
     /* Data is not useless even on a stream that we have reset: a window of it may be in flight. */
-    if (type == NGHTTP2_DATA && budget->to_skip && !(flags & NGHTTP2_FLAG_PADDED))
+    if (type == NGHTTP2_DATA && frame->length && !(frame->flags & NGHTTP2_FLAG_PADDED))
         return true;
     if (type == NGHTTP2_WINDOW_UPDATE && budget->updates_due) {
         budget->updates_due--;
         return true;
     }
     return spend(&budget->chatter, CHATTER_PER_SECOND, now);
-}
-
-bool h2_budget_admit(struct h2_budget *budget, struct bytes data, millis now)
-{
-    for (;;) {
-        budget->to_skip -= bytes_take(&data, (size_t)budget->to_skip).len;
-        struct bytes part = bytes_take(&data, sizeof budget->header - budget->gathered);
-        if (part.len == 0)
-            return true;
-
-        memcpy(budget->header + budget->gathered, part.ptr, part.len);
-        budget->gathered = (budget->gathered + part.len) % sizeof budget->header;
-        if (budget->gathered == 0 &&
-            !admit_frame(budget, bytes_at(budget->header, sizeof budget->header), now))
-            return false;
-    }
 }

@@ -5,6 +5,7 @@
 #include "proxy/http/h2.h"
 #include "proxy/http/h2_budget.h"
 #include "proxy/http/h2_fields.h"
+#include "proxy/http/h2_history.h"
 
 struct h2 {
     nghttp2_session *session;
@@ -15,7 +16,9 @@ struct h2 {
 
     struct list streams;
     struct h2_block block; /* blocks are never interleaved, so one serves all streams */
+    struct h2_frames frames;
     struct h2_budget budget;
+    struct h2_history history; /* for the server's role only */
 };
 
 static inline void note_output(const struct h2 *h2)

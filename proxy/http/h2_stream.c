@@ -117,7 +117,7 @@ void h2_abort(struct h2_stream *stream)
     /* A client still gets what came before the failure, if it has the window to take it. */
     int32_t window = nghttp2_session_get_stream_remote_window_size(h2->session, stream->id);
     if (h2->is_server && stream->sending == H2_SENDING && window > 0 &&
-        buf_len(&stream->out) < (size_t)window && !stream->wants_drain) {
+        buf_len(&stream->out) < (size_t)window) {
         stream->sending = H2_CUTTING;
         wake(stream);
         return;

@@ -1,18 +1,21 @@
 #include "proxy/net/loop.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "base/wipe.h"
 
 enum { SMALLEST_BATCH = 32 }; /* of the events that libevent takes from the kernel at once */
+enum { TURN_MICROSECONDS = 1000 };
 
 static struct {
     struct event_base *base;
     bool stopping;
     unsigned wakes;
-    int served; /* watches, in this wake-up */
-    struct list tasks;
+    int served;        /* watches, in this wake-up */
+    int64_t turn_ends; /* 0 outside loop_run() */
+    struct list tasks, deferred;
     void **dead;
     size_t dead_count, dead_capacity;
 } loop;
@@ -27,27 +30,64 @@ void loop_begin(void)
         log_fatal("cannot make an event loop");
 }
 
+static int64_t microseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void begin_turn(void)
+{
+    loop.turn_ends = microseconds() + TURN_MICROSECONDS;
+}
+
+bool loop_turn_is_over(void)
+{
+    return loop.turn_ends && microseconds() >= loop.turn_ends;
+}
+
+static void run_first(struct list *tasks)
+{
+    struct task *task = OWNER(tasks->first, struct task, node);
+    list_remove(&task->node);
+    task->run(task->owner);
+}
+
 static void settle(void)
 {
-    while (loop.tasks.first) {
-        struct task *task = OWNER(loop.tasks.first, struct task, node);
-        list_remove(&task->node);
-        task->run(task->owner);
-    }
+    while (loop.tasks.first)
+        run_first(&loop.tasks);
     while (loop.dead_count)
         free(loop.dead[--loop.dead_count]);
 }
 
+/* Tasks share a turn, since they can schedule each other without end. */
+static void run_tasks(void)
+{
+    begin_turn();
+    settle();
+    if (!loop.deferred.first)
+        return;
+
+    begin_turn();
+    do {
+        run_first(&loop.deferred);
+        settle();
+    } while (loop.deferred.first && !loop_turn_is_over());
+}
+
 void loop_run(void)
 {
-    for (settle(); !loop.stopping; settle()) {
+    for (run_tasks(); !loop.stopping; run_tasks()) {
         wipe_stack_and_registers();
         loop.wakes++;
         loop.served = 0;
-        if (event_base_loop(loop.base, EVLOOP_ONCE) != 0)
+        if (event_base_loop(loop.base, EVLOOP_ONCE | (loop.deferred.first ? EVLOOP_NONBLOCK : 0)))
             log_fatal("the event loop failed");
     }
     loop.stopping = false;
+    loop.turn_ends = 0;
 }
 
 void loop_stop(void)
@@ -77,6 +117,7 @@ static void on_ready(UNUSED int source, UNUSED short what, void *argument)
     struct watch *watch = argument;
     watch->last_wake = loop.wakes;
     loop.served++;
+    begin_turn();
     watch->ready(watch->owner);
 }
 
@@ -137,6 +178,7 @@ static void on_timer(UNUSED int source, UNUSED short what, void *argument)
         return;
     }
     timer->deadline = timer->armed_for = 0;
+    begin_turn();
     timer->expired(timer->owner);
 }
 
@@ -164,6 +206,12 @@ void task_schedule(struct task *task)
 {
     if (!task->node.list)
         list_append(&loop.tasks, &task->node);
+}
+
+void task_defer(struct task *task)
+{
+    if (task->node.list != &loop.deferred)
+        list_append(&loop.deferred, &task->node);
 }
 
 void task_cancel(struct task *task)

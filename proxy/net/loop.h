@@ -2,7 +2,11 @@
  *
  * Watches, timers and tasks are embedded in their owners. A zeroed one may be stopped. Tasks run
  * once the callbacks of a wake-up have all returned, and only then is closed memory freed: so a
- * callback may close any object, its own included, and its callers may still look at it. */
+ * callback may close any object, its own included, and its callers may still look at it.
+ *
+ * Each callback has a turn of about a millisecond. Work whose size a peer chooses is done in small
+ * steps, and what is left when the turn is over is deferred. All deferred tasks together get one
+ * turn in each wake-up, so others wait no longer when there are more of them. */
 #pragma once
 
 #include <event2/event.h>
@@ -19,6 +23,8 @@ void loop_stop(void);
 void loop_end(void);
 
 void loop_free_later(void *memory);
+
+bool loop_turn_is_over(void); /* never outside loop_run() */
 
 struct watch {
     struct event event;
@@ -65,6 +71,9 @@ struct task {
 
 #define TASK(function, its_owner) ((struct task){.run = (function), .owner = (its_owner)})
 
-/* A task that is already scheduled runs once. */
+/* A task that is already scheduled or deferred stays where it is, and runs once. */
 void task_schedule(struct task *task);
+
+/* Runs it after the tasks that were deferred before it, in this wake-up or a later one. */
+void task_defer(struct task *task);
 void task_cancel(struct task *task);

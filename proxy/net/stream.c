@@ -23,7 +23,14 @@ void stream_end_input(struct stream *stream, enum stream_end how)
     watch_stop(&stream->reader);
 }
 
-/* Offers plaintext until the owner wants more, closes the stream, or starts TLS on it. */
+void stream_fall_behind(struct stream *stream)
+{
+    stream->is_behind = true;
+    task_defer(&stream->retry);
+}
+
+/* Offers plaintext until the owner wants more, closes the stream, starts TLS on it, or has used up
+ * the turn. */
 static void deliver(struct stream *stream, struct bytes data)
 {
     AUTO_BUF joined = buf_take(&stream->in);
@@ -33,18 +40,30 @@ static void deliver(struct stream *stream, struct bytes data)
     }
 
     const SSL *layer = stream->ssl;
-    for (size_t used = 1; data.len && used && is_open(stream) && stream->ssl == layer;) {
-        used = stream->events->data(stream->owner, data);
+    while (data.len && !stream->is_behind) {
+        size_t used = stream->events->data(stream->owner, data);
         bytes_take(&data, used);
+        if (!is_open(stream))
+            return;
+        if (!used || stream->ssl != layer)
+            break;
+        if (data.len && loop_turn_is_over())
+            stream_fall_behind(stream);
     }
-    if (!is_open(stream))
-        return;
 
-    struct buf *keep = stream->ssl == layer ? &stream->in : &stream->wire_in;
-    if (data.len == buf_len(&joined) && keep == &stream->in)
-        *keep = buf_take(&joined);
-    else
-        buf_add(keep, data);
+    if (stream->ssl != layer) {
+        buf_add(&stream->wire_in, data);
+    } else if (stream->is_behind ? buf_len(&joined) : data.len == buf_len(&joined)) {
+        buf_consume(&joined, buf_len(&joined) - data.len);
+        stream->in = buf_take(&joined);
+    } else {
+        buf_add(&stream->in, data);
+    }
+}
+
+bool stream_should_yield(struct bytes data, struct bytes rest)
+{
+    return rest.len && rest.len < data.len && loop_turn_is_over();
 }
 
 void stream_deliver(struct stream *stream, char *data, size_t size)
@@ -61,7 +80,7 @@ static void process(struct stream *stream, char *received, size_t size)
     else
         stream_deliver(stream, received, size);
 
-    if (is_open(stream) && stream->input == END_SEEN) {
+    if (is_open(stream) && stream->input == END_SEEN && !stream->is_behind) {
         stream->input = END_TOLD;
         stream->events->ended(stream->owner, stream->input_end);
     }
@@ -69,7 +88,11 @@ static void process(struct stream *stream, char *received, size_t size)
 
 static void on_retry(void *owner)
 {
-    process(owner, NULL, 0);
+    struct stream *stream = owner;
+    if (stream->is_behind && !stream->paused)
+        stream_resume(stream);
+    stream->is_behind = false;
+    process(stream, NULL, 0);
 }
 
 /* A Unix socket has no reset. Our own ends of one shut it first, unless they mean a cut. */
@@ -84,7 +107,7 @@ static void on_readable(void *owner)
     struct stream *stream = owner;
 
     /* Most pauses end within their wake-up, so the kernel hears of one only when it has to. */
-    if (stream->paused) {
+    if (stream->paused || stream->is_behind) {
         watch_stop(&stream->reader);
         return;
     }
@@ -102,9 +125,10 @@ static void on_readable(void *owner)
     process(stream, received, count > 0 ? (size_t)count : 0);
 }
 
-static void transmit(struct stream *stream)
+/* True if more is ready to be sent. */
+static bool transmit(struct stream *stream)
 {
-    stream_encrypt(stream);
+    bool has_more = stream_encrypt(stream);
     struct bytes data = buf_view(&stream->wire_out);
     ssize_t count = data.len && !stream->unwritable ? send(stream->fd, data.ptr, data.len, 0) : 0;
     if (count < 0 && errno != EAGAIN && errno != EINTR)
@@ -114,20 +138,21 @@ static void transmit(struct stream *stream)
         buf_free(&stream->wire_out);
     else if (count > 0)
         buf_consume(&stream->wire_out, (size_t)count);
+    return has_more || buf_len(&stream->wire_out);
 }
 
 static void on_flush(void *owner)
 {
     struct stream *stream = owner;
-    transmit(stream);
-    if (buf_len(&stream->wire_out)) {
+    if (transmit(stream)) {
         watch_start(&stream->writer);
         return;
     }
     watch_stop(&stream->writer);
 
     /* An upstream that refused our bytes may have said why, so its end is left to the reader. */
-    if (stream->unwritable && (stream->role == STREAM_CLIENT || stream->input != READING)) {
+    bool has_said_all = stream->input != READING && !stream->is_behind;
+    if (stream->unwritable && (stream->role == STREAM_CLIENT || has_said_all)) {
         watch_stop(&stream->reader);
         stream->input = END_TOLD;
         stream->events->ended(stream->owner, STREAM_CUT);
@@ -221,8 +246,8 @@ bool stream_has_ended(const struct stream *stream)
 bool stream_is_quiet(const struct stream *stream)
 {
     char byte;
-    return watch_was_quiet(&stream->reader) ||
-           (recv(stream->fd, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN);
+    return !stream->is_behind && (watch_was_quiet(&stream->reader) ||
+                                  (recv(stream->fd, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN));
 }
 
 void stream_shut(struct stream *stream, enum stream_end how)
@@ -238,7 +263,8 @@ void stream_close(struct stream *stream)
 {
     if (!stream || !is_open(stream))
         return;
-    transmit(stream);
+    while (transmit(stream) && buf_len(&stream->wire_out) == 0)
+        ;
 
     watch_stop(&stream->reader);
     watch_stop(&stream->writer);

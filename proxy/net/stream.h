@@ -1,7 +1,7 @@
 /* A connection, plain or TLS, that holds no buffer while it is idle.
  *
  * No function here calls the owner back: events come from the loop alone. What is written during
- * one wake-up leaves in one system call at its end. */
+ * one wake-up, up to 1 MiB, leaves in one system call at its end. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -18,7 +18,8 @@ enum stream_end {
 
 struct stream_events {
     /* Returns how much it consumed. The rest is offered again: at once if it consumed any, and
-     * otherwise when more has come or after stream_retry(). */
+     * otherwise when more has come or after stream_retry(). An owner with much to do returns early,
+     * and if the loop's turn is over by then, the rest is offered in a later one. */
     size_t (*data)(void *owner, struct bytes data);
 
     /* Nothing more will come. Writing may still work; the owner closes the stream. */
@@ -30,6 +31,9 @@ struct stream_events {
     /* Optional. The TLS handshake is complete. */
     void (*secured)(void *owner);
 };
+
+/* Whether an owner that has consumed `data` as far as `rest` should return for now. */
+bool stream_should_yield(struct bytes data, struct bytes rest);
 
 enum stream_role {
     STREAM_CLIENT,

@@ -5,14 +5,24 @@
 #include "ca/openssl.h"
 #include "proxy/net/stream_state.h"
 
-#define TLS_RECORD    (16 * KIB)
-#define MOST_PROVOKED (8 * KIB)
-#define MOST_EARLY    (64 * KIB)
+#define TLS_RECORD     (16 * KIB)
+#define MOST_PROVOKED  (8 * KIB)
+#define MOST_EARLY     (64 * KIB)
+#define MOST_ENCRYPTED MIB /* in one wake-up */
+
+enum { FEEDINGS_PER_STEP = 64 }; /* two for each record */
+
+/* One call into OpenSSL can go through thousands of records that carry nothing, such as KeyUpdates.
+ * Saying that no more has come is the way to make it return. */
+static bool may_feed(struct stream *stream)
+{
+    return !stream->is_reading || ++stream->feedings % FEEDINGS_PER_STEP || !loop_turn_is_over();
+}
 
 static int bio_read(BIO *bio, char *into, size_t size, size_t *count)
 {
     struct stream *stream = BIO_get_data(bio);
-    struct bytes taken = bytes_take(&stream->feed, size);
+    struct bytes taken = bytes_take(&stream->feed, may_feed(stream) ? size : 0);
     BIO_clear_retry_flags(bio);
     if (taken.len == 0) {
         BIO_set_retry_read(bio);
@@ -56,14 +66,16 @@ static BIO *bio_for(struct stream *stream)
     return bio;
 }
 
-static void note_tls_result(struct stream *stream, int result)
+/* True if OpenSSL only waits, and can go on later. */
+static bool note_tls_result(struct stream *stream, int result)
 {
     int error = SSL_get_error(stream->ssl, result);
     if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_X509_LOOKUP)
-        return;
+        return true;
     if (error != SSL_ERROR_ZERO_RETURN)
         stream->tls_failure = openssl_reason();
     stream_end_input(stream, stream->tls_failure ? STREAM_CUT : STREAM_CLOSED);
+    return false;
 }
 
 static void shake_hands(struct stream *stream)
@@ -79,18 +91,18 @@ static void shake_hands(struct stream *stream)
 static void read_records(struct stream *stream)
 {
     static char plain[READ_SIZE + 2 * TLS_RECORD];
-    do {
-        size_t filled = 0, count;
-        while (stream->feed.len && sizeof plain - filled >= TLS_RECORD) {
-            if (!SSL_read_ex(stream->ssl, plain + filled, sizeof plain - filled, &count)) {
-                note_tls_result(stream, 0);
+    size_t filled = 0, count;
+    while (stream->feed.len && sizeof plain - filled >= TLS_RECORD) {
+        if (!SSL_read_ex(stream->ssl, plain + filled, sizeof plain - filled, &count)) {
+            if (!note_tls_result(stream, 0))
                 stream->feed = NO_BYTES;
-                break;
-            }
-            filled += count;
+            break;
         }
-        stream_deliver(stream, plain, filled);
-    } while (is_open(stream) && stream->feed.len);
+        filled += count;
+    }
+    stream_deliver(stream, plain, filled);
+    if (is_open(stream) && stream->feed.len)
+        stream_fall_behind(stream);
 }
 
 /* A session ticket makes OpenSSL set up both of its buffers, and it gives each back only after its
@@ -132,7 +144,7 @@ void stream_decrypt(struct stream *stream, struct bytes received)
         shed_write_buffer(stream);
 
     /* Nobody sends this much before seeing a certificate; and OpenSSL shrugs off a lost alert. */
-    if (stream->feed.len > MOST_EARLY || stream->provoked > MOST_PROVOKED)
+    if ((!stream->secured && stream->feed.len > MOST_EARLY) || stream->provoked > MOST_PROVOKED)
         stream_end_input(stream, STREAM_CUT);
     else
         buf_add(&stream->wire_in, stream->feed);
@@ -151,26 +163,29 @@ static bool offer_ticket(struct stream *stream)
     return is_first && SSL_is_server(stream->ssl) && SSL_new_session_ticket(stream->ssl);
 }
 
-void stream_encrypt(struct stream *stream)
+bool stream_encrypt(struct stream *stream)
 {
-    struct bytes plain = buf_view(&stream->out);
+    struct bytes plain = bytes_first(buf_view(&stream->out), MOST_ENCRYPTED);
     size_t count;
     stream->is_reading = false; /* an owner may close it from inside a read */
     if (!stream->secured || stream->tls_failure)
-        return;
+        return false;
 
-    if (plain.len) {
+    if (plain.len && buf_len(&stream->wire_out) < MOST_ENCRYPTED) {
         bool has_ticket = offer_ticket(stream);
         buf_reserve(&stream->wire_out, plain.len + plain.len / 256 + 64);
         if (!SSL_write_ex(stream->ssl, plain.ptr, plain.len, &count))
             stream->tls_failure = openssl_reason();
         else if (has_ticket)
             shed_read_buffer(stream);
-        buf_free(&stream->out);
+        buf_consume(&stream->out, stream->tls_failure ? SIZE_MAX : plain.len);
     }
+    if (buf_len(&stream->out))
+        return true;
     if (stream->output == SHUTTING && stream->output_end == STREAM_CLOSED &&
         !(SSL_get_shutdown(stream->ssl) & SSL_SENT_SHUTDOWN) && SSL_shutdown(stream->ssl) < 0)
         ERR_clear_error();
+    return false;
 }
 
 void stream_start_tls(struct stream *stream, SSL *ssl)

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#define INFLATED_PER_STEP (256 * KIB)
+
+enum { NEEDLES_PER_STEP = 16, MOST_DIVISOR = 32 };
+
 static bool can_inflate(struct bytes coding)
 {
     return bytes_is_nocase(coding, "gzip") || bytes_is_nocase(coding, "x-gzip") ||
@@ -66,14 +70,14 @@ struct head *sieve_head(const struct needles *needles, const struct head *head)
     return copy;
 }
 
-static const char *pass_plain(struct sieve *sieve, struct bytes *data, bool is_last,
-                              struct buf *space)
+static const char *pass_plain(struct sieve *sieve, struct bytes *in, bool is_last,
+                              struct sifted *out)
 {
-    *data = scrub(&sieve->scrubber, *data, is_last, space);
+    out->data = scrub(&sieve->scrubber, bytes_take(in, in->len), is_last, &out->space);
     return NULL;
 }
 
-static const struct sieve_kind plain_sieve = {.pass = pass_plain};
+static const struct sieve_kind plain_sieve = {.step = 64 * KIB, .pass = pass_plain};
 
 /* How many codings the fields of a kind list, and the last of them. */
 static size_t count_codings(const struct fields *fields, enum field_kind kind, struct bytes *last)
@@ -133,10 +137,16 @@ bool sieve_is_strict(const struct sieve *sieve)
     return sieve->kind == &compressed_sieve;
 }
 
-bool sieve_pass(struct sieve *sieve, struct bytes *data, bool is_last, struct buf *space,
+bool sieve_pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out,
                 struct refusal *refusal)
 {
-    const char *problem = sieve->kind->pass(sieve, data, is_last, space);
+    /* Each needle is a search through the same bytes, so with many of them a step is shorter. */
+    size_t divisor = size_min(1 + sieve->scrubber.needles->count / NEEDLES_PER_STEP, MOST_DIVISOR);
+    struct bytes step = bytes_first(*in, sieve->kind->step / divisor), rest = step;
+    sieve->allowance = INFLATED_PER_STEP / divisor;
+
+    const char *problem = sieve->kind->pass(sieve, &rest, is_last, out);
+    bytes_take(in, step.len - rest.len);
     return !problem || withhold(refusal, problem);
 }
 

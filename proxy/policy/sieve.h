@@ -14,6 +14,7 @@ struct sieve {
     const struct sieve_kind *kind;
     struct scrubber scrubber; /* its `found` says whether the body held a key */
     void *state;
+    size_t allowance; /* how many more bytes this step may inflate */
 };
 
 /* Fails on a body that we cannot read. A sieve is closed even then. */
@@ -23,8 +24,22 @@ MUST_CHECK bool sieve_open(struct sieve *sieve, const struct needles *needles,
 /* Whether it cannot mask a key, and so fails on one. */
 bool sieve_is_strict(const struct sieve *sieve);
 
-/* As scrub(). */
-MUST_CHECK bool sieve_pass(struct sieve *sieve, struct bytes *data, bool is_last, struct buf *space,
+/* What one step lets through: a view of its input, or of `space`. It starts zeroed. */
+struct sifted {
+    struct bytes data;
+    struct buf space;
+};
+
+static inline void sifted_free(struct sifted *sifted)
+{
+    buf_free(&sifted->space);
+}
+
+#define AUTO_SIFTED CLEANUP(sifted_free) struct sifted
+
+/* Consumes as much of `in` as a bounded amount of work can check. After the body, it is called once
+ * with no input and `is_last`. If it fails, `out` still has what was clean before the fault. */
+MUST_CHECK bool sieve_pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out,
                            struct refusal *refusal);
 
 void sieve_close(struct sieve *sieve); /* takes a zeroed one */
@@ -32,7 +47,8 @@ void sieve_close(struct sieve *sieve); /* takes a zeroed one */
 /* Each kind of body has a file. `pass` returns what is wrong with the body, or NULL. */
 struct sieve_kind {
     size_t state_size;
-    const char *(*pass)(struct sieve *sieve, struct bytes *data, bool is_last, struct buf *space);
+    size_t step; /* the most input that it is offered at once */
+    const char *(*pass)(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out);
     void (*close)(void *state);
 };
 

@@ -9,7 +9,8 @@
 #define MOST_HELD MIB
 #define HOLDS_KEY "it is compressed and holds a key, which cannot be masked there"
 
-enum { GZIP_MAGIC = 0x1f, DETECT_HEADER = 32 };
+enum { GZIP_MAGIC = 0x1f, DETECT_HEADER = 32, AFTER_BLOCK = 128 };
+enum { COST_OF_BLOCK = 512 }; /* even an empty one takes about as long as this many bytes */
 
 struct inflation {
     z_stream zlib;
@@ -41,58 +42,97 @@ static bool holds_key(struct scrubber *scrubber, struct bytes data, bool is_last
     return scrubber->found;
 }
 
-static const char *inspect(struct sieve *sieve, struct inflation *state, struct bytes data)
+/* Inflates one piece, which ends with its deflate block at the latest. */
+static const char *inflate_piece(struct sieve *sieve, struct inflation *state)
 {
     static unsigned char plain[32 * KIB];
     z_stream *zlib = &state->zlib;
-    zlib->next_in = (const unsigned char *)data.ptr;
-    zlib->avail_in = (unsigned)data.len;
+    size_t room = size_min(sizeof plain, size_max(sieve->allowance, KIB));
+    if (state->is_at_boundary)
+        inflateReset(zlib); /* gzip may have several members (RFC 1952 §2.2) */
+    zlib->next_out = plain;
+    zlib->avail_out = (unsigned)room;
+    int result = inflate(zlib, Z_BLOCK);
+    state->is_at_boundary = result == Z_STREAM_END;
 
+    struct bytes text = bytes_at(plain, room - zlib->avail_out);
+    sieve->allowance -= size_min(sieve->allowance, text.len + COST_OF_BLOCK);
+    if (holds_key(&sieve->scrubber, text, false)) {
+        sodium_memzero(plain, sizeof plain);
+        return HOLDS_KEY;
+    }
+    return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR
+               ? NULL
+               : "its compressed body is damaged, and cannot be checked for keys";
+}
+
+/* Whether the input that zlib has consumed may still yield more. */
+static bool owes_output(const struct inflation *state)
+{
+    return !state->is_at_boundary &&
+           (state->zlib.avail_out == 0 || (state->zlib.data_type & AFTER_BLOCK));
+}
+
+/* Consumes input until the allowance is spent. `checked` is that input; or, if there is a problem,
+ * the whole blocks before it that can be passed on. */
+static const char *inspect(struct sieve *sieve, struct inflation *state, struct bytes *in,
+                           struct bytes *checked)
+{
+    z_stream *zlib = &state->zlib;
+    struct bytes offered = *in;
     do {
-        if (state->is_at_boundary)
-            inflateReset(zlib); /* gzip may have several members (RFC 1952 §2.2) */
-        zlib->next_out = plain;
-        zlib->avail_out = sizeof plain;
-        int result = inflate(zlib, Z_SYNC_FLUSH);
-        state->is_at_boundary = result == Z_STREAM_END;
+        zlib->next_in = (const unsigned char *)in->ptr;
+        zlib->avail_in = sieve->allowance ? (unsigned)in->len : 0;
+        const char *problem = inflate_piece(sieve, state);
+        if (problem)
+            return problem;
 
-        if (holds_key(&sieve->scrubber, bytes_at(plain, sizeof plain - zlib->avail_out), false)) {
-            sodium_memzero(plain, sizeof plain);
-            return HOLDS_KEY;
-        }
-        if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
-            return "its compressed body is damaged, and cannot be checked for keys";
-    } while (zlib->avail_in || (zlib->avail_out == 0 && !state->is_at_boundary));
+        bytes_take(in, (size_t)((const char *)zlib->next_in - in->ptr));
+        if ((state->is_at_boundary || (zlib->data_type & AFTER_BLOCK)) &&
+            !scrubber_is_holding(&sieve->scrubber))
+            *checked = bytes_first(offered, offered.len - in->len);
+    } while ((in->len && sieve->allowance) || owes_output(state));
+
+    *checked = bytes_first(offered, offered.len - in->len);
     return NULL;
 }
 
-static const char *pass(struct sieve *sieve, struct bytes *data, bool is_last, struct buf *space)
+static void pass_or_hold(struct inflation *state, struct bytes checked, bool must_wait,
+                         struct sifted *out)
+{
+    if (!must_wait && buf_len(&state->held) == 0) {
+        out->data = checked;
+        return;
+    }
+    state->held.care = BUF_WIPED;
+    buf_add(&state->held, checked);
+    if (!must_wait)
+        out->space = buf_take(&state->held);
+    out->data = buf_view(&out->space);
+}
+
+static const char *pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out)
 {
     struct inflation *state = sieve->state;
-    if (data->len && !state->has_begun)
-        begin(state, bytes_peek(*data, 0));
+    struct bytes checked = NO_BYTES;
+    if (in->len && !state->has_begun)
+        begin(state, bytes_peek(*in, 0));
 
-    const char *problem = data->len ? inspect(sieve, state, *data) : NULL;
+    const char *problem = in->len ? inspect(sieve, state, in, &checked) : NULL;
     state->raw.needles = sieve->scrubber.needles;
-    if (problem)
-        return problem;
-    if (holds_key(&state->raw, *data, is_last) || holds_key(&sieve->scrubber, NO_BYTES, is_last)) {
+    if (holds_key(&state->raw, checked, is_last) ||
+        (is_last && holds_key(&sieve->scrubber, NO_BYTES, true))) {
         sieve->scrubber.found = true;
         return HOLDS_KEY;
     }
     if (is_last && state->has_begun && !state->is_at_boundary)
         return "its compressed body stops short";
 
-    bool must_wait = scrubber_is_holding(&sieve->scrubber) || scrubber_is_holding(&state->raw);
-    if (must_wait || buf_len(&state->held)) {
-        state->held.care = BUF_WIPED;
-        buf_add(&state->held, *data);
-        if (!must_wait)
-            *space = buf_take(&state->held);
-        *data = buf_view(space);
-    }
-    return buf_len(&state->held) > MOST_HELD ? "too much of it looks like the start of a key"
-                                             : NULL;
+    bool may_be_key = problem ? checked.len == 0 : scrubber_is_holding(&sieve->scrubber);
+    pass_or_hold(state, checked, may_be_key || scrubber_is_holding(&state->raw), out);
+    if (!problem && buf_len(&state->held) > MOST_HELD)
+        return "too much of it looks like the start of a key";
+    return problem;
 }
 
 static void close_inflation(void *owner)
@@ -104,4 +144,5 @@ static void close_inflation(void *owner)
     buf_free(&state->held);
 }
 
-const struct sieve_kind compressed_sieve = {sizeof(struct inflation), pass, close_inflation};
+const struct sieve_kind compressed_sieve = {sizeof(struct inflation), 64 * KIB, pass,
+                                            close_inflation};

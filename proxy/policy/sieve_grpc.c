@@ -26,49 +26,63 @@ static const char *take_prefix(struct sieve *sieve, struct bytes *data, struct b
     if (flag == 1 && state->remaining)
         state->inner = (struct sieve){&compressed_sieve,
                                       {.needles = sieve->scrubber.needles},
-                                      allocate(compressed_sieve.state_size)};
+                                      .state = allocate(compressed_sieve.state_size)};
     return flag > 1 ? "a gRPC message is malformed, and cannot be checked for keys" : NULL;
+}
+
+static const char *pass_compressed(struct sieve *sieve, struct bytes *in, bool is_last,
+                                   struct buf *out)
+{
+    struct sieve *inner = &((struct messages *)sieve->state)->inner;
+    AUTO_SIFTED sifted = {0};
+    inner->allowance = sieve->allowance;
+    const char *problem = compressed_sieve.pass(inner, in, is_last, &sifted);
+    sieve->allowance = inner->allowance;
+    sieve->scrubber.found |= inner->scrubber.found;
+    buf_add(out, sifted.data);
+    return problem;
 }
 
 static const char *take_payload(struct sieve *sieve, struct bytes *data, struct buf *out)
 {
     struct messages *state = sieve->state;
-    struct bytes piece = bytes_take(data, (size_t)state->remaining);
-    AUTO_BUF space = {0};
-    state->remaining -= piece.len;
-
-    const char *problem = state->inner.kind ? compressed_sieve.pass(&state->inner, &piece,
-                                                                    state->remaining == 0, &space)
-                                            : NULL;
-    sieve->scrubber.found |= state->inner.scrubber.found;
-    if (problem)
+    struct bytes piece = bytes_first(*data, (size_t)state->remaining), rest = piece;
+    const char *problem = NULL;
+    if (state->inner.kind)
+        problem = pass_compressed(sieve, &rest, false, out);
+    else
+        buf_add(out, bytes_take(&rest, rest.len));
+    state->remaining -= bytes_take(data, piece.len - rest.len).len;
+    if (problem || state->remaining || !state->inner.kind)
         return problem;
 
-    buf_add(out, piece);
-    if (state->remaining == 0) {
-        sieve_close(&state->inner);
-        state->inner = (struct sieve){0};
-    }
-    return NULL;
+    problem = pass_compressed(sieve, &rest, true, out);
+    sieve_close(&state->inner);
+    state->inner = (struct sieve){0};
+    return problem;
 }
 
-static const char *pass(struct sieve *sieve, struct bytes *data, bool is_last, struct buf *space)
+static const char *pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out)
 {
     struct messages *state = sieve->state;
-    AUTO_BUF checked = {.care = BUF_WIPED};
-    while (data->len) {
-        const char *problem =
-            (state->remaining ? take_payload : take_prefix)(sieve, data, &checked);
-        if (problem)
-            return problem;
-    }
     if (is_last && state->inner.kind)
         return "a compressed gRPC message stops short";
 
+    /* After a problem, only the whole messages before it are passed on. */
+    AUTO_BUF checked = {.care = BUF_WIPED};
+    const char *problem = NULL;
+    size_t whole = 0;
+    while (in->len && sieve->allowance && !problem) {
+        if (state->remaining == 0 && state->gathered == 0)
+            whole = buf_len(&checked);
+        problem = (state->remaining ? take_payload : take_prefix)(sieve, in, &checked);
+    }
+
     AUTO_BUF masked = {0};
-    buf_add(space, scrub(&sieve->scrubber, buf_view(&checked), is_last, &masked));
-    *data = buf_view(space);
-    return NULL;
+    struct bytes messages = bytes_first(buf_view(&checked), problem ? whole : SIZE_MAX);
+    buf_add(&out->space, scrub(&sieve->scrubber, messages, is_last, &masked));
+    out->data = buf_view(&out->space);
+    return problem;
 }
 
 static void close_messages(void *state)
@@ -76,4 +90,4 @@ static void close_messages(void *state)
     sieve_close(&((struct messages *)state)->inner);
 }
 
-const struct sieve_kind grpc_sieve = {sizeof(struct messages), pass, close_messages};
+const struct sieve_kind grpc_sieve = {sizeof(struct messages), 64 * KIB, pass, close_messages};

@@ -45,8 +45,7 @@ static void take_control(struct sieve *sieve, struct frames *state, struct bytes
     defer(state, bytes_at(masked, frame.len));
 }
 
-static const char *pass(struct sieve *sieve, struct bytes *data, UNUSED bool is_last,
-                        struct buf *out)
+static const char *take_frames(struct sieve *sieve, struct bytes *data, struct buf *out)
 {
     struct frames *state = sieve->state;
     struct bytes piece;
@@ -68,8 +67,15 @@ static const char *pass(struct sieve *sieve, struct bytes *data, UNUSED bool is_
         if (buf_len(&state->deferred) > MOST_DEFERRED)
             return "too many empty frames interrupt what may be a key";
     }
-    *data = buf_view(out);
     return NULL;
+}
+
+static const char *pass(struct sieve *sieve, struct bytes *in, UNUSED bool is_last,
+                        struct sifted *out)
+{
+    const char *problem = take_frames(sieve, in, &out->space);
+    out->data = buf_view(&out->space);
+    return problem;
 }
 
 static void close_frames(void *state)
@@ -77,4 +83,4 @@ static void close_frames(void *state)
     buf_free(&((struct frames *)state)->deferred);
 }
 
-const struct sieve_kind websocket_sieve = {sizeof(struct frames), pass, close_frames};
+const struct sieve_kind websocket_sieve = {sizeof(struct frames), 8 * KIB, pass, close_frames};

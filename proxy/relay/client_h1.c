@@ -234,6 +234,7 @@ static size_t on_data(void *owner, struct bytes data)
             client_explain_flaw(client, event.flaw, &refusal);
             reject_and_close(session, &refusal);
         }
+        more = more && !stream_should_yield(data, rest);
     }
     return data.len - rest.len;
 }

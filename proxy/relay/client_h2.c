@@ -125,13 +125,12 @@ static struct session *session_of(void *client)
 
 static size_t on_data(void *client, struct bytes data)
 {
-    h2_receive(session_of(client)->h2, data);
-    return data.len;
+    return h2_receive_frame(session_of(client)->h2, data);
 }
 
 static void on_drained(void *client)
 {
-    on_output(session_of(client));
+    h2_pump_again(&session_of(client)->pump);
 }
 
 static void drain(void *client)

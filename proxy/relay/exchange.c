@@ -6,7 +6,7 @@
 
 static struct list exchanges;
 
-static void exchange_note_activity(struct exchange *exchange)
+void exchange_note_activity(struct exchange *exchange)
 {
     const struct limits *limits = &exchange->policy->config->limits;
     bool is_half_closed =
@@ -265,6 +265,18 @@ enum flow exchange_data(struct side *from, struct bytes data)
     return from == exchange->client ? request_data(exchange, data) : response_data(exchange, data);
 }
 
+void exchange_note_end(struct exchange *exchange)
+{
+    if (exchange_is_over(exchange))
+        return;
+
+    /* A server that has refused wants no more of the body; one that has accepted may. */
+    if (exchange->response_ended && (exchange->request_ended || exchange->record.status >= 300))
+        exchange_finish(exchange);
+    else
+        exchange_note_activity(exchange);
+}
+
 void exchange_end(struct side *from, const struct fields *trailers)
 {
     struct exchange *exchange = from->exchange;
@@ -274,15 +286,7 @@ void exchange_end(struct side *from, const struct fields *trailers)
         request_end(exchange, trailers);
     else
         response_end(exchange, trailers);
-
-    if (exchange_is_over(exchange))
-        return;
-
-    /* A server that has refused wants no more of the body; one that has accepted may. */
-    if (exchange->response_ended && (exchange->request_ended || exchange->record.status >= 300))
-        exchange_finish(exchange);
-    else
-        exchange_note_activity(exchange);
+    exchange_note_end(exchange);
 }
 
 void exchange_resume(struct side *side)
@@ -297,7 +301,8 @@ void exchange_resume(struct side *side)
     if (*waits && producer) {
         *waits = false;
         exchange_note_activity(exchange);
-        producer->ops->resume(producer);
+        if (!is_client || !response_is_behind(exchange))
+            producer->ops->resume(producer);
     }
 }
 
@@ -315,6 +320,16 @@ void exchange_upstream_failed(struct side *upstream, enum upstream_failure failu
     struct exchange *exchange = upstream->exchange;
     if (!exchange || request_retry(exchange, failure))
         return;
+    if (!response_is_behind(exchange)) {
+        exchange_give_up(exchange, failure, cause);
+        return;
+    }
+    exchange->backlog.failure = cause;
+    exchange_release_upstream(exchange);
+}
+
+void exchange_give_up(struct exchange *exchange, enum upstream_failure failure, const char *cause)
+{
     if (exchange->is_duplex) {
         exchange_finish(exchange); /* what it carries has its own ways to end */
         return;

@@ -35,6 +35,7 @@ enum upstream_failure {
     UPSTREAM_DECLINED,  /* it says that it did not act on the request */
 };
 
+/* `cause` is a constant. */
 void exchange_upstream_failed(struct side *upstream, enum upstream_failure failure,
                               const char *cause);
 

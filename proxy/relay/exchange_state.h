@@ -9,6 +9,14 @@
 #include "proxy/relay/permits.h"
 #include "proxy/relay/pool.h"
 
+/* What the upstream has sent and the sieve has not yet had the time for, in this order. */
+struct backlog {
+    struct buf data;
+    struct head *trailers; /* NULL until the response has ended */
+    const char *failure;   /* NULL unless the upstream has gone since */
+    struct task task;
+};
+
 struct exchange {
     struct node node;
     struct policy *policy;
@@ -33,6 +41,7 @@ struct exchange {
 
     const struct needles *needles; /* NULL if the response is not scrubbed */
     struct sieve sieve;
+    struct backlog backlog;
     struct head *held_head;
     struct timer head_delay;
 
@@ -48,6 +57,19 @@ static inline bool exchange_is_over(const struct exchange *exchange)
 {
     return exchange->client == NULL;
 }
+
+static inline bool response_is_behind(const struct exchange *exchange)
+{
+    return buf_len(&exchange->backlog.data) > 0;
+}
+
+void exchange_note_activity(struct exchange *exchange);
+
+/* One of its two messages has ended. Finishes, if nothing more is to come. */
+void exchange_note_end(struct exchange *exchange);
+
+/* The upstream has failed, and the request is not sent again. Finishes. */
+void exchange_give_up(struct exchange *exchange, enum upstream_failure failure, const char *cause);
 
 /* Tells the client why, if it is not too late for that, and finishes. */
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal);

@@ -57,3 +57,9 @@ bool h2_pump(struct h2 *h2, struct stream *stream)
             return true;
     return false;
 }
+
+/* With a peer that reads fast, pumping and draining would alternate until every stream is empty. */
+void h2_pump_again(struct task *pump)
+{
+    (loop_turn_is_over() ? task_defer : task_schedule)(pump);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/http/h2.h"
+#include "proxy/net/loop.h"
 #include "proxy/net/stream.h"
 #include "proxy/relay/side.h"
 
@@ -32,3 +33,6 @@ void h2_side_on_drained(struct h2_stream *stream);
 
 /* Moves frames to the stream until it is congested. True if none are left. */
 bool h2_pump(struct h2 *h2, struct stream *stream);
+
+/* Runs a connection's task for h2_pump() after its stream has drained. */
+void h2_pump_again(struct task *pump);

@@ -91,40 +91,110 @@ void response_head(struct exchange *exchange, const struct head *head)
     free(masked);
 }
 
-static enum flow pass_data(struct exchange *exchange, struct bytes data, bool is_last)
+static void pass_on(struct exchange *exchange, struct bytes data)
 {
-    AUTO_BUF space = {0};
-    struct refusal refusal;
-    if (exchange->needles && !sieve_pass(&exchange->sieve, &data, is_last, &space, &refusal)) {
-        exchange_refuse(exchange, &refusal);
-        return FLOW_GO;
-    }
-    if (data.len || is_last)
-        release_head(exchange);
-
+    if (data.len == 0)
+        return;
+    release_head(exchange);
     exchange->record.bytes_down += data.len;
-    if (data.len == 0 || exchange->client->ops->data(exchange->client, data) == FLOW_GO || is_last)
-        return FLOW_GO;
-    return exchange_hold_back(exchange, &exchange->response_waits);
+    if (exchange->client->ops->data(exchange->client, data) == FLOW_WAIT)
+        exchange->response_waits = true;
+}
+
+/* What came before a fault is delivered, unless the client can still be told of the fault. */
+static void sift_step(struct exchange *exchange, struct bytes *data, bool is_last)
+{
+    AUTO_SIFTED sifted = {0};
+    struct refusal refusal;
+    bool is_clean = sieve_pass(&exchange->sieve, data, is_last, &sifted, &refusal);
+    if (is_clean || exchange->response_begun)
+        pass_on(exchange, sifted.data);
+    if (!is_clean)
+        exchange_refuse(exchange, &refusal);
+}
+
+/* Consumes `data` until the turn is over. False if the exchange is. */
+static bool sift(struct exchange *exchange, struct bytes *data)
+{
+    do
+        sift_step(exchange, data, false);
+    while (data->len && !exchange_is_over(exchange) && !loop_turn_is_over());
+    return !exchange_is_over(exchange);
+}
+
+static void pass_end(struct exchange *exchange, const struct fields *trailers)
+{
+    if (exchange->needles)
+        sift_step(exchange, &NO_BYTES, true);
+    if (exchange_is_over(exchange))
+        return;
+    release_head(exchange);
+    exchange->response_ended = true;
+    exchange->client->ops->end(exchange->client, trailers);
+}
+
+static void catch_up(void *owner)
+{
+    struct exchange *exchange = owner;
+    struct backlog *backlog = &exchange->backlog;
+    struct bytes rest = buf_view(&backlog->data);
+    if (!sift(exchange, &rest))
+        return;
+    buf_consume(&backlog->data, buf_len(&backlog->data) - rest.len);
+    exchange_note_activity(exchange);
+    if (response_is_behind(exchange)) {
+        task_defer(&backlog->task);
+        return;
+    }
+
+    if (backlog->trailers) {
+        pass_end(exchange, &backlog->trailers->fields);
+        exchange_note_end(exchange);
+    }
+    if (exchange_is_over(exchange))
+        return;
+    if (backlog->failure)
+        exchange_give_up(exchange, UPSTREAM_BROKE, backlog->failure);
+    else if (!exchange->response_waits)
+        exchange->upstream->ops->resume(exchange->upstream);
+}
+
+/* The backlog is the exchange's own, so that other streams on an HTTP/2 connection go on. */
+static void fall_behind(struct exchange *exchange, struct bytes data)
+{
+    struct backlog *backlog = &exchange->backlog;
+    if (!response_is_behind(exchange)) {
+        backlog->data.care = BUF_WIPED;
+        backlog->task = TASK(catch_up, exchange);
+        task_defer(&backlog->task);
+    }
+    buf_add(&backlog->data, data);
 }
 
 enum flow response_data(struct exchange *exchange, struct bytes data)
 {
-    return pass_data(exchange, data, false);
+    if (!exchange->needles)
+        pass_on(exchange, bytes_take(&data, data.len));
+    else if (!response_is_behind(exchange) && !sift(exchange, &data))
+        return FLOW_GO;
+
+    if (data.len)
+        fall_behind(exchange, data);
+    if (exchange->response_waits || response_is_behind(exchange))
+        return exchange_hold_back(exchange, &(bool){false});
+    return FLOW_GO;
 }
 
 void response_end(struct exchange *exchange, const struct fields *trailers)
 {
-    pass_data(exchange, NO_BYTES, true);
-    if (exchange_is_over(exchange))
-        return;
-
-    struct head *masked = exchange->needles
-                              ? sieve_head(exchange->needles, &(struct head){.fields = *trailers})
-                              : NULL;
+    struct head head = {.fields = *trailers};
+    struct head *masked = exchange->needles ? sieve_head(exchange->needles, &head) : NULL;
     exchange->record.scrubbed |= masked != NULL;
-    exchange->response_ended = true;
-    exchange->client->ops->end(exchange->client, masked ? &masked->fields : trailers);
+    if (response_is_behind(exchange)) {
+        exchange->backlog.trailers = masked ? masked : head_copy(&head);
+        return;
+    }
+    pass_end(exchange, masked ? &masked->fields : trailers);
     free(masked);
 }
 
@@ -132,6 +202,9 @@ void response_forget(struct exchange *exchange)
 {
     exchange->record.scrubbed |= exchange->sieve.scrubber.found;
     sieve_close(&exchange->sieve);
+    task_cancel(&exchange->backlog.task);
+    buf_free(&exchange->backlog.data);
+    free(exchange->backlog.trailers);
     timer_stop(&exchange->head_delay);
     free(exchange->held_head);
 }

@@ -72,7 +72,7 @@ static size_t on_data(void *owner, struct bytes data)
     }
 
     h1->response_begun = true;
-    while (h1->side.exchange && !h1->response_ended) {
+    while (h1->side.exchange && !h1->response_ended && !stream_should_yield(data, rest)) {
         switch (h1_parse(&h1->parser, &rest, &event)) {
         case H1_MORE:
             return data.len - rest.len;

@@ -147,8 +147,12 @@ static size_t on_data(void *owner, struct bytes data)
     struct h2_upstream *connection = owner;
     connection->is_silent = false;
     timer_stop(&connection->probe);
-    h2_receive(connection->h2, data);
-    return data.len;
+    return h2_receive_frame(connection->h2, data);
+}
+
+static void on_drained(void *owner)
+{
+    h2_pump_again(&((struct h2_upstream *)owner)->pump);
 }
 
 static void on_ended(void *owner, UNUSED enum stream_end how)
@@ -159,7 +163,7 @@ static void on_ended(void *owner, UNUSED enum stream_end how)
 struct upstream *upstream_h2_open(struct stream *stream)
 {
     static const struct upstream_ops ops = {open_side, close_upstream};
-    static const struct stream_events stream_events = {on_data, on_ended, .drained = on_output};
+    static const struct stream_events stream_events = {on_data, on_ended, .drained = on_drained};
     static const struct h2_events events = {
         NULL,      on_head,  on_flawed, h2_side_on_data, h2_side_on_end, h2_side_on_drained,
         on_closed, on_output};

@@ -35,8 +35,8 @@ static void sift_frames(struct feed *feed, UNUSED unsigned options, struct buf *
     AUTO_BUF out = {0};
     AUTO_BUF frames = {0};
     struct bytes input = feed->rest;
-    if (sift(&(struct head){.status = 101}, feed, &out))
-        buf_add(account, buf_view(&out));
+    sift(&(struct head){.status = 101}, feed, &out);
+    buf_add(account, buf_view(&out));
     require(is_masked_start(buf_view(&out), input));
 
     AUTO_FEED delivered = feed_of(buf_view(&out), SPLIT_NOWHERE);

@@ -18,12 +18,15 @@ static inline bool sift(const struct head *head, struct feed *feed, struct buf *
     struct refusal refusal;
     require(sieve_open(&sieve, &needles, head, &refusal));
     for (bool is_last = false; !is_last;) {
-        AUTO_BUF space = {0};
         struct bytes data = NO_BYTES;
         is_last = !feed_more(feed, &data);
-        if (!sieve_pass(&sieve, &data, is_last, &space, &refusal))
-            return false;
-        buf_add(out, data);
+        do {
+            AUTO_SIFTED sifted = {0};
+            bool is_clean = sieve_pass(&sieve, &data, is_last, &sifted, &refusal);
+            buf_add(out, sifted.data);
+            if (!is_clean)
+                return false;
+        } while (data.len);
     }
     return true;
 }

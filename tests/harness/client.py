@@ -56,6 +56,16 @@ class Connection(Stream):
         self.read_body(response)
         return response
 
+    def read_until_cut(self, response: Response) -> bytes:
+        """As much of a body as arrives. It must not look complete."""
+        received = bytearray()
+        try:
+            for piece in self.pieces(response):
+                received += piece
+        except (EOFError, ConnectionError, ssl.SSLError):
+            return bytes(received)
+        raise AssertionError("the response looks complete")
+
     def request(
         self, method: str, target: str, headers: Headers = (), body: bytes | None = None
     ) -> Response:

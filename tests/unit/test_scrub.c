@@ -84,12 +84,12 @@ static struct passage open_passage(unsigned status, const char *coding)
 
 static void feed(struct passage *passage, struct bytes data, bool is_last)
 {
-    AUTO_BUF space = {0};
     struct refusal refusal;
-    passage->withheld =
-        passage->withheld || !sieve_pass(&passage->sieve, &data, is_last, &space, &refusal);
-    if (!passage->withheld)
-        buf_add(&passage->out, data);
+    for (bool more = true; more && !passage->withheld; more = data.len) {
+        AUTO_SIFTED sifted = {0};
+        passage->withheld = !sieve_pass(&passage->sieve, &data, is_last, &sifted, &refusal);
+        buf_add(&passage->out, sifted.data);
+    }
 }
 
 /* A first piece of `first` bytes, and then pieces of `step`. */

@@ -1,7 +1,11 @@
 """What two parsers could read differently is refused, whichever side sends it."""
 
+import gzip
+
 import pytest
 
+from harness.http2 import dial
+from harness.keys import ACME_KEY, masked
 from harness.upstream import API, DOCS
 from provider import GREETING
 
@@ -84,6 +88,45 @@ def test_a_malformed_response_becomes_502(proxy, upstream):
         connection.send_request("GET", "/held")
         upstream.take().stream.send(response.encode())
         assert connection.response().refusal == (502, "upstream_protocol"), fault
+
+
+@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+def test_a_sloppy_response_is_relayed_in_good_form(proxy, upstream, version):
+    sloppy = b"HTTP/1.1  200 OK\r\nTransfer-Encoding: chunked\r\nx-served-by : a\r\nno colon\r\n"
+    sloppy += b"x-list: 1,\r\n\t2\nTransfer-Encoding: chunked\r\n\r\n2\nok\n0\r\n\r\n"
+    upstream.routes["/"] = lambda call: call.stream.send(sloppy)
+
+    if version == "HTTP/2":
+        response = dial(proxy).request().response()
+    else:
+        response = proxy.get(f"https://{API}/")
+
+    assert (response.status, response.body) == (200, b"ok")
+    assert response.fields[1:] == [("x-served-by", "a"), ("x-list", "1, 2")]
+
+
+def test_no_key_gets_out_in_a_sloppy_response(proxy, upstream):
+    def answer(fields: str, body: bytes = b""):
+        head = f"HTTP/1.1 200 OK\r\n{fields}\r\nContent-Length: {len(body)}\r\n\r\n"
+        upstream.routes["/"] = lambda call: call.stream.send(head.encode() + body)
+        return proxy.get(f"https://{API}/")
+
+    for fields, seen in [
+        (f"X-Seen : {ACME_KEY}", masked(ACME_KEY)),
+        (f"X-Seen: Bearer\r\n {ACME_KEY}", f"Bearer {masked(ACME_KEY)}"),
+        (f"X-Seen: {ACME_KEY[:20]}\r\n\t{ACME_KEY[20:]}", "*" * (len(ACME_KEY) + 1)),
+        (f"X-Seen: 1\r\n{ACME_KEY}", "1"),
+    ]:
+        assert answer(fields).fields == [("X-Seen", seen), ("Content-Length", "0")]
+
+    for fields, code in [
+        ("Content-Encoding : gzip", "response_withheld"),
+        ("Content-Encoding:\r\n gzip", "response_withheld"),
+        ("Content-Encoding gzip", "upstream_protocol"),
+        ("X-A: 1\r\n Content-Encoding: gzip", "upstream_protocol"),
+        ("X-A: 1\n\nContent-Encoding: gzip", "upstream_protocol"),
+    ]:
+        assert answer(fields, gzip.compress(ACME_KEY.encode())).refusal == (502, code), fields
 
 
 def test_bytes_after_a_response_are_not_taken_for_the_next_one(proxy, upstream):

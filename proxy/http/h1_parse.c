@@ -1,4 +1,5 @@
 #include "proxy/http/h1.h"
+#include "proxy/http/h1_mend.h"
 
 enum { LONGEST_CHUNK_LINE = 1024 };
 
@@ -10,11 +11,14 @@ static enum h1_step flawed(struct h1_event *event, struct flaw flaw)
     return H1_FLAW;
 }
 
-/* Consumes a line from a block whose lines are all known to end in CRLF. */
-static struct bytes take_line(struct bytes *block)
+/* A response may end its lines with a bare LF (RFC 9112 §2.2). But if its first line has CRLF, an
+ * LF that a server copied into a value must not end the block, and turn its other fields into body.
+ */
+static bool ends_as_it_began(struct bytes block)
 {
-    struct bytes line = bytes_cut(block, '\n');
-    return bytes_first(line, line.len - 1);
+    struct bytes rest = block;
+    return !bytes_ends(bytes_cut(&rest, '\n'), "\r") || rest.len == 0 ||
+           bytes_ends(block, "\r\n\r\n");
 }
 
 /* Consumes the lines up to an empty one, once they have all come. */
@@ -24,22 +28,27 @@ static enum h1_step take_block(struct h1_parser *parser, struct bytes *in, struc
     struct bytes allowed = bytes_first(*in, parser->head_limit);
     for (size_t end;
          (end = bytes_find(bytes_from(allowed, parser->scanned), BYTES("\n"))) != NOT_FOUND;) {
-        if (end == 0 || bytes_peek(allowed, parser->scanned + end - 1) != '\r')
+        bool has_cr = end && bytes_peek(allowed, parser->scanned + end - 1) == '\r';
+        if (!has_cr && !parser->reads_responses)
             return flawed(event, BARE_LF);
         parser->scanned += end + 1;
-        if (end == 1) {
+        if (end == has_cr) {
             *block = bytes_take(in, parser->scanned);
             parser->scanned = 0;
-            return H1_HEAD;
+            return ends_as_it_began(*block) ? H1_HEAD : flawed(event, BARE_LF);
         }
     }
     return in->len >= parser->head_limit ? flawed(event, HEAD_TOO_LARGE) : H1_MORE;
 }
 
-static struct flaw parse_fields(struct bytes block, struct field *storage, struct fields *out)
+static struct flaw parse_fields(const struct h1_parser *parser, struct bytes block,
+                                struct h1_event *event, struct fields *out)
 {
-    *out = (struct fields){storage, 0};
-    for (struct bytes line; (line = take_line(&block)).len;) {
+    if (parser->reads_responses)
+        return h1_mend_fields(block, event, out);
+
+    *out = (struct fields){event->storage, 0};
+    for (struct bytes line; (line = h1_take_line(&block)).len;) {
         if (is_blank(bytes_peek(line, 0)))
             return MALFORMED("a field is folded over two lines");
         if (out->count == MOST_FIELDS)
@@ -48,10 +57,7 @@ static struct flaw parse_fields(struct bytes block, struct field *storage, struc
         struct bytes name = bytes_take(&line, bytes_find(line, BYTES(":")));
         if (!bytes_skip(&line, ":"))
             return MALFORMED("a field lacks its colon");
-        bytes_take_while(&line, is_blank);
-        while (line.len && is_blank(bytes_peek(line, line.len - 1)))
-            line.len--;
-        storage[out->count++] = (struct field){.name = name, line};
+        out->items[out->count++] = (struct field){.name = name, h1_trim(line)};
     }
     return NO_FLAW;
 }
@@ -88,15 +94,24 @@ static struct flaw parse_request_line(struct bytes line, struct h1_event *event)
     return NO_FLAW;
 }
 
+static struct bytes take_word(struct bytes *line)
+{
+    struct bytes word = bytes_take_until(line, " \t");
+    bytes_take_while(line, is_blank);
+    return word;
+}
+
+/* A later minor version is read as 1.1 (RFC 9110 §2.5). Nothing depends on the reason. */
 static struct flaw parse_status_line(struct bytes line, struct h1_event *event)
 {
-    struct bytes version = bytes_cut(&line, ' '), digits = bytes_cut(&line, ' ');
-    uint64_t status;
-    if (!parse_version(version, event) || digits.len != 3 ||
-        !bytes_to_number(digits, 10, 999, &status))
+    struct bytes version = take_word(&line), digits = take_word(&line);
+    uint64_t minor, status;
+    if (!bytes_skip_nocase(&version, "HTTP/1.") || !bytes_to_number(version, 10, 9, &minor) ||
+        digits.len != 3 || !bytes_to_number(digits, 10, 999, &status) || bytes_has(line, "\r"))
         return MALFORMED("its first line is not an HTTP/1.1 status line");
+    event->is_legacy = minor == 0;
     event->head.status = (unsigned)status;
-    event->head.reason = line;
+    event->head.reason = bytes_all(line, is_value_byte) ? line : NO_BYTES;
     return NO_FLAW;
 }
 
@@ -116,7 +131,7 @@ static struct flaw check_beginning(const struct h1_parser *parser, struct bytes 
         size_min(line_end, in.len) > size_min(LONGEST_TARGET + KIB, parser->head_limit - 1))
         return (struct flaw){FLAW_TARGET_TOO_LONG, "the target is too long"};
     if (line_end != NOT_FOUND)
-        return parse_first_line(parser, take_line(&in), event);
+        return parse_first_line(parser, h1_take_line(&in), event);
     return in.len == 0 || is_token_byte(bytes_peek(in, 0)) || bytes_is(in, "\r")
                ? NO_FLAW
                : MALFORMED("it is not HTTP");
@@ -164,9 +179,11 @@ static bool upgrades_to_websocket(const struct h1_event *event)
 static struct flaw parse_block(struct h1_parser *parser, struct bytes block, struct h1_event *event)
 {
     struct head *head = &event->head;
-    struct flaw flaw = parse_first_line(parser, take_line(&block), event);
+    struct flaw flaw = parse_first_line(parser, h1_take_line(&block), event);
     if (!flaw.kind)
-        flaw = parse_fields(block, event->storage, &head->fields);
+        flaw = parse_fields(parser, block, event, &head->fields);
+    if (!flaw.kind && parser->reads_responses)
+        h1_mend_framing(head, response_allows_body(head->status, parser->answers_head));
     if (!flaw.kind)
         flaw = parser->reads_responses ? response_validate(head) : request_validate(head);
     if (flaw.kind)
@@ -182,7 +199,9 @@ static struct flaw parse_block(struct h1_parser *parser, struct bytes block, str
 
 static enum h1_step parse_head(struct h1_parser *parser, struct bytes *in, struct h1_event *event)
 {
-    while (parser->scanned == 0 && bytes_skip(in, "\r\n")) /* RFC 9112 §2.2 */
+    /* RFC 9112 §2.2 */
+    while (parser->scanned == 0 &&
+           (bytes_skip(in, "\r\n") || (parser->reads_responses && bytes_skip(in, "\n"))))
         ;
 
     struct bytes block;
@@ -210,14 +229,17 @@ static enum h1_step parse_chunk_size(struct h1_parser *parser, struct bytes *in,
         return in->len < LONGEST_CHUNK_LINE
                    ? H1_MORE
                    : flawed(event, MALFORMED("a chunk's size is too long"));
-    if (end == 0 || bytes_peek(*in, end - 1) != '\r')
+    parser->chunk_has_bare_lf = end == 0 || bytes_peek(*in, end - 1) != '\r';
+    if (parser->chunk_has_bare_lf && !parser->reads_responses)
         return flawed(event, BARE_LF);
 
-    struct bytes line = take_line(in);
+    struct bytes line = h1_take_line(in);
     struct bytes digits = bytes_take_while(&line, is_hex);
     bytes_take_while(&line, is_blank);
     if (!bytes_to_number(digits, 16, INT64_MAX, &parser->remaining) ||
-        (line.len && !(bytes_starts(line, ";") && bytes_all(line, is_extension_byte))))
+        (line.len &&
+         !(bytes_starts(line, ";") &&
+           bytes_all(line, parser->reads_responses ? is_value_byte : is_extension_byte))))
         return flawed(event, MALFORMED("a chunk's size is not a hexadecimal number"));
 
     parser->state = parser->remaining ? H1_IN_CHUNK : H1_AT_TRAILERS;
@@ -229,7 +251,7 @@ static enum h1_step parse_chunk_end(struct h1_parser *parser, struct bytes *in,
 {
     if (in->len == 0 || bytes_is(*in, "\r"))
         return H1_MORE;
-    if (!bytes_skip(in, "\r\n"))
+    if (!bytes_skip(in, parser->chunk_has_bare_lf ? "\n" : "\r\n"))
         return flawed(event, MALFORMED("a chunk is longer than its size says"));
     parser->state = H1_AT_CHUNK;
     return parse_chunk_size(parser, in, event);
@@ -243,7 +265,7 @@ static enum h1_step parse_trailers(struct h1_parser *parser, struct bytes *in,
     if (step != H1_HEAD)
         return step;
 
-    event->flaw = parse_fields(block, event->storage, &event->trailers);
+    event->flaw = parse_fields(parser, block, event, &event->trailers);
     if (!event->flaw.kind)
         event->flaw = trailers_validate(&event->trailers);
     parser->state = H1_AT_HEAD;

@@ -51,8 +51,7 @@ bool is_token_byte(int c)
     return is_alnum(c) || c == '-' || is_one_of(c, "!#$%&'*+.^_`|~");
 }
 
-/* RFC 9110 §5.5 */
-static bool is_value_byte(int c)
+bool is_value_byte(int c)
 {
     return (c >= ' ' && c != 0x7f) || c == '\t';
 }
@@ -139,28 +138,42 @@ bool fields_list(const struct fields *fields, enum field_kind kind, struct bytes
     return false;
 }
 
+struct flaw field_check(const struct field *field)
+{
+    if (field->name.len == 0 || !bytes_all(field->name, is_token_byte))
+        return MALFORMED("a field's name is empty, or holds a space or another illegal byte");
+    return is_value(field->value) ? NO_FLAW
+                                  : MALFORMED("a field's value holds a control character");
+}
+
 static struct flaw classify(struct fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
-        struct field *field = &fields->items[i];
-        if (field->name.len == 0 || !bytes_all(field->name, is_token_byte))
-            return MALFORMED("a field's name is empty, or holds a space or another illegal byte");
-        if (!is_value(field->value))
-            return MALFORMED("a field's value holds a control character");
-        field->kind = kind_of(field->name);
+        struct flaw flaw = field_check(&fields->items[i]);
+        if (flaw.kind)
+            return flaw;
+        fields->items[i].kind = kind_of(fields->items[i].name);
     }
     return NO_FLAW;
 }
 
-/* Connection can name further hop-by-hop fields, but cannot remove those that we act on. */
-static void drop_connection_options(struct fields *fields)
+/* Connection can name further hop-by-hop fields, but cannot remove those that we act on. Each name
+ * is compared with every field, so this fails on more names than a head can have fields. */
+static bool drop_connection_options(struct fields *fields)
 {
-    if (!fields_find(fields, FIELD_CONNECTION))
-        return;
-    for (size_t i = 0; i < fields->count; i++)
-        if (fields->items[i].kind == FIELD_OTHER &&
-            fields_list(fields, FIELD_CONNECTION, fields->items[i].name))
-            fields->items[i].kind = FIELD_DROPPED;
+    struct field *end = fields->items + fields->count;
+    size_t count = 0;
+    for (const struct field *options = fields->items; options < end; options++) {
+        struct bytes list = options->value, name;
+        while (options->kind == FIELD_CONNECTION && list_next_item(&list, &name)) {
+            if (++count > MOST_FIELDS)
+                return false;
+            for (struct field *field = fields->items; field < end; field++)
+                if (field->kind == FIELD_OTHER && bytes_equal_nocase(field->name, name))
+                    field->kind = FIELD_DROPPED;
+        }
+    }
+    return true;
 }
 
 /* RFC 9112 §6.3, without any of the repairs that it permits. */
@@ -170,7 +183,8 @@ static struct flaw validate_fields(struct head *head)
     struct flaw flaw = classify(fields);
     if (flaw.kind)
         return flaw;
-    drop_connection_options(fields);
+    if (!drop_connection_options(fields))
+        return HEAD_TOO_LARGE;
 
     const struct field *length = fields_find(fields, FIELD_CONTENT_LENGTH);
     const struct field *coding = fields_find(fields, FIELD_TRANSFER_ENCODING);

@@ -35,7 +35,8 @@ enum field_kind {
 struct field {
     struct bytes name, value;
     enum field_kind kind;
-    bool holds_key; /* so it must stay out of a compression table */
+    bool holds_key;  /* so it must stay out of a compression table */
+    bool was_folded; /* so its value has spaces where it had line breaks */
 };
 
 struct fields {
@@ -80,6 +81,9 @@ struct flaw {
 #define HEAD_TOO_LARGE  ((struct flaw){FLAW_HEAD_TOO_LARGE, "the head is too large"})
 
 bool is_token_byte(int c); /* RFC 9110 §5.6.2 */
+bool is_value_byte(int c); /* RFC 9110 §5.5 */
+
+MUST_CHECK struct flaw field_check(const struct field *field); /* for illegal bytes */
 
 /* Each also gives the fields their kinds, and the first two read the length. */
 MUST_CHECK struct flaw request_validate(struct head *head);

@@ -48,6 +48,18 @@ void sieve_narrow_request(struct head *request)
     }
 }
 
+/* A server may have folded a line in the middle of a key. Such a value is masked as a whole. */
+static bool mask_folded(const struct needles *needles, struct bytes value, char *masked)
+{
+    AUTO_BUF joined = {.care = BUF_WIPED};
+    for (struct bytes rest = masked ? bytes_at(masked, value.len) : value; rest.len;)
+        buf_add(&joined, bytes_cut(&rest, ' '));
+    bool found = scrub_text(needles, buf_view(&joined), NULL);
+    if (found && masked)
+        memset(masked, '*', value.len);
+    return found;
+}
+
 /* With a NULL `copy`, only says whether there is a key. */
 static bool mask_head(const struct needles *needles, const struct head *head, struct head *copy)
 {
@@ -57,6 +69,7 @@ static bool mask_head(const struct needles *needles, const struct head *head, st
         const struct field *twin = copy ? &copy->fields.items[i] : &(struct field){0};
         found |= scrub_text(needles, field->name, (char *)twin->name.ptr);
         found |= scrub_text(needles, field->value, (char *)twin->value.ptr);
+        found |= field->was_folded && mask_folded(needles, field->value, (char *)twin->value.ptr);
     }
     return found;
 }

@@ -118,29 +118,31 @@ TEST(an_ambiguous_field_is_refused_in_both_directions_before_anything_is_written
         "Content-Length: 1\r\nTransfer-Encoding: chunked",
         "Transfer-Encoding: chunked\r\nContent-Length: 1",
         "Content-Length: 1\r\nContent-Length: 2",
-        "Content-Length: 1\r\nContent-Length: 1",
-        "Content-Length: 1, 1",
         "Content-Length: +1",
         "Content-Length: -1",
         "Content-Length: 0x1",
         "Content-Length:",
         "Content-Length: 18446744073709551617",
-        "Content-Length : 1",
         "Transfer-Encoding: gzip, chunked",
-        "Transfer-Encoding: identity",
         "Transfer-Encoding: \vchunked",
-        "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked",
-        "A: 1\r\n folded",
-        "A: 1\r\n\tfolded",
-        " A: 1",
-        "A: 1\nB: 2",
         "A: 1\r\n\nB: 2",
         "A: 1\rB: 2",
         "A: 1\r",
-        ": 1",
-        "No colon",
-        "A\xc3\xa9: 1",
-        "A: \x7f",
+        "A: 1\n",
+        "Content-Length: 1, 2",
+        "Content-Length: 1\r\n 2",
+        "Content-Length: 1\r\nContent-Length:",
+        "Content-Length : 1\r\nTransfer-Encoding : chunked",
+        "Content-Length 1",
+        "Content Length: 1",
+        " Content-Length: 1",
+        "A: 1\r\n Transfer-Encoding: chunked",
+        "Transfer-Encoding: chunked, identity",
+        "Transfer-Encoding\v: chunked",
+        "Transfer-Encoding:",
+        "Content-Encoding: gzip\x01",
+        "Content-Encoding gzip",
+        "grpc-encoding\xa0: gzip",
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_STRING *request = string_format(POST "%s\r\n\r\n", rows[i]);
@@ -150,6 +152,68 @@ TEST(an_ambiguous_field_is_refused_in_both_directions_before_anything_is_written
     }
     AUTO_BUF out = relay(requests, BYTES(GET "A: a\0b\r\n\r\n"), 1, 1);
     expect_text("NUL", buf_view(&out), "malformed");
+}
+
+#define SIZED  "Content-Length: 1\r\n\r\nx"
+#define CHUNKS "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n"
+
+TEST(a_sloppy_field_is_mended_in_a_response_and_refused_in_a_request)
+{
+    static const char *const rows[][2] = {
+        {"Content-Length: 1\r\n" SIZED, SIZED},
+        {"Content-Length: 1, 01\r\n\r\nx", SIZED},
+        {"Content-Length : 1\r\n\r\nx", SIZED},
+        {"Content-Length:\r\n 1\r\n\r\nx", SIZED},
+        {"Transfer-Encoding: identity\r\n" SIZED, SIZED},
+        {"Transfer-Encoding: chunked\r\n" CHUNKS "\r\n", CHUNKS "\r\n"},
+        {"Transfer-Encoding: identity, Chunked\r\n" CHUNKS "\r\n", CHUNKS "\r\n"},
+        {"A \t: 1\r\n" SIZED, "A: 1\r\n" SIZED},
+        {"A: 1\r\n folded\r\nB: 2 \r\n\t3\r\n \r\n" SIZED, "A: 1 folded\r\nB: 2 3\r\n" SIZED},
+        {"A: 1\nB: 2\r\n" SIZED, "A: 1\r\nB: 2\r\n" SIZED},
+        {" A: 1\r\n" SIZED, SIZED},
+        {": 1\r\n" SIZED, SIZED},
+        {"No colon\r\n folded\r\n" SIZED, SIZED},
+        {"A\xc3\xa9: 1\r\n" SIZED, SIZED},
+        {"A B: 1\r\n" SIZED, SIZED},
+        {"A: \x7f\r\n" SIZED, SIZED},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        AUTO_STRING *request = string_format(POST "%s", rows[i][0]);
+        AUTO_STRING *response = string_format(OK "%s", rows[i][0]);
+        AUTO_STRING *mended = string_format(OK "%s", rows[i][1]);
+        expect_relayed(requests, request, "malformed");
+        expect_relayed(responses, response, mended);
+    }
+}
+
+TEST(sloppy_lines_of_a_response_are_mended_while_its_end_is_certain)
+{
+    static const char *const rows[][2] = {
+        {"\nHTTP/1.1 200 OK\nContent-Length: 1\n\nx", OK SIZED},
+        {"http/1.2  200 \tOK\r\n" SIZED, OK SIZED},
+        {"HTTP/1.1 200 \x01\r\n" SIZED, "HTTP/1.1 200 \r\n" SIZED},
+        {OK "Transfer-Encoding: chunked\r\n\r\n1;\xff\nx\n0\n\n", OK CHUNKS "\r\n"},
+        {OK CHUNKS "A : 1\r\n 2\r\nNo colon\r\n\r\n", OK CHUNKS "A: 1 2\r\n\r\n"},
+        {"HTTP/1.1 304 \r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
+         "HTTP/1.1 304 \r\n\r\n"},
+        {OK "Transfer-Encoding: chunked\r\n\r\n2\r\nx\r\n0\r\n\r\n",
+         OK "Transfer-Encoding: chunked\r\n\r\n2\r\nx\r\r\nmalformed"},
+        {OK "A: 1\n\nContent-Encoding: gzip\r\n\r\n", "malformed"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++)
+        expect_relayed(responses, rows[i][0], rows[i][1]);
+}
+
+TEST(connection_names_no_more_fields_than_a_head_can_have)
+{
+    for (int over = 0; over <= 1; over++) {
+        AUTO_BUF request = {0};
+        buf_add_text(&request, GET "A: 1\r\nConnection: ");
+        for (int i = 0; i < MOST_FIELDS + over; i++)
+            buf_add_text(&request, "a,");
+        buf_add_text(&request, "\r\n\r\n");
+        expect_relayed(requests, buf_string(&request), over ? "too large" : GET "\r\n");
+    }
 }
 
 TEST(a_bad_request_line_or_host_is_refused)
@@ -276,6 +340,9 @@ int main(void)
         cmocka_unit_test(
             an_ambiguous_field_is_refused_in_both_directions_before_anything_is_written),
         cmocka_unit_test(a_control_character_is_found_wherever_it_stands_in_a_value),
+        cmocka_unit_test(a_sloppy_field_is_mended_in_a_response_and_refused_in_a_request),
+        cmocka_unit_test(sloppy_lines_of_a_response_are_mended_while_its_end_is_certain),
+        cmocka_unit_test(connection_names_no_more_fields_than_a_head_can_have),
         cmocka_unit_test(a_bad_request_line_or_host_is_refused),
         cmocka_unit_test(a_bad_chunk_never_ends_the_message),
         cmocka_unit_test(a_response_has_a_body_only_where_http_gives_it_one),

@@ -39,22 +39,22 @@ static struct denial *denial_for(struct review *review, struct host_text host)
 }
 
 /* A sandbox chose these names, so only what parses as a host is ever shown. */
-static void visit(struct audit_reader *reader, const cJSON *record, UNUSED struct bytes line)
+static void visit(struct audit_reader *reader, const struct audit_entry *entry)
 {
     struct review *review = OWNER(reader, struct review, reader);
     struct host host;
-    if (!string_is(json_text(record, "code"), refusal_name(REFUSAL_HOST_NOT_ALLOWED)) ||
-        !host_parse_name(bytes_of(json_text(record, "host")), &host))
+    if (!string_is(entry->code, refusal_name(REFUSAL_HOST_NOT_ALLOWED)) ||
+        !host_parse_name(bytes_of(entry->host), &host))
         return;
-    host.port = (uint16_t)json_number(record, "port");
+    host.port = (uint16_t)entry->port;
     if (policy_site(review->policy, &host))
         return;
 
     struct denial *denial = denial_for(review, host_format_short(&host));
-    struct bytes sandbox = bytes_of(json_text(record, "sandbox"));
+    struct bytes sandbox = bytes_of(entry->sandbox);
     list_append(&review->denials, &denial->node);
     denial->count++;
-    denial->has_written |= !names_have(NAMES("GET", "HEAD"), bytes_of(json_text(record, "method")));
+    denial->has_written |= !names_have(NAMES("GET", "HEAD"), bytes_of(entry->method));
     if (!bytes_all(sandbox, is_visible) ||
         !bytes_to_string(sandbox, denial->sandbox, sizeof denial->sandbox))
         denial->sandbox[0] = '\0';

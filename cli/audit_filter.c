@@ -46,23 +46,19 @@ bool audit_filter_read(const struct arguments *arguments, struct audit_filter *o
            read_time(arguments, "--until", &out->until, error);
 }
 
-bool audit_filter_admits(const struct audit_filter *filter, const cJSON *record)
+bool audit_filter_admits(const struct audit_filter *filter, const struct audit_entry *entry)
 {
-    const char *host = json_text(record, "host");
-    return (!*filter->sandboxes ||
-            names_have(filter->sandboxes, bytes_of(json_text(record, "sandbox")))) &&
+    const char *host = entry->host;
+    return (!*filter->sandboxes || names_have(filter->sandboxes, bytes_of(entry->sandbox))) &&
            (!*filter->host.name || (host && host_name_matches(filter->host.name, host))) &&
-           (!filter->host.port || json_number(record, "port") == filter->host.port) &&
-           (!filter->until || audit_record_time(record) <= filter->until) &&
-           (!filter->wants_denied || audit_outcome(record) == AUDIT_DENIED);
+           (!filter->host.port || entry->port == filter->host.port) &&
+           (!filter->until || entry->time <= filter->until) &&
+           (!filter->wants_denied || audit_outcome(entry) == AUDIT_DENIED);
 }
 
-enum audit_outcome audit_outcome(const cJSON *record)
+enum audit_outcome audit_outcome(const struct audit_entry *entry)
 {
-    if (string_is(json_text(record, "decision"), "deny"))
+    if (string_is(entry->decision, "deny"))
         return AUDIT_DENIED;
-    return json_text(record, "code") || json_number(record, "status") >= 500 ||
-                   !json_flag(record, "complete")
-               ? AUDIT_FAILED
-               : AUDIT_SERVED;
+    return entry->code || entry->status >= 500 || !entry->complete ? AUDIT_FAILED : AUDIT_SERVED;
 }

@@ -23,9 +23,9 @@ struct audit_filter {
 
 MUST_CHECK bool audit_filter_read(const struct arguments *arguments, struct audit_filter *out,
                                   struct error *error);
-bool audit_filter_admits(const struct audit_filter *filter, const cJSON *record);
+bool audit_filter_admits(const struct audit_filter *filter, const struct audit_entry *entry);
 
 enum audit_outcome { AUDIT_SERVED, AUDIT_DENIED, AUDIT_FAILED };
 
 /* It failed if the upstream could not be used, answered 5xx, or the response was cut. */
-enum audit_outcome audit_outcome(const cJSON *record);
+enum audit_outcome audit_outcome(const struct audit_entry *entry);

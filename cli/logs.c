@@ -1,6 +1,5 @@
 /* `logs`: the audit log, a line for each exchange. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 #include "cli/audit_filter.h"
@@ -14,11 +13,8 @@ struct listing {
     struct audit_reader reader;
     struct audit_filter filter;
     bool prints_json;
-    size_t printed;
+    size_t printed, most_printed;
     char day[16]; /* the last that was named */
-
-    char **latest; /* a ring, until the end of the log is known */
-    size_t room, seen;
 };
 
 /* A pipe gets whole lines that stand alone. A terminal gets what fits. */
@@ -44,11 +40,12 @@ static void print_heading(struct layout layout)
     printf("  REQUEST%s\n", colour(PLAIN));
 }
 
-static void print_time(struct listing *listing, const cJSON *record, struct layout layout)
+static void print_time(struct listing *listing, const struct audit_entry *entry,
+                       struct layout layout)
 {
     char day[sizeof listing->day] = "", hour[16] = "";
     struct tm parts;
-    if (localtime_r(&(time_t){audit_record_time(record) / 1000}, &parts)) {
+    if (localtime_r(&(time_t){entry->time / 1000}, &parts)) {
         strftime(day, sizeof day, "%Y-%m-%d", &parts);
         strftime(hour, sizeof hour, "%H:%M:%S", &parts);
     }
@@ -61,14 +58,14 @@ static void print_time(struct listing *listing, const cJSON *record, struct layo
 }
 
 /* Only the path gives way to the `room`: half a host could pass for another. */
-static void print_request(const cJSON *record, size_t room)
+static void print_request(const struct audit_entry *entry, size_t room)
 {
-    int64_t port = json_number(record, "port");
-    struct bytes method = bytes_of(json_text(record, "method"));
-    struct bytes path = bytes_of(json_text(record, "path"));
+    int64_t port = entry->port;
+    struct bytes method = bytes_of(entry->method);
+    struct bytes path = bytes_of(entry->path);
     AUTO_BUF start = {0};
     buf_printf(&start, "%-4.*s ", BYTES_ARG(method.len ? method : BYTES("-")));
-    buf_add(&start, bytes_of(json_text(record, "host")));
+    buf_add(&start, bytes_of(entry->host));
     if (port && port != PORT_HTTPS)
         buf_printf(&start, ":%d", (int)port);
     print_column(buf_view(&start), 0, false);
@@ -77,36 +74,36 @@ static void print_request(const cJSON *record, size_t room)
     print_column(path, path.len > room ? room : 0, path.len > room);
 }
 
-static void print_record(struct listing *listing, const cJSON *record, struct layout layout)
+static void print_record(struct listing *listing, const struct audit_entry *entry,
+                         struct layout layout)
 {
     static const enum colour colours[] = {
         [AUDIT_SERVED] = GREEN, [AUDIT_DENIED] = RED, [AUDIT_FAILED] = YELLOW};
-    enum colour verdict = colours[audit_outcome(record)];
-    const char *code = json_text(record, "code");
-    AUTO_STRING *status = string_format("%d", (int)json_number(record, "status"));
+    enum colour verdict = colours[audit_outcome(entry)];
+    const char *code = entry->code;
+    AUTO_STRING *status = string_format("%d", (int)entry->status);
     const struct {
         const char *text;
         enum colour colour;
     } remarks[] = {
-        {layout.is_wide ? json_text(record, "credential") : NULL, FAINT},
-        {code || json_flag(record, "complete") ? code : "cut", verdict},
-        {json_flag(record, "scrubbed") ? "key masked" : NULL, YELLOW},
+        {layout.is_wide ? entry->credential : NULL, FAINT},
+        {code || entry->complete ? code : "cut", verdict},
+        {entry->scrubbed ? "key masked" : NULL, YELLOW},
     };
 
-    print_time(listing, record, layout);
-    print_column(bytes_of(json_text(record, "sandbox")), (size_t)layout.sandbox, layout.columns);
+    print_time(listing, entry, layout);
+    print_column(bytes_of(entry->sandbox), (size_t)layout.sandbox, layout.columns);
     printf(" %s%3s%s", colour(verdict), string_is(status, "0") ? "-" : status, colour(PLAIN));
-    int figures = 4 + printf(" %7s", figure_of_millis((uint64_t)json_number(record, "ms")).text);
+    int figures = 4 + printf(" %7s", figure_of_millis((uint64_t)entry->ms).text);
     if (layout.is_wide)
-        figures +=
-            printf(" %7s %7s", figure_of_bytes((uint64_t)json_number(record, "bytes_up")).text,
-                   figure_of_bytes((uint64_t)json_number(record, "bytes_down")).text);
+        figures += printf(" %7s %7s", figure_of_bytes((uint64_t)entry->bytes_up).text,
+                          figure_of_bytes((uint64_t)entry->bytes_down).text);
     figures += printf("  ");
 
     size_t used = (size_t)layout.time + 2 + (size_t)layout.sandbox + (size_t)figures;
     for (size_t i = 0; i < COUNT(remarks); i++)
         used += remarks[i].text ? 2 + strlen(remarks[i].text) : 0;
-    print_request(record,
+    print_request(entry,
                   layout.columns ? layout.columns - size_min(layout.columns, used) : SIZE_MAX);
     for (size_t i = 0; i < COUNT(remarks); i++) {
         if (!remarks[i].text)
@@ -118,61 +115,46 @@ static void print_record(struct listing *listing, const cJSON *record, struct la
     putchar('\n');
 }
 
-static void print_line(struct listing *listing, const cJSON *record, struct bytes line)
+static bool admits(struct audit_reader *reader, const struct audit_entry *entry)
 {
+    return audit_filter_admits(&OWNER(reader, struct listing, reader)->filter, entry);
+}
+
+static void visit(struct audit_reader *reader, const struct audit_entry *entry)
+{
+    struct listing *listing = OWNER(reader, struct listing, reader);
+    if (listing->printed == listing->most_printed)
+        return; /* it was written after the last ones had been found */
+
     bool is_first = !listing->printed++;
     if (listing->prints_json) {
-        print_json_text(line);
+        print_json_text(entry->line);
         putchar('\n');
         return;
     }
     struct layout layout = choose_layout();
     if (is_first)
         print_heading(layout);
-    print_record(listing, record, layout);
-}
-
-static void visit(struct audit_reader *reader, const cJSON *record, struct bytes line)
-{
-    struct listing *listing = OWNER(reader, struct listing, reader);
-    if (!audit_filter_admits(&listing->filter, record))
-        return;
-    if (!listing->latest) {
-        print_line(listing, record, line);
-    } else if (listing->room) {
-        char **slot = &listing->latest[listing->seen++ % listing->room];
-        free(*slot);
-        *slot = bytes_copy(line);
-    }
-}
-
-static void print_latest(struct listing *listing)
-{
-    for (size_t i = listing->seen - size_min(listing->seen, listing->room); i < listing->seen;
-         i++) {
-        AUTO_STRING *line = listing->latest[i % listing->room];
-        AUTO_JSON *record = json_parse(bytes_of(line));
-        print_line(listing, record, bytes_of(line));
-    }
-    free(listing->latest);
-    listing->latest = NULL;
+    print_record(listing, entry, layout);
 }
 
 static bool read_last(const struct arguments *arguments, struct listing *listing,
                       struct error *error)
 {
     const char *last = flag_value(arguments, "--last");
-    if (!last && flag_given(arguments, "--follow") && !listing->filter.since)
+    bool follows = flag_given(arguments, "--follow");
+    if (!last && follows && !listing->filter.since)
         last = "10";
-    if (last && !value_number(last, 0, MOST_LAST, &listing->room, error))
+    if (last && !value_number(last, 0, MOST_LAST, &listing->reader.last, error))
         return fail_in(error, "--last");
-    listing->latest = last ? allocate(listing->room * sizeof(char *)) : NULL;
+    listing->reader.begins_at_end = last != NULL;
+    listing->most_printed = last && !follows ? listing->reader.last : SIZE_MAX;
     return true;
 }
 
 static bool logs(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
-    struct listing listing = {.reader.visit = visit,
+    struct listing listing = {.reader = {.visit = visit, .admits = admits},
                               .prints_json = flag_given(arguments, "--json")};
     if (!audit_filter_read(arguments, &listing.filter, error) ||
         !read_last(arguments, &listing, error))
@@ -181,7 +163,6 @@ static bool logs(const struct arguments *arguments, UNUSED int *exit_code, struc
     terminal_end_with_reader();
 
     bool is_read = audit_reader_read(&listing.reader, error);
-    print_latest(&listing);
     while (is_read && flag_given(arguments, "--follow") && fflush(stdout) == 0) {
         clock_sleep(GLANCE);
         is_read = audit_reader_read(&listing.reader, error);

@@ -11,11 +11,11 @@
 enum { MOST_ROWS = 10, FIGURES_WIDTH = 54, NARROWEST_NAME = 10, SHORT_BAR = 5, LONG_BAR = 16 };
 
 static const struct {
-    const char *field, *plural, *heading;
+    const char *plural, *heading;
 } groupings[] = {
-    {"sandbox", "sandboxes", "SANDBOX"},
-    {"credential", "credentials", "CREDENTIAL"},
-    {"host", "hosts", "HOST"},
+    {"sandboxes", "SANDBOX"},
+    {"credentials", "CREDENTIAL"},
+    {"hosts", "HOST"},
 };
 
 struct summary {
@@ -25,17 +25,16 @@ struct summary {
     struct tallies groups[COUNT(groupings)];
 };
 
-static void visit(struct audit_reader *reader, const cJSON *record, UNUSED struct bytes line)
+static void visit(struct audit_reader *reader, const struct audit_entry *entry)
 {
     struct summary *summary = OWNER(reader, struct summary, reader);
-    if (!audit_filter_admits(&summary->filter, record))
+    if (!audit_filter_admits(&summary->filter, entry))
         return;
-    tally_add(&summary->total, record);
-    for (size_t i = 0; i < COUNT(groupings); i++) {
-        const char *name = json_text(record, groupings[i].field);
-        if (name && *name)
-            tally_add(tallies_find(&summary->groups[i], name), record);
-    }
+    tally_add(&summary->total, entry);
+    const char *keys[COUNT(groupings)] = {entry->sandbox, entry->credential, entry->host};
+    for (size_t i = 0; i < COUNT(groupings); i++)
+        if (keys[i] && *keys[i])
+            tally_add(tallies_find(&summary->groups[i], keys[i]), entry);
 }
 
 struct layout {

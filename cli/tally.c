@@ -20,15 +20,15 @@ static uint64_t middle_of(size_t bucket)
     return ((uint64_t)(bucket - doublings * STEPS) << doublings) + ((uint64_t)1 << doublings) / 2;
 }
 
-void tally_add(struct tally *tally, const cJSON *record)
+void tally_add(struct tally *tally, const struct audit_entry *entry)
 {
-    enum audit_outcome outcome = audit_outcome(record);
+    enum audit_outcome outcome = audit_outcome(entry);
     tally->requests++;
     tally->denied += outcome == AUDIT_DENIED;
     tally->errors += outcome == AUDIT_FAILED;
-    tally->bytes_up += (uint64_t)json_number(record, "bytes_up");
-    tally->bytes_down += (uint64_t)json_number(record, "bytes_down");
-    tally->durations[bucket_of((uint64_t)json_number(record, "ms"))] += outcome != AUDIT_DENIED;
+    tally->bytes_up += (uint64_t)entry->bytes_up;
+    tally->bytes_down += (uint64_t)entry->bytes_down;
+    tally->durations[bucket_of((uint64_t)entry->ms)] += outcome != AUDIT_DENIED;
 }
 
 uint64_t tally_percentile(const struct tally *tally, unsigned percent)

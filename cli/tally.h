@@ -1,8 +1,8 @@
 /* Sums of audit records, for `stats`. */
 #pragma once
 
-#include "base/json.h"
 #include "base/table.h"
+#include "cli/audit_entry.h"
 
 /* Exact up to 16 ms, and beyond that to within a sixteenth. */
 enum { TALLY_BUCKETS = 200 };
@@ -13,7 +13,7 @@ struct tally {
     uint32_t durations[TALLY_BUCKETS]; /* of those that were not denied */
 };
 
-void tally_add(struct tally *tally, const cJSON *record);
+void tally_add(struct tally *tally, const struct audit_entry *entry);
 uint64_t tally_percentile(const struct tally *tally, unsigned percent); /* in ms */
 void tally_describe(const struct tally *tally, cJSON *entry);
 

@@ -2,11 +2,14 @@
 
 import json
 import os
+import random
 import re
+from itertools import count
 
 import pytest
 
 from harness.keys import bearer
+from harness.processes import visible_text
 from harness.records import COLOUR, DENIAL, append, record, screen
 from harness.upstream import API, DENIED, DOCS
 
@@ -53,6 +56,45 @@ def test_each_filter_picks_its_records_from_all_files(egress):
         "-n 0": "",
     }.items():
         assert paths(egress, *flags.split()) == expected.split(), flags
+
+
+def test_the_last_records_are_those_that_reading_everything_ends_with(egress):
+    """Lines of every length cross the blocks that are read, in three files, among damaged ones."""
+    chance, numbers = random.Random(1), count()
+    for name in ("audit.log.2", "audit.log.1", "audit.log"):
+        for _ in range(150):
+            path = f"/{next(numbers)}/" + chance.choice('x"') * chance.choice([0, 900, 9000])
+            append(egress, record(path=path, sandbox=chance.choice(["ci", "dev"])), name=name)
+        append(egress, record(path="/" + "x" * 200_000), name=name)
+        with (egress.state / name).open("a") as log:
+            log.write("\n" + "damaged" * 400_000 + "\n" + json.dumps(record(path="/unfinished")))
+
+    for flags in ([], ["--sandbox", "ci"]):
+        everything = paths(egress, *flags)
+        for last in (1, 2, 70, 151, 152, 400, 1000):
+            assert paths(egress, *flags, "-n", last) == everything[-last:]
+
+
+def test_the_last_records_are_found_without_reading_the_rest(egress):
+    append(egress, *[record()] * 20_000, record(path="/last"))
+    follower = egress.spawn("logs", "--follow", "-n", "3")
+
+    follower.expect("/last")
+
+    if not (counts := visible_text(follower.process.pid, "io")):
+        pytest.skip("only root can see how much a process that is not dumpable has read")
+    assert int(re.search(r"rchar: (\d+)", counts)[1]) < 1 << 20
+
+
+def test_a_record_means_the_same_however_its_json_is_spelled(egress):
+    entry = record(time="2020-01-31T23:59:59.999Z", bytes_up=2048, ms=7, scrubbed=True, **DENIAL)
+    append(egress, entry, dict(reversed(entry.items())), entry | {"later": [1]})
+    append(egress, entry | {"time": "2020-02-01T00:59:59.999+01:00", "ms": 7.0})
+
+    lines = egress("logs", "--since", entry["time"], "--until", entry["time"]).stdout.splitlines()
+
+    assert lines[1:] == [lines[1]] * 4
+    assert re.search(r"403 +7 ms 2.0 KiB .* host_not_allowed  key masked", lines[1])
 
 
 def test_times_are_read_and_shown_in_the_local_zone(egress):

@@ -1,0 +1,27 @@
+/* A line of the audit log, as the commands that read it see it. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/json.h"
+
+/* What is missing, or is of another type, is NULL, 0 or false. */
+struct audit_entry {
+    struct bytes line;
+    millis time;
+    const char *time_text, *sandbox, *method, *host, *path, *decision, *code, *credential;
+    int64_t port, status, bytes_up, bytes_down, ms;
+    bool complete, scrubbed;
+};
+
+/* Owns the texts of the entry that it has parsed last. It starts zeroed. */
+struct audit_parser {
+    struct buf copy;
+    cJSON *tree;
+    char minute[sizeof "2030-01-31T14:00:00Z"]; /* of the latest entry, and what it stands for */
+    millis minute_time;
+};
+
+/* False if the line is not a JSON object. */
+MUST_CHECK bool audit_parse(struct audit_parser *parser, struct bytes line,
+                            struct audit_entry *out);
+void audit_parser_free(struct audit_parser *parser);

@@ -1,184 +1,77 @@
-#include "proxy/http/body_fields.h"
+#include <stdlib.h>
 
 #include "base/encoding.h"
 #include "base/words.h"
+#include "proxy/http/body_reader.h"
 
-enum body_reading form_visit_fields(struct bytes form, body_visitor *visit, void *owner)
+enum { STEPS_BETWEEN_PAUSES = 16 };
+
+/* Decodes a step's worth, which does not end in the middle of an escape. */
+static void unescape_form(struct bytes *text, struct buf *out)
 {
-    AUTO_BUF name = {0};
-    AUTO_BUF value = {0};
-    for (bool after_semicolon = false; form.len;) {
-        struct bytes raw = bytes_take_until(&form, "&;");
-        bool before_semicolon = bytes_is(bytes_take(&form, 1), ";");
-        buf_clear(&name);
-        buf_clear(&value);
-        percent_decode(bytes_cut(&raw, '='), &name);
-        percent_decode(raw, &value);
-        if (!visit(owner, &(struct body_field){SYNTAX_FORM, buf_view(&name), buf_view(&value), raw,
-                                               after_semicolon || before_semicolon}))
-            return BODY_STOPPED;
-        after_semicolon = before_semicolon;
+    size_t length = bytes_peek(*text, STEP_SIZE - 1) == '%'   ? STEP_SIZE - 1
+                    : bytes_peek(*text, STEP_SIZE - 2) == '%' ? STEP_SIZE - 2
+                                                              : STEP_SIZE;
+    percent_decode(bytes_take(text, length), out);
+}
+
+/* True once all of `text` is decoded. Without an escape in it, nothing is copied. */
+static bool decode(enum body_syntax syntax, struct bytes *text, struct buf *space,
+                   struct bytes *out)
+{
+    if (text->len == 0)
+        return true;
+    if (buf_len(space) == 0 && !bytes_has(*text, syntax == SYNTAX_JSON ? "\\" : "%")) {
+        *out = bytes_take(text, text->len);
+        return true;
     }
-    return BODY_READ;
+    buf_reserve(space, text->len);
+    (syntax == SYNTAX_JSON ? body_unescape_json : unescape_form)(text, space);
+    *out = buf_view(space);
+    return text->len == 0;
 }
 
-static bool json_skip(struct bytes *in, const char *punctuation)
+static enum body_reading visit_field(struct body_reader *reader)
 {
-    bytes_take_while(in, is_space);
-    return bytes_skip(in, punctuation);
+    struct body_field *field = &reader->field;
+    if (!decode(field->syntax, &reader->encoded_name, &reader->name, &field->name) ||
+        !decode(field->syntax, &reader->encoded_value, &reader->value, &field->value))
+        return BODY_UNFINISHED;
+    field->is_ambiguous |= reader->is_in_doubt;
+    return reader->visit(reader->owner, field) ? go_to(reader, reader->after_field) : BODY_STOPPED;
 }
 
-/* Consumes a string, and gives what stands between its quotes. */
-static bool json_string(struct bytes *in, struct bytes *raw)
+enum body_reading body_found_field(struct body_reader *reader, body_step *next)
 {
-    if (!json_skip(in, "\""))
-        return false;
-    for (*raw = *in; bytes_take_until(in, "\"\\"), bytes_skip(in, "\\");)
-        bytes_take(in, 1);
-    raw->len -= in->len;
-    return bytes_skip(in, "\"");
+    buf_clear(&reader->name);
+    buf_clear(&reader->value);
+    reader->after_field = next;
+    return go_to(reader, visit_field);
 }
 
-static void json_unescape(struct bytes raw, struct buf *out)
+static bool is_pair_byte(int c)
 {
-    static const char written[] = "bfnrt", meant[] = "\b\f\n\r\t";
-    buf_clear(out);
-    while (buf_add(out, bytes_take_until(&raw, "\\")), bytes_skip(&raw, "\\")) {
-        int c = bytes_peek(bytes_take(&raw, 1), 0);
-        uint64_t unit;
-        if (c == 'u' && bytes_to_number(bytes_take(&raw, 4), 16, 0xffff, &unit))
-            utf8_encode((uint32_t)unit, out);
-        else
-            buf_add_byte(out, is_one_of(c, written) ? meant[strchr(written, c) - written] : c);
-    }
+    return c != '&' && c != ';';
 }
 
-static bool is_json_bare_byte(int c)
+static enum body_reading read_pair(struct body_reader *reader)
 {
-    return is_alnum(c) || is_space(c) || is_one_of(c, "+-.:");
+    if (!skip_all(reader, is_pair_byte))
+        return BODY_UNFINISHED;
+
+    struct bytes raw = since_mark(reader);
+    bool before_semicolon = bytes_is(bytes_take(&reader->rest, 1), ";");
+    reader->encoded_name = bytes_cut(&raw, '=');
+    reader->encoded_value = raw;
+    reader->field = (struct body_field){SYNTAX_FORM, NO_BYTES, NO_BYTES, raw,
+                                        reader->after_semicolon || before_semicolon};
+    reader->after_semicolon = before_semicolon;
+    return body_found_field(reader, body_read_form);
 }
 
-/* Consumes a value that is not a string. Only its nesting matters here. Comments and single
- * quotes, with which a lenient server would see other fields than we do, are not accepted. */
-static bool json_other_value(struct bytes *in, struct bytes *raw)
+enum body_reading body_read_form(struct body_reader *reader)
 {
-    *raw = *in;
-    for (size_t depth = 0;;) {
-        bytes_take_while(in, is_json_bare_byte);
-        int c = bytes_peek(*in, 0);
-        struct bytes ignored;
-        if (depth == 0 && is_one_of(c, ",}"))
-            break;
-        if (c == '"' && depth && json_string(in, &ignored))
-            continue;
-        if (!is_one_of(c, depth ? "{[,]}" : "{["))
-            return false;
-        depth = depth + is_one_of(c, "{[") - is_one_of(c, "]}");
-        bytes_take(in, 1);
-    }
-    *raw = bytes_trim(bytes_first(*raw, raw->len - in->len));
-    return raw->len;
-}
-
-static bool json_member(struct bytes *in, struct buf *name, struct buf *value,
-                        struct body_field *field)
-{
-    struct bytes raw_name;
-    if (!json_string(in, &raw_name) || !json_skip(in, ":"))
-        return false;
-    json_unescape(raw_name, name);
-    field->name = buf_view(name);
-
-    bytes_take_while(in, is_space);
-    if (!bytes_starts(*in, "\"")) {
-        bool read = json_other_value(in, &field->raw);
-        field->value = bytes_is(field->raw, "null") ? NO_BYTES : field->raw;
-        return read;
-    }
-    if (!json_string(in, &field->raw))
-        return false;
-    json_unescape(field->raw, value);
-    field->value = buf_view(value);
-    return true;
-}
-
-/* From just inside the opening brace. */
-static enum body_reading json_visit_fields(struct bytes in, body_visitor *visit, void *owner)
-{
-    AUTO_BUF name = {0};
-    AUTO_BUF value = {0};
-    for (bool is_first = true; !json_skip(&in, "}"); is_first = false) {
-        struct body_field field = {.syntax = SYNTAX_JSON};
-        if ((!is_first && !json_skip(&in, ",")) || !json_member(&in, &name, &value, &field))
-            return BODY_MALFORMED;
-        if (!visit(owner, &field))
-            return BODY_STOPPED;
-    }
-    return bytes_trim(in).len ? BODY_MALFORMED : BODY_READ;
-}
-
-enum presence { ABSENT, PRESENT, DISPUTED };
-
-/* Finds a parameter, as in `; name="value"`. Servers disagree on one that is written twice, with an
- * escape, or in the extended form. */
-static enum presence parameter(struct bytes header, const char *wanted, struct bytes *out)
-{
-    size_t count = 0;
-    for (bytes_cut(&header, ';'); header.len; bytes_cut(&header, ';')) {
-        struct bytes name = bytes_trim(bytes_take_until(&header, "=;"));
-        bytes_skip(&header, "=");
-        bytes_take_while(&header, is_blank);
-        struct bytes value = bytes_skip(&header, "\"") ? bytes_cut(&header, '"')
-                                                       : bytes_trim(bytes_take_until(&header, ";"));
-        if (!bytes_skip_nocase(&name, wanted) || (name.len && !bytes_starts(name, "*")))
-            continue;
-        count += name.len || bytes_has(value, "\\") ? 2 : 1;
-        *out = value;
-    }
-    return count > 1 ? DISPUTED : count ? PRESENT : ABSENT;
-}
-
-/* RFC 7578 */
-static bool read_part(struct bytes part, struct body_field *field)
-{
-    size_t names_seen = 0;
-    struct bytes file_name;
-    while (!bytes_skip(&part, "\r\n")) {
-        struct bytes line = bytes_take_until(&part, "\r\n");
-        if (!bytes_skip(&part, "\r\n") || is_blank(bytes_peek(line, 0)))
-            return false;
-        if (!bytes_is_nocase(bytes_trim(bytes_cut(&line, ':')), "Content-Disposition"))
-            continue;
-        names_seen += parameter(line, "name", &field->name) == PRESENT ? 1 : 2;
-        field->is_ambiguous = parameter(line, "filename", &file_name) != ABSENT;
-    }
-    field->value = field->raw = part;
-    return names_seen == 1;
-}
-
-static enum body_reading multipart_visit_fields(struct bytes content_type, struct bytes in,
-                                                body_visitor *visit, void *owner)
-{
-    struct bytes boundary = NO_BYTES;
-    if (parameter(content_type, "boundary", &boundary) != PRESENT || boundary.len == 0)
-        return BODY_MALFORMED;
-
-    /* The delimiter may stand nowhere else, not even where a strict server would pass over it. */
-    AUTO_STRING *delimiter = string_format("--%.*s", BYTES_ARG(boundary));
-    bytes_take(&in, bytes_find(in, bytes_of(delimiter)));
-    while (bytes_skip(&in, delimiter)) {
-        if (bytes_skip(&in, "--"))
-            return bytes_trim(in).len ? BODY_MALFORMED : BODY_READ;
-
-        struct bytes part = bytes_take(&in, bytes_find(in, bytes_of(delimiter)));
-        struct body_field field = {.syntax = SYNTAX_MULTIPART};
-        if (!bytes_skip(&part, "\r\n") || !bytes_ends(part, "\r\n") ||
-            !read_part(bytes_first(part, part.len - 2), &field))
-            break;
-        if (!visit(owner, &field))
-            return BODY_STOPPED;
-    }
-    return BODY_MALFORMED;
+    return reader->rest.len ? go_to(reader, read_pair) : BODY_READ;
 }
 
 static bool type_is(struct bytes content_type, const char *start)
@@ -210,19 +103,6 @@ bool body_may_have_fields(struct bytes content_type)
            is_text(content_type);
 }
 
-struct doubt {
-    body_visitor *visit;
-    void *owner;
-};
-
-static bool visit_in_doubt(void *owner, const struct body_field *field)
-{
-    const struct doubt *doubt = owner;
-    struct body_field doubted = *field;
-    doubted.is_ambiguous = true;
-    return doubt->visit(doubt->owner, &doubted);
-}
-
 static bool starts_like_json(struct bytes text)
 {
     return text.len == 0 ||
@@ -234,37 +114,87 @@ static bool starts_like_json(struct bytes text)
 static bool has_plain_charset(struct bytes content_type)
 {
     struct bytes charset = NO_BYTES;
-    enum presence presence = parameter(content_type, "charset", &charset);
+    enum presence presence = body_find_parameter(content_type, "charset", &charset);
     for (names plain = NAMES("utf-8", "utf8", "us-ascii", "iso-8859-1"); *plain; plain++)
         if (presence == PRESENT && bytes_is_nocase(charset, *plain))
             return true;
     return presence == ABSENT;
 }
 
-enum body_reading body_visit_fields(struct bytes content_type, struct bytes body,
-                                    body_visitor *visit, void *owner)
+static enum body_reading choose_by_content(struct body_reader *reader)
 {
-    if (!has_plain_charset(content_type))
-        return BODY_MALFORMED;
-    if (type_is(content_type, "multipart/"))
-        return multipart_visit_fields(content_type, body, visit, owner);
-
-    struct doubt doubt = {visit, owner};
-    struct bytes rest = body;
-    bytes_skip(&rest, "\xef\xbb\xbf");
-    if (!json_skip(&rest, "{")) {
-        if (is_json(content_type))
-            return starts_like_json(rest) ? BODY_READ : BODY_MALFORMED;
-        return is_form(content_type) ? form_visit_fields(body, visit, owner)
-                                     : form_visit_fields(body, visit_in_doubt, &doubt);
-    }
-    if (is_json(content_type))
-        return json_visit_fields(rest, visit, owner);
+    struct bytes type = reader->content_type;
+    if (!skip_all(reader, is_space))
+        return BODY_UNFINISHED;
 
     /* `curl -d` labels JSON as a form, and many servers read it as JSON all the same. With an = in
      * it, it is both, and no field of either reading is sure to be one. */
-    if (!bytes_has(body, "="))
-        return json_visit_fields(rest, visit, owner);
-    enum body_reading reading = json_visit_fields(rest, visit_in_doubt, &doubt);
-    return reading == BODY_READ ? form_visit_fields(body, visit_in_doubt, &doubt) : reading;
+    if (bytes_skip(&reader->rest, "{")) {
+        reader->is_in_doubt = !is_json(type) && bytes_has(reader->body, "=");
+        return go_to(reader, body_read_object);
+    }
+    if (is_json(type))
+        return starts_like_json(reader->rest) ? BODY_READ : BODY_MALFORMED;
+
+    reader->is_in_doubt = !is_form(type);
+    reader->rest = reader->body;
+    return go_to(reader, body_read_form);
+}
+
+static enum body_reading choose_by_type(struct body_reader *reader)
+{
+    if (!has_plain_charset(reader->content_type))
+        return BODY_MALFORMED;
+    if (type_is(reader->content_type, "multipart/"))
+        return go_to(reader, body_read_multipart);
+    bytes_skip(&reader->rest, "\xef\xbb\xbf");
+    return go_to(reader, choose_by_content);
+}
+
+struct body_reader *body_reader_new(struct bytes content_type, struct bytes body,
+                                    body_visitor *visit, void *owner)
+{
+    struct body_reader *reader = NEW(struct body_reader);
+    *reader = (struct body_reader){content_type, body, body, choose_by_type, .visit = visit, owner};
+    return reader;
+}
+
+enum body_reading body_reader_run(struct body_reader *reader, bool (*must_pause)(void))
+{
+    for (size_t steps = 1;; steps++) {
+        enum body_reading reading = reader->step(reader);
+        if (reading != BODY_UNFINISHED ||
+            (must_pause && steps % STEPS_BETWEEN_PAUSES == 0 && must_pause()))
+            return reading;
+    }
+}
+
+void body_reader_free(struct body_reader *reader)
+{
+    if (!reader)
+        return;
+    buf_free(&reader->name);
+    buf_free(&reader->value);
+    buf_free(&reader->delimiter);
+    free(reader);
+}
+
+static enum body_reading read_all(struct body_reader *reader)
+{
+    enum body_reading reading = body_reader_run(reader, NULL);
+    body_reader_free(reader);
+    return reading;
+}
+
+enum body_reading body_visit_fields(struct bytes content_type, struct bytes body,
+                                    body_visitor *visit, void *owner)
+{
+    return read_all(body_reader_new(content_type, body, visit, owner));
+}
+
+enum body_reading form_visit_fields(struct bytes form, body_visitor *visit, void *owner)
+{
+    struct body_reader *reader = body_reader_new(NO_BYTES, form, visit, owner);
+    go_to(reader, body_read_form);
+    return read_all(reader);
 }

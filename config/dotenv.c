@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/table.h"
 
 #define LARGEST_FILE MIB
 
@@ -9,20 +10,56 @@
 #define LARGEST_EXPANSION (4 * MIB)
 enum { MOST_REFERENCES = 2000 };
 
-static bool is_key_byte(int c)
+/* Consumes one character if Python takes it for white space, unless it ends the line. */
+static bool skip_blank(struct bytes *in)
 {
-    return !is_space(c) && c != '=' && c != '#';
+    static const char *const wide[] = {
+        "\xc2\x85", "\u00a0", "\u1680", "\u2000", "\u2001", "\u2002", "\u2003",
+        "\u2004",   "\u2005", "\u2006", "\u2007", "\u2008", "\u2009", "\u200a",
+        "\u2028",   "\u2029", "\u202f", "\u205f", "\u3000",
+    };
+    int c = bytes_peek(*in, 0);
+    if (is_one_of(c, " \t\v\f\x1c\x1d\x1e\x1f"))
+        return bytes_take(in, 1).len;
+    for (size_t i = 0; c >= 0x80 && i < COUNT(wide); i++)
+        if (bytes_skip(in, wide[i]))
+            return true;
+    return false;
+}
+
+static bool skip_blanks(struct bytes *in)
+{
+    size_t before = in->len;
+    while (skip_blank(in))
+        ;
+    return in->len < before;
+}
+
+/* Consumes up to white space, the line's end, or a byte that is in `stops`. */
+static struct bytes take_word(struct bytes *in, const char *stops)
+{
+    struct bytes rest = *in;
+    for (struct bytes ahead = rest; rest.len && !skip_blank(&ahead); ahead = rest) {
+        if (bytes_starts(rest, "\n") || is_one_of(bytes_peek(rest, 0), stops))
+            break;
+        bytes_take(&rest, 1);
+    }
+    return bytes_take(in, in->len - rest.len);
 }
 
 static bool read_name(struct bytes *in, struct bytes *name)
 {
-    if (bytes_starts(*in, "export") && is_blank(bytes_peek(*in, strlen("export")))) {
-        bytes_take(in, strlen("export"));
-        bytes_take_while(in, is_blank);
-    }
-    bool quoted = bytes_skip(in, "'");
-    *name = quoted ? bytes_take_until(in, "'\n") : bytes_take_while(in, is_key_byte);
-    return name->len && (!quoted || bytes_skip(in, "'"));
+    struct bytes rest = *in;
+    if (bytes_skip(&rest, "export") && skip_blanks(&rest))
+        *in = rest;
+
+    rest = *in;
+    bool quoted = bytes_skip(&rest, "'");
+    *name = quoted ? bytes_take_until(&rest, "'") : take_word(&rest, "=#");
+    if (!name->len || (quoted && !bytes_skip(&rest, "'")))
+        return false;
+    *in = rest;
+    return true;
 }
 
 static int unescape(int c, int quote)
@@ -33,61 +70,88 @@ static int unescape(int c, int quote)
     return quote == '"' && is_one_of(c, written) ? meant[strchr(written, c) - written] : -1;
 }
 
+/* The first quote with no backslash before it, even an escaped one. Failing that, the last quote.
+ * 0 if there is none. */
+static size_t find_closing_quote(struct bytes text)
+{
+    size_t last = 0;
+    for (size_t i = 1; i < text.len; i++)
+        if (bytes_peek(text, i) == bytes_peek(text, 0)) {
+            last = i;
+            if (bytes_peek(text, i - 1) != '\\')
+                break;
+        }
+    return last;
+}
+
 /* Consumes nothing unless the quote is closed. */
 static bool read_quoted(struct bytes *in, struct buf *value)
 {
     int quote = bytes_peek(*in, 0);
-    for (struct bytes rest = bytes_from(*in, 1); rest.len;) {
-        int c = bytes_peek(bytes_take(&rest, 1), 0);
-        if (c == quote) {
-            *in = rest;
-            return true;
-        }
+    size_t end = find_closing_quote(*in);
+    if (end == 0)
+        return false;
 
-        int escaped = c == '\\' ? unescape(bytes_peek(rest, 0), quote) : -1;
+    struct bytes inside = bytes_from(bytes_first(*in, end), 1);
+    bytes_take(in, end + 1);
+    while (inside.len) {
+        int c = bytes_peek(bytes_take(&inside, 1), 0);
+        int escaped = c == '\\' ? unescape(bytes_peek(inside, 0), quote) : -1;
         if (escaped >= 0)
-            bytes_take(&rest, 1);
+            bytes_take(&inside, 1);
         buf_add_byte(value, escaped >= 0 ? escaped : c);
     }
-    return false;
+    return true;
 }
 
+/* `K= # note` is empty here. python-dotenv 1.2.2 takes the note for the value, and so for a key. */
 static void read_unquoted(struct bytes *in, bool after_blank, struct buf *value)
 {
-    struct bytes line = bytes_take_until(in, "\n");
+    struct bytes line = bytes_take_until(in, "\n"), rest = line;
     size_t end = 0;
-    for (; end < line.len && !(after_blank && bytes_peek(line, end) == '#'); end++)
-        after_blank = is_blank(bytes_peek(line, end));
-    buf_add(value, bytes_trim(bytes_first(line, end)));
+    for (; rest.len && !(after_blank && bytes_starts(rest, "#"));
+         after_blank = skip_blanks(&rest)) {
+        take_word(&rest, "");
+        end = line.len - rest.len;
+    }
+    buf_add(value, bytes_first(line, end));
 }
 
-static bool read_binding(struct bytes *in, struct bytes *name, struct buf *value)
-{
-    bytes_take_while(in, is_blank);
-    if (!read_name(in, name))
-        return false;
-    bytes_take_while(in, is_blank);
+enum statement {
+    STATEMENT_NONE, /* a comment, or a line that makes no sense */
+    STATEMENT_BARE, /* a name alone */
+    STATEMENT_BINDING,
+};
 
-    /* A name alone takes back an earlier value. */
-    if (bytes_skip(in, "=")) {
-        bool after_blank = bytes_take_while(in, is_blank).len;
+static enum statement read_statement(struct bytes *in, struct bytes *name, struct buf *value)
+{
+    skip_blanks(in);
+    if (!read_name(in, name))
+        return STATEMENT_NONE;
+    skip_blanks(in);
+
+    bool has_value = bytes_skip(in, "=");
+    if (has_value) {
+        bool after_blank = skip_blanks(in);
         if (!is_one_of(bytes_peek(*in, 0), "'\""))
             read_unquoted(in, after_blank, value);
         else if (!read_quoted(in, value))
-            return false;
+            return STATEMENT_NONE;
     }
 
-    bytes_take_while(in, is_blank);
-    return in->len == 0 || is_one_of(bytes_peek(*in, 0), "#\n");
+    skip_blanks(in);
+    if (in->len && !is_one_of(bytes_peek(*in, 0), "#\n"))
+        return STATEMENT_NONE;
+    return has_value ? STATEMENT_BINDING : STATEMENT_BARE;
 }
 
-/* Consumes one statement, and says whether it was about a name. */
-static bool next_statement(struct bytes *in, struct bytes *name, struct buf *value)
+/* Consumes one statement, and the rest of its last line. */
+static enum statement next_statement(struct bytes *in, struct bytes *name, struct buf *value)
 {
     buf_clear(value);
-    bool is_binding = read_binding(in, name, value);
+    enum statement statement = read_statement(in, name, value);
     bytes_cut(in, '\n');
-    return is_binding;
+    return statement;
 }
 
 /* ${NAME} or ${NAME:-fallback}. Consumes nothing unless it is one. */
@@ -130,24 +194,40 @@ static bool expand(struct expansion *so_far, struct bytes raw, struct buf *out)
     return true;
 }
 
+/* The names whose last statement is bare. The file does not set those at all. */
+static void find_unset(struct bytes text, struct table *out)
+{
+    AUTO_BUF value = GUARDED_BUF;
+    for (struct bytes name; text.len;) {
+        enum statement statement = next_statement(&text, &name, &value);
+        if (statement == STATEMENT_BARE && !table_get(out, name))
+            table_add(out, name, out);
+        if (statement == STATEMENT_BINDING && table_get(out, name))
+            table_remove(out, name);
+    }
+}
+
 bool dotenv_parse(struct bytes file, const struct variables *shell, struct variables *out,
                   struct error *error)
 {
     AUTO_BUF text = GUARDED_BUF;
     AUTO_BUF raw = GUARDED_BUF;
     AUTO_BUF value = GUARDED_BUF;
-    struct expansion so_far = {.file = out, .shell = shell};
+    AUTO_TABLE unset = {0};
+    AUTO_VARIABLES stated = {0}; /* to a reference, a bare name is set and empty */
+    struct expansion so_far = {.file = &stated, .shell = shell};
 
     text_normalize(file, &text);
-    for (struct bytes rest = buf_view(&text), name, earlier; rest.len;) {
-        struct bytes line = rest;
-        if (!next_statement(&rest, &name, &raw))
-            continue;
-        if (!bytes_has(bytes_cut(&line, '\n'), "=") && !variables_get(out, name, &earlier))
+    find_unset(buf_view(&text), &unset);
+    for (struct bytes rest = buf_view(&text), name; rest.len;) {
+        enum statement statement = next_statement(&rest, &name, &raw);
+        if (statement == STATEMENT_NONE)
             continue;
         if (!expand(&so_far, buf_view(&raw), &value))
             return fail_usage(error, "its ${...} references expand too far; use fewer of them");
-        variables_add(out, name, buf_view(&value));
+        variables_add(&stated, name, buf_view(&value));
+        if (statement == STATEMENT_BINDING && !table_get(&unset, name))
+            variables_add(out, name, buf_view(&value));
     }
     return true;
 }
@@ -179,6 +259,8 @@ static void write_binding(const char *name, struct bytes value, struct buf *out)
         else
             buf_add_byte(out, c);
     }
+    if (bytes_ends(value, "\\"))
+        buf_add_text(out, "${:-}"); /* or the closing quote would count as escaped */
     buf_add_text(out, quoted ? "'\n" : "\n");
 }
 
@@ -186,7 +268,7 @@ static void copy_without(struct bytes text, const char *unwanted, struct buf *ou
 {
     AUTO_BUF value = GUARDED_BUF;
     for (struct bytes rest = text, name; rest.len; text = rest)
-        if (!next_statement(&rest, &name, &value) || !bytes_is(name, unwanted))
+        if (next_statement(&rest, &name, &value) == STATEMENT_NONE || !bytes_is(name, unwanted))
             buf_add(out, bytes_first(text, text.len - rest.len));
 }
 

@@ -1,6 +1,7 @@
 #include "config/variables.h"
 
 #include "base/table.h"
+#include "config/characters.h"
 
 void variables_add(struct variables *set, struct bytes name, struct bytes value)
 {
@@ -32,6 +33,37 @@ bool variables_get(const struct variables *set, struct bytes name, struct bytes 
             found = true;
         }
     return found;
+}
+
+static bool is_stray(int c)
+{
+    return !is_visible(c);
+}
+
+/* The text of `name` from its first stray character on, if it is `wanted` but for those. */
+static struct bytes find_stray(struct bytes name, struct bytes wanted)
+{
+    struct bytes first = name;
+    bytes_take_while(&first, is_visible);
+    for (bytes_take_while(&name, is_stray); name.len; bytes_take_while(&name, is_stray)) {
+        struct bytes part = bytes_take_while(&name, is_visible);
+        if (!bytes_equal(part, bytes_take(&wanted, part.len)))
+            return NO_BYTES;
+    }
+    return wanted.len ? NO_BYTES : first;
+}
+
+bool variables_check_spelling(const struct variables *set, names wanted, struct error *error)
+{
+    for (; *wanted; wanted++)
+        for (struct bytes rest = buf_view(&set->entries), name, value;
+             next_entry(&rest, &name, &value);) {
+            struct bytes stray = find_stray(name, bytes_of(*wanted));
+            if (stray.len)
+                return fail(error, "the name %s is written with %s; type it again", *wanted,
+                            character_name(stray).text);
+        }
+    return true;
 }
 
 void variables_names(const struct variables *set, struct words *out)

@@ -2,6 +2,7 @@
  * A zeroed set is empty. Views into it last until it next changes. */
 #pragma once
 
+#include "base/error.h"
 #include "base/words.h"
 
 struct variables {
@@ -15,6 +16,11 @@ void variables_add(struct variables *set, struct bytes name, struct bytes value)
 void variables_add_environment(struct variables *set, names environment);
 
 bool variables_get(const struct variables *set, struct bytes name, struct bytes *value);
+
+/* Fails if one of `wanted` is in the set only with a stray character in its name, such as a
+ * zero-width space that was pasted along. The error names the character. */
+MUST_CHECK bool variables_check_spelling(const struct variables *set, names wanted,
+                                         struct error *error);
 
 /* Adds each name once, in the order of the set. */
 void variables_names(const struct variables *set, struct words *out);

@@ -55,6 +55,13 @@ TEST(values_are_read_as_python_dotenv_reads_them)
         {"K='open", UNSET},
         {"K='a'b", UNSET},
         {"K=v\nK='a' b", "v"},
+        {"K=v\nK", UNSET},
+        {"K\nK=v", "v"},
+        {"B\nK=${B:-x}", ""},
+        {"BOTH\nK=${BOTH}", ""},
+        {"\u00a0export\u2003K\u00a0=\u3000v\u00a0# note", "v"},
+        {"K=a\u00a0b\u00a0", "a\u00a0b"},
+        {"K='a\\'", "a\\"},
     };
     for (size_t i = 0; i < COUNT(rows); i++)
         expect_read(bytes_of(rows[i][0]), "K", rows[i][1]);
@@ -118,6 +125,13 @@ TEST(any_saved_value_is_read_back)
     }
 }
 
+TEST(a_saved_value_that_ends_in_a_backslash_survives_a_later_quote)
+{
+    AUTO_BUF file = saved(NO_BYTES, "a\\");
+    buf_add_text(&file, "A='1'\n");
+    expect_read(buf_view(&file), "K", "a\\");
+}
+
 TEST(a_value_saved_below_an_unclosed_quote_is_read_back)
 {
     AUTO_BUF file = saved(BYTES("A='open\n"), "a#b");
@@ -162,6 +176,7 @@ int main(void)
         cmocka_unit_test(an_editors_encoding_makes_no_difference),
         cmocka_unit_test(runaway_expansion_is_an_error),
         cmocka_unit_test(any_saved_value_is_read_back),
+        cmocka_unit_test(a_saved_value_that_ends_in_a_backslash_survives_a_later_quote),
         cmocka_unit_test(a_value_saved_below_an_unclosed_quote_is_read_back),
         cmocka_unit_test(saving_keeps_the_rest_of_the_file_and_its_encoding),
         cmocka_unit_test(saving_makes_the_file_private),

@@ -8,6 +8,8 @@ listen_tls: false             # off loopback: true, or {certificate: chain.pem, 
 
 credentials:
   OPENROUTER_API_KEY:         # in the catalogue, so its hosts and places are known
+  # OPENAI_API_KEY:           # a gateway's key: it goes there alone, and sandboxes get the URL
+  #   base_url: https://gateway.acme.test/v1
   ACME_KEY:
     source: env               # Hermes' .env, then the shell; or {env: OTHER}, {file: ~/acme.key},
                               # {command: [gh, auth, token], timeout: 30s}, bitwarden
@@ -47,6 +49,7 @@ upstream:
   connect_to:                 # dial this address for a name, without vetting it
     api.acme.test: 127.0.0.1:8443
   allow_cidrs: []             # non-public ranges that may be dialled
+  deny_cidrs: []              # ranges that are never dialled, besides the non-public ones
   # proxy: http://proxy.corp.test:3128
   # proxy_auth: {env: PROXY_AUTH}         # its USER:PASSWORD
   # no_proxy: [corp.test, 10.0.0.0/8]

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/launch.h"
+#include "cli/setup.h"
 #include "cli/terminal.h"
 #include "config/state.h"
 #include "sandbox-glue/furnishings.h"
@@ -70,6 +71,31 @@ static void check_files(void)
     doctor_note(tokens, "the tokens can be read", &error);
 }
 
+static void check_endpoints(const struct config *config, const struct variables *shell)
+{
+    const char *what = "each key goes to the endpoint that its base URL names";
+    AUTO_SOURCES sources = {0};
+    struct error finding;
+    if (!sources_open(&sources, config, shell, &finding) ||
+        !vault_survey(VAULT_AS_BEFORE, false, &sources, &finding))
+        doctor_remark("not every base URL could be read: %s", finding.text);
+
+    size_t sound = 0, others = 0;
+    for (size_t i = 0; i < config->credentials.count; i++) {
+        AUTO_ENDPOINT endpoint = {0};
+        endpoint_find_for(&sources, &config->credentials.items[i], &endpoint);
+        enum binding binding = endpoint_compare(&endpoint, &config->credentials.items[i], &finding);
+        if (binding == BINDING_WRONG)
+            doctor_note(false, what, &finding);
+        else if (binding != BINDING_SOUND)
+            doctor_remark("%s", finding.text);
+        sound += binding == BINDING_SOUND && endpoint.setting && !endpoint.problem;
+        others += binding != BINDING_SOUND;
+    }
+    if (sound && !others)
+        doctor_note(true, what, NULL);
+}
+
 static bool check_daemon(void)
 {
     struct error error;
@@ -98,6 +124,8 @@ static bool doctor(const struct arguments *arguments, int *exit_code, struct err
     variables_add_environment(&shell, (names)environ);
     struct snapshot *snapshot = snapshot_load(&shell, error);
     doctor_note(snapshot, "the config is valid, and its keys can be read", error);
+    if (snapshot)
+        check_endpoints(snapshot->config, &shell);
     if (file_exists(state_path(STATE_CA_CERTIFICATE)))
         check_files();
     bool is_serving = check_daemon();

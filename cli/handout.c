@@ -138,6 +138,7 @@ bool handout_prepare(const cJSON *status, const struct handout *handout, struct 
 
     AUTO_STRING *url = proxy_url(handout, address, json_flag(status, "listen_tls"));
     const char *bundle = handout->files ? INSIDE_FOLDER "/" BUNDLE_NAME : state_path(STATE_BUNDLE);
+    environment_add_base_urls(out);
     environment_for_proxy(url, bundle, out);
     if (bytes_starts(bytes_of(url), "https:"))
         words_printf(out, "GIT_PROXY_SSL_CAINFO=%s", bundle);

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/platform.h"
+#include "base/process.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/terminal.h"
@@ -52,7 +54,7 @@ static bool survey(struct setup *setup, struct error *error)
         return false;
     findings_collect(&setup->sources, &setup->findings);
     host_proxy_find(&setup->sources.env, setup->config, &setup->proxy);
-    imports_find(setup->config, &setup->imports);
+    imports_find(&setup->sources, &setup->imports);
     return true;
 }
 
@@ -70,6 +72,11 @@ static bool choose_named(struct setup *setup, const char *name, struct error *er
     LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
         if (candidate->provider == provider)
             return candidate->is_chosen = true;
+    for (names line = words_list(&setup->findings.held_back); *line; line++) {
+        struct bytes rest = bytes_of(*line);
+        if (catalogue_find(bytes_cut(&rest, ':')) == provider)
+            return fail(error, "%s", *line);
+    }
     return fail(error, "no usable %s was found in %s or in this shell; add it to that file", name,
                 state_path(HERMES_DOTENV));
 }
@@ -90,8 +97,8 @@ static bool interview(struct setup *setup, bool chooses_keys, struct error *erro
     if (chooses_keys && findings->candidates.count &&
         !(wizard_choose_keys(findings, error) && wizard_choose_claude(findings, error)))
         return false;
-    if (!findings->candidates.count && !setup->config->credentials.count &&
-        !wizard_enter_key(findings, error))
+    if (!findings->candidates.count && !findings->held_back.count &&
+        !setup->config->credentials.count && !wizard_enter_key(&setup->sources, findings, error))
         return false;
     if (!wizard_offer_saving(findings, error) ||
         (setup->is_first && !wizard_choose_reach(&setup->reach, error)) ||
@@ -106,8 +113,8 @@ static bool add_candidate(const struct candidate *candidate, struct config_edit 
 {
     bool is_optional =
         !candidate->in_dotenv && !candidate->in_bitwarden && !candidate->is_to_be_saved;
-    return config_edit_add_credential(edit, candidate->name, words_list(&candidate->hosts),
-                                      is_optional, error) &&
+    return config_edit_add_credential(edit, candidate->name, NULL, is_optional, error) &&
+           endpoint_bind(&candidate->endpoint, candidate->name, edit, error) &&
            (!candidate->in_bitwarden ||
             yaml_edit_set(&edit->doc, NAMES("credentials", candidate->name, "source"), "bitwarden",
                           error));
@@ -186,17 +193,36 @@ static bool carry_out(struct setup *setup, struct error *error)
            daemon_apply(&edit, error);
 }
 
+static void print_indented(names lines)
+{
+    for (; *lines; lines++)
+        printf("  %s\n", *lines);
+}
+
+static void print_kept(const struct setup *setup, const struct credential *credential)
+{
+    AUTO_ENDPOINT endpoint = {0};
+    struct error finding;
+    printf("Still protected: %s%s\n", credential->name,
+           vault_outcome(setup->vault, &setup->sources, credential));
+    endpoint_find_for(&setup->sources, credential, &endpoint);
+    if (endpoint_compare(&endpoint, credential, &finding) != BINDING_SOUND)
+        printf("  Note: %s.\n", finding.text);
+}
+
 static void print_credentials(const struct setup *setup)
 {
     size_t count = setup->config->credentials.count;
     for (size_t i = 0; i < count; i++)
-        printf("Still protected: %s%s\n", setup->config->credentials.items[i].name,
-               vault_outcome(setup->vault, &setup->sources, &setup->config->credentials.items[i]));
+        print_kept(setup, &setup->config->credentials.items[i]);
 
     LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
         if (candidate->is_chosen) {
+            AUTO_WORDS notes = {0};
+            endpoint_describe(&candidate->endpoint, setup->config, candidate->name, &notes);
             fputs("Protected: ", stdout);
             candidate_print(candidate);
+            print_indented(words_list(&notes));
             count++;
         }
     if (count == 0)
@@ -210,15 +236,13 @@ static void print_left_out(const struct findings *findings)
     AUTO_WORDS lines = {0};
     LIST_EACH (struct candidate, candidate, &findings->candidates, node)
         if (!candidate->is_chosen)
-            words_printf(&lines, "%s: hermes-egress protect %s%s%s", candidate->name,
-                         candidate->name, candidate->hosts.count ? " " : "",
-                         candidate->hosts.count ? candidate->hosts.items[0] : "");
+            words_printf(&lines, "%s: hermes-egress protect %s", candidate->name, candidate->name);
+    words_add_all(&lines, words_list(&findings->held_back));
     words_add_all(&lines, words_list(&findings->unprotected));
 
     if (lines.count)
         puts("\nNot protected, so kept out of sandboxes:");
-    for (size_t i = 0; i < lines.count; i++)
-        printf("  %s\n", lines.items[i]);
+    print_indented(words_list(&lines));
 }
 
 static bool grants(const struct setup *setup, const char *variable)
@@ -227,7 +251,7 @@ static bool grants(const struct setup *setup, const char *variable)
            config_credential(setup->config, bytes_of(variable));
 }
 
-static void print_summary(const struct setup *setup)
+static void print_summary(const struct setup *setup, bool will_start)
 {
     print_credentials(setup);
     if (grants(setup, CLAUDE_KEY) && grants(setup, CLAUDE_SUBSCRIPTION))
@@ -240,7 +264,7 @@ static void print_summary(const struct setup *setup)
            state_path(STATE_CA_CERTIFICATE),
            setup->made_authority ? " (new; only sandboxes trust it)" : "");
     printf("\nNext:\n%s  hermes-egress run -- sh\n",
-           presence_find() ? "" : "  hermes-egress start\n");
+           will_start || presence_find() ? "" : "  hermes-egress start\n");
 }
 
 bool setup_unasked(struct error *error)
@@ -250,6 +274,14 @@ bool setup_unasked(struct error *error)
         return false;
     say("set up %s with your model providers' keys; `hermes-egress setup` adds others",
         state_path(STATE_CONFIG));
+
+    AUTO_WORDS notes = {0};
+    LIST_EACH (struct candidate, candidate, &setup.findings.candidates, node)
+        if (candidate->is_chosen && candidate->endpoint.hosts.count)
+            endpoint_describe(&candidate->endpoint, setup.config, candidate->name, &notes);
+    for (names line = words_list(&setup.findings.held_back); *line; line++)
+        words_printf(&notes, "left out %s", *line);
+    say_each(words_list(&notes));
     return true;
 }
 
@@ -282,29 +314,49 @@ static bool read_vault_flags(const struct arguments *arguments, enum vault_wish 
            fail_usage(error, "give --from-bitwarden or --no-bitwarden, not both");
 }
 
+/* As a child, so that the daemon inherits neither our arguments nor the keys that we have read. */
+static bool restart_daemon(struct error *error)
+{
+    AUTO_BUF said = {0};
+    struct child restart = {NAMES("hermes-egress", "restart"), .program = platform_own_image()};
+    if (process_collect(&restart, &said, error)) {
+        printf("\n%s", buf_string(&said));
+        return true;
+    }
+    struct error cause = *error;
+    struct bytes reason = bytes_of(cause.text);
+    bytes_skip(&reason, "hermes-egress: ");
+    return fail(error, "the setup is saved, but the restart failed: %.*s", BYTES_ARG(reason));
+}
+
 static bool run_setup(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
     bool asks = terminal_is_interactive() && !flag_given(arguments, "--yes");
+    bool restarts = flag_given(arguments, "--restart");
     AUTO_SETUP setup = {.imports.is_chosen = flag_given(arguments, "--from-hermes")};
     AUTO_WORDS only = {0};
     flag_items(arguments, "--only", &only);
     if (!read_listen_flags(arguments, &setup.listen, error) ||
         !read_vault_flags(arguments, &setup.vault, error))
         return false;
+    if (restarts && flag_given(arguments, "--no-restart"))
+        return fail_usage(error, "give --restart or --no-restart, not both");
 
     if (flag_given(arguments, "--rotate-tokens"))
         return only.count || *setup.listen.text || setup.vault
                    ? fail_usage(error, "--rotate-tokens replaces every token and changes nothing "
                                        "else; give the other flags in a run of their own")
-                   : setup_rotate_tokens(asks, flag_value(arguments, "--grace"), error);
+                   : setup_rotate_tokens(asks, flag_value(arguments, "--grace"), error) &&
+                         (!restarts || restart_daemon(error));
     if (flag_given(arguments, "--grace"))
         return fail_usage(error, "--grace goes with --rotate-tokens");
 
     if (!survey(&setup, error) || (only.count && !choose_only(&setup, words_list(&only), error)) ||
         (asks && !interview(&setup, !only.count, error)) || !carry_out(&setup, error))
         return false;
-    print_summary(&setup);
-    return true;
+    print_summary(&setup, restarts);
+    fflush(stdout);
+    return !restarts || restart_daemon(error);
 }
 
 const struct command setup_command = {
@@ -323,6 +375,9 @@ const struct command setup_command = {
             {"--grace", NULL, "DURATION", "with that: the old tokens work this much longer"},
             {"--from-bitwarden", NULL, NULL, "take keys from Bitwarden Secrets Manager"},
             {"--no-bitwarden", NULL, NULL, "take them from Hermes' .env again"},
+            {"--restart", NULL, NULL, "then start the daemon, or restart it"},
+            {"--no-restart", NULL, NULL,
+             "the default: a running daemon takes the changes as it is"},
             {0},
         },
     .run = run_setup,

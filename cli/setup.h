@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "cli/endpoint.h"
 #include "config/edit.h"
 #include "tokens/keyring.h"
 
@@ -18,15 +19,16 @@ MUST_CHECK bool setup_rotate_tokens(bool asks, const char *grace, struct error *
 struct candidate {
     struct node node;
     const struct provider *provider;
-    const char *name;
+    char *name;
     struct secret *key;
-    struct words hosts; /* for a provider whose endpoint is the user's own */
+    struct endpoint endpoint;
     bool in_dotenv, in_bitwarden, is_chosen, is_to_be_saved;
 };
 
 struct findings {
     struct list candidates;
     struct words unprotected; /* a line for each other secret, with what can be done for it */
+    struct words held_back; /* the same for a key of the catalogue whose settings are in the way */
 };
 
 /* Looks in Bitwarden first, if that is loaded. */
@@ -36,6 +38,10 @@ struct candidate *findings_add(struct findings *findings, const struct provider 
 void findings_free(struct findings *findings);
 
 void candidate_print(const struct candidate *candidate);
+
+/* The provider's variables that no credential has or reads its key from. */
+void list_unclaimed(const struct config *config, const struct provider *provider,
+                    struct words *out);
 
 /* The chosen one that has this variable, or NULL. */
 struct candidate *findings_chosen(const struct findings *findings, const char *variable);
@@ -76,13 +82,13 @@ void host_proxy_free(struct host_proxy *proxy);
 /* What can be copied from Hermes' config.yaml, and is not in ours yet. */
 struct imports {
     struct words settings; /* each key of `sandbox`, followed by its value in YAML */
-    struct words hosts;
+    struct words hosts, denied_ranges;
     struct address_text listen;
-    struct words left_out;
+    struct words left_out; /* a line for each setting that is not, with the reason */
     bool is_chosen;
 };
 
-void imports_find(const struct config *config, struct imports *out);
+void imports_find(const struct sources *sources, struct imports *out);
 MUST_CHECK bool imports_offer(struct imports *imports, struct error *error);
 MUST_CHECK bool imports_edit(const struct imports *imports, struct config_edit *edit,
                              struct error *error);
@@ -94,6 +100,7 @@ enum reach { REACH_UNCHANGED, REACH_NOTHING = 1, REACH_READ_ONLY, REACH_OPEN };
 /* The wizard's questions. None of them changes a file. */
 MUST_CHECK bool wizard_choose_keys(struct findings *findings, struct error *error);
 MUST_CHECK bool wizard_choose_claude(struct findings *findings, struct error *error);
-MUST_CHECK bool wizard_enter_key(struct findings *findings, struct error *error);
+MUST_CHECK bool wizard_enter_key(const struct sources *sources, struct findings *findings,
+                                 struct error *error);
 MUST_CHECK bool wizard_offer_saving(struct findings *findings, struct error *error);
 MUST_CHECK bool wizard_choose_reach(enum reach *reach, struct error *error);

@@ -10,19 +10,26 @@ struct candidate *findings_add(struct findings *findings, const struct provider 
                                const char *name, struct bytes key)
 {
     struct candidate *candidate = NEW(struct candidate);
-    *candidate = (struct candidate){.provider = provider, name, secret_new(key)};
+    *candidate = (struct candidate){.provider = provider, string_copy(name), secret_new(key)};
     list_append(&findings->candidates, &candidate->node);
     return candidate;
 }
 
-static bool find_endpoint(const struct key_environment *env, const struct provider *provider,
-                          struct host *host)
+static bool is_spoken_for(const struct config *config, struct bytes name)
 {
-    struct found_variable url;
-    if (!key_environment_find(env, provider->url_variables, &url))
-        return false;
-    bytes_skip_nocase(&url.value, "https://");
-    return host_parse(bytes_take_until(&url.value, "/?"), host);
+    for (size_t i = 0; i < config->credentials.count; i++)
+        if (names_have(config->credentials.items[i].source.variables, name))
+            return true;
+    return config_credential(config, name) || bytes_is(name, BITWARDEN_TOKEN_VARIABLE) ||
+           bytes_equal(name, bytes_of(config->bitwarden.access_token_env)) ||
+           names_have(config->upstream.proxy_auth.variables, name);
+}
+
+void list_unclaimed(const struct config *config, const struct provider *provider, struct words *out)
+{
+    for (names variable = provider->variables; *variable; variable++)
+        if (!is_spoken_for(config, bytes_of(*variable)))
+            WORDS_ADD(out, *variable);
 }
 
 /* Whoever has granted the subscription alone does not want the API key billed unasked. */
@@ -35,14 +42,20 @@ static bool displaces_subscription(const struct config *config, const struct pro
 static void consider(const struct sources *sources, const struct provider *provider,
                      struct findings *out)
 {
-    const struct key_environment *env = &sources->env;
+    AUTO_WORDS unclaimed = {0};
     struct found_variable found = {0};
     struct error problem;
-    struct host endpoint;
-    bool in_bitwarden = variables_find(&sources->bitwarden.secrets, provider->variables, &found);
-    if (!in_bitwarden && !key_environment_find(env, provider->variables, &found))
+    list_unclaimed(sources->config, provider, &unclaimed);
+    bool in_bitwarden = variables_find(&sources->bitwarden.secrets, words_list(&unclaimed), &found);
+    if (!in_bitwarden && !key_environment_find(&sources->env, words_list(&unclaimed), &found)) {
+        if (!variables_check_spelling(&sources->env.dotenv, words_list(&unclaimed), &problem))
+            words_printf(&out->held_back, "%s: in %s, %s", unclaimed.items[0],
+                         state_path(HERMES_DOTENV), problem.text);
         return;
+    }
 
+    AUTO_ENDPOINT endpoint = {0};
+    endpoint_find(sources, provider, &endpoint);
     if (provider->kind != KEY_GOOGLE && !key_check(found.value, &problem)) {
         words_printf(&out->unprotected, "%s: %s", found.name, problem.text);
     } else if (provider->kind == KEY_AWS) {
@@ -50,28 +63,22 @@ static void consider(const struct sources *sources, const struct provider *provi
                      "%s: name its hosts, as in hermes-egress protect %s "
                      "bedrock-runtime.us-east-1.amazonaws.com",
                      found.name, found.name);
-    } else if (!provider->hosts && !find_endpoint(env, provider, &endpoint)) {
+    } else if (!endpoint_check(&endpoint, found.name, false, &problem)) {
+        words_printf(&out->held_back, "%s: %s", found.name, problem.text);
+    } else if (!provider->hosts && !endpoint.hosts.count) {
         words_printf(&out->unprotected, "%s: hermes-egress protect %s YOUR-ENDPOINT", found.name,
                      found.name);
     } else {
+        /* An alias may hold a copy of a key that the user has bound to other hosts. */
+        bool is_untouched = unclaimed.count == names_count(provider->variables);
         struct candidate *candidate = findings_add(out, provider, found.name, found.value);
         candidate->in_dotenv = found.in_dotenv;
         candidate->in_bitwarden = in_bitwarden;
-        candidate->is_chosen =
-            provider->serves_models && !displaces_subscription(sources->config, provider);
-        if (!provider->hosts)
-            words_add(&candidate->hosts, bytes_of(host_format(&endpoint).text));
+        candidate->is_chosen = provider->serves_models && is_untouched &&
+                               !displaces_subscription(sources->config, provider);
+        candidate->endpoint = endpoint;
+        endpoint = (struct endpoint){0};
     }
-}
-
-static bool is_spoken_for(const struct config *config, struct bytes name)
-{
-    for (size_t i = 0; i < config->credentials.count; i++)
-        if (names_have(config->credentials.items[i].source.variables, name))
-            return true;
-    return config_credential(config, name) || bytes_is(name, BITWARDEN_TOKEN_VARIABLE) ||
-           bytes_equal(name, bytes_of(config->bitwarden.access_token_env)) ||
-           names_have(config->upstream.proxy_auth.variables, name);
 }
 
 static bool is_in_catalogue(struct bytes name)
@@ -85,8 +92,7 @@ void findings_collect(const struct sources *sources, struct findings *out)
     const struct key_environment *env = &sources->env;
     const struct config *config = sources->config;
     for (size_t i = 0; i < catalogue_size; i++)
-        if (!config_credential(config, bytes_of(catalogue[i].variables[0])))
-            consider(sources, &catalogue[i], out);
+        consider(sources, &catalogue[i], out);
 
     AUTO_WORDS all = {0};
     variables_names(&env->dotenv, &all);
@@ -105,8 +111,8 @@ void findings_collect(const struct sources *sources, struct findings *out)
 void candidate_print(const struct candidate *candidate)
 {
     AUTO_BUF hosts = {0};
-    names_join(candidate->hosts.count ? words_list(&candidate->hosts) : candidate->provider->hosts,
-               ", ", &hosts);
+    const struct words *own = &candidate->endpoint.hosts;
+    names_join(own->count ? words_list(own) : candidate->provider->hosts, ", ", &hosts);
     printf("%s, in %s, for %s\n", candidate->name,
            candidate->in_bitwarden                             ? "Bitwarden"
            : candidate->in_dotenv || candidate->is_to_be_saved ? state_path(HERMES_DOTENV)
@@ -125,9 +131,11 @@ struct candidate *findings_chosen(const struct findings *findings, const char *v
 void findings_free(struct findings *findings)
 {
     LIST_EACH (struct candidate, candidate, &findings->candidates, node) {
+        free(candidate->name);
         secret_free(candidate->key);
-        words_free(&candidate->hosts);
+        endpoint_free(&candidate->endpoint);
         free(candidate);
     }
     words_free(&findings->unprotected);
+    words_free(&findings->held_back);
 }

@@ -74,19 +74,28 @@ bool host_proxy_offer(struct host_proxy *proxy, struct error *error)
     return ask_yes_no("Send sandboxes' traffic through it too?", true, &proxy->is_chosen, error);
 }
 
+/* A list that the user has written is left as it is. */
+static bool add_bypassed(const struct host_proxy *proxy, struct config_edit *edit,
+                         struct error *error)
+{
+    const struct upstream_settings *before = &edit->before->upstream;
+    for (size_t i = 0; i < before->no_proxy.count; i++)
+        if (!string_is(before->no_proxy.items[i].host.name, HOST_LOOPBACK_NAME))
+            return true;
+    return yaml_edit_append_all(&edit->doc, NAMES("upstream", "no_proxy"),
+                                words_list(&proxy->bypassed), error);
+}
+
 bool host_proxy_edit(const struct host_proxy *proxy, struct config_edit *edit, struct error *error)
 {
     if (!proxy->is_chosen)
         return true;
 
     AUTO_STRING *url = string_format("\"http://%s\"", host_format(&proxy->host).text);
-    AUTO_BUF list = {0};
-    yaml_write_list(words_list(&proxy->bypassed), &list);
     return yaml_edit_set(&edit->doc, NAMES("upstream", "proxy"), url, error) &&
            (!proxy->login || yaml_edit_set(&edit->doc, NAMES("upstream", "proxy_auth"),
                                            "{env: " LOGIN_VARIABLE "}", error)) &&
-           (!proxy->bypassed.count || edit->before->upstream.no_proxy.count ||
-            yaml_edit_set(&edit->doc, NAMES("upstream", "no_proxy"), buf_string(&list), error));
+           add_bypassed(proxy, edit, error);
 }
 
 bool host_proxy_save_login(const struct host_proxy *proxy, struct error *error)

@@ -105,14 +105,16 @@ static struct bytes bare_key(struct bytes pasted, const char *name)
     return bytes_trim(pasted);
 }
 
-static bool check_pasted(const struct provider *provider, struct bytes key, struct error *error)
+/* A gateway's keys look as it likes. */
+static bool check_pasted(const struct provider *provider, const struct endpoint *endpoint,
+                         struct bytes key, struct error *error)
 {
     return key_check(key, error) &&
-           (!provider->prefixes || catalogue_prefix(key).len ||
+           (!provider->prefixes || endpoint->hosts.count || catalogue_prefix(key).len ||
             fail(error, "keys of %s start with %s", provider->title, provider->prefixes[0]));
 }
 
-bool wizard_enter_key(struct findings *findings, struct error *error)
+bool wizard_enter_key(const struct sources *sources, struct findings *findings, struct error *error)
 {
     const struct provider *provider;
     printf("No keys were found in %s or in this shell.\n\n", state_path(HERMES_DOTENV));
@@ -120,15 +122,25 @@ bool wizard_enter_key(struct findings *findings, struct error *error)
         return false;
 
     const char *name = provider->variables[0];
+    AUTO_ENDPOINT endpoint = {0};
+    endpoint_find(sources, provider, &endpoint);
+    if (!endpoint_check(&endpoint, name, false, error)) {
+        words_printf(&findings->held_back, "%s: add it to %s first. %s", name,
+                     state_path(HERMES_DOTENV), error->text);
+        return true;
+    }
+
     AUTO_STRING *prompt = string_format("Paste your %s (it stays hidden; Enter skips): ", name);
     AUTO_BUF pasted = GUARDED_BUF;
     while (ask_hidden(prompt, &pasted, error)) {
         struct bytes key = bare_key(buf_view(&pasted), name);
         if (buf_len(&pasted) == 0)
             return true;
-        if (check_pasted(provider, key, error)) {
+        if (check_pasted(provider, &endpoint, key, error)) {
             struct candidate *candidate = findings_add(findings, provider, name, key);
             candidate->is_chosen = candidate->is_to_be_saved = true;
+            candidate->endpoint = endpoint;
+            endpoint = (struct endpoint){0};
             return true;
         }
         printf("That cannot be used: %s.\n", error->text);

@@ -28,12 +28,17 @@ bool is_original_variable(const char *variable)
     return names_have(original_variables, bytes_of(variable));
 }
 
-bool has_added_variables(const struct provider *provider)
+bool keep_following_catalogue(struct config_edit *edit, const char *name, struct error *error)
 {
+    const struct credential *before = config_credential(edit->before, bytes_of(name));
+    const struct provider *provider = catalogue_find(bytes_of(name));
+    if (!provider || (before && !before->follows_catalogue))
+        return true;
     for (names variable = provider->variables; *variable; variable++)
         if (!is_original_variable(*variable))
-            return true;
-    return false;
+            return yaml_edit_set(&edit->doc, NAMES("credentials", name, "catalogue"), "true",
+                                 error);
+    return true;
 }
 
 static bool names_host(const struct config *config, const char *name)

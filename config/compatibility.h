@@ -4,13 +4,14 @@
  * an entry takes nothing from the catalogue unless it says `catalogue: true`. */
 #pragma once
 
-#include "config/config.h"
+#include "config/edit.h"
 
 /* Whether the catalogue of the first release had this variable. */
 bool is_original_variable(const char *variable);
 
-/* Whether an entry with `hosts` needs `catalogue: true` to get all of the provider's row. */
-bool has_added_variables(const struct provider *provider);
+/* For an edit that gives an entry its first `hosts`: adds `catalogue: true` if that is needed. */
+MUST_CHECK bool keep_following_catalogue(struct config_edit *edit, const char *name,
+                                         struct error *error);
 
 /* A host that was added to a provider later stays as the config has it, if the config names it. */
 void yield_added_hosts(struct config *config);

@@ -56,6 +56,11 @@ struct host_list {
     bool is_written; /* in the config, rather than taken from the catalogue */
 };
 
+struct base_url {
+    const char *variable, *text; /* as sandboxes get it */
+    struct url url;
+};
+
 struct credential {
     const char *name;
     names variables; /* what a sandbox finds its token under: `name`, then its aliases */
@@ -66,6 +71,7 @@ struct credential {
     struct oauth_settings oauth;
     struct rate rate;
     struct host_list hosts;
+    ARRAY_OF(struct base_url) base_urls;
     struct places places;
     struct scope scope;
     bool optional, allows_foreign_keys, allows_plaintext;
@@ -96,7 +102,7 @@ struct upstream_settings {
     ARRAY_OF(struct bypass) no_proxy;
     const char *ca_file;
     ARRAY_OF(struct route) connect_to;
-    ARRAY_OF(struct cidr) allow_cidrs;
+    ARRAY_OF(struct cidr) allow_cidrs, deny_cidrs;
 };
 
 struct sandbox_settings {
@@ -162,6 +168,9 @@ void config_release(struct config **config);
 
 /* By its name or an alias. */
 const struct credential *config_credential(const struct config *config, struct bytes variable);
+
+/* Whether one of its hosts covers this one. No port stands for 443 and 80. */
+bool credential_has_host(const struct credential *credential, const struct host *host);
 
 /* The credentials' own names for a list that may use aliases. Fails on one that is not there. */
 MUST_CHECK bool config_name_credentials(const struct config *config, names listed,

@@ -173,6 +173,7 @@ static bool read_foreign_keys(struct reader *reader, const struct yaml *node, vo
 static const struct setting credential_settings[] = {
     {"catalogue", read_flag, offsetof(struct credential, follows_catalogue)},
     {"hosts", read_hosts, offsetof(struct credential, hosts)},
+    {"base_url", read_base_url, 0},
     {"source", read_source, offsetof(struct credential, source)},
     {"refresh", read_duration, offsetof(struct credential, source.refresh)},
     {"oauth", read_oauth, offsetof(struct credential, oauth)},
@@ -269,7 +270,7 @@ static bool read_credential(struct reader *reader, const struct yaml *section,
     credential->variables = list_variables(reader->config, credential, section);
     credential->source = (struct source){SOURCE_ENV, .variables = credential->variables};
     if (!schema_map(reader, node, credential_settings, credential) ||
-        !settle_kind(reader, node, credential))
+        !settle_kind(reader, node, credential) || !settle_base_urls(reader, node, credential))
         return false;
     return credential->hosts.count || fail_without_hosts(reader, node);
 }
@@ -318,16 +319,22 @@ static bool share_a_port(uint16_t a, uint16_t b)
     return a && b ? a == b : named == 0 || named == PORT_HTTPS || named == PORT_HTTP;
 }
 
+bool credential_has_host(const struct credential *credential, const struct host *host)
+{
+    const struct host_list *hosts = &credential->hosts;
+    for (size_t i = 0; i < hosts->count; i++)
+        if (host_name_matches(hosts->items[i].name, host->name) &&
+            share_a_port(hosts->items[i].port, host->port))
+            return true;
+    return false;
+}
+
 static const struct credential *credential_over(const struct config *config,
                                                 const struct host *host)
 {
-    for (size_t i = 0; i < config->credentials.count; i++) {
-        const struct host_list *hosts = &config->credentials.items[i].hosts;
-        for (size_t j = 0; j < hosts->count; j++)
-            if (host_name_matches(hosts->items[j].name, host->name) &&
-                share_a_port(hosts->items[j].port, host->port))
-                return &config->credentials.items[i];
-    }
+    for (size_t i = 0; i < config->credentials.count; i++)
+        if (credential_has_host(&config->credentials.items[i], host))
+            return &config->credentials.items[i];
     return NULL;
 }
 

@@ -46,10 +46,14 @@ bool schema_expect_text(struct reader *reader, const struct yaml *node);
 read_fn read_text, read_texts, read_flag, read_size, read_duration, read_host, read_variable,
     read_source;
 
-read_fn read_oauth;
+read_fn read_oauth, read_base_url;
 
 /* Settles what kind of key a credential has, once all of its settings are read. */
 bool settle_kind(struct reader *reader, const struct yaml *node, struct credential *credential);
+
+/* Without `hosts`, a base URL that leaves the vendor makes its own host the only one. */
+bool settle_base_urls(struct reader *reader, const struct yaml *node,
+                      struct credential *credential);
 
 /* The sections that have a file of their own. */
 read_fn read_credentials, read_allow, read_upstream, read_sandbox;

@@ -47,6 +47,11 @@ static bool read_allow_cidrs(struct reader *reader, const struct yaml *node, voi
                         &((struct upstream_settings *)target)->allow_cidrs);
 }
 
+static bool read_deny_cidrs(struct reader *reader, const struct yaml *node, void *target)
+{
+    return SCHEMA_ARRAY(reader, node, read_cidr, &((struct upstream_settings *)target)->deny_cidrs);
+}
+
 static bool read_proxy(struct reader *reader, const struct yaml *node, void *target)
 {
     struct proxy_url url;
@@ -84,6 +89,7 @@ bool read_upstream(struct reader *reader, const struct yaml *node, void *target)
         {"ca_file", read_text, offsetof(struct upstream_settings, ca_file)},
         {"connect_to", read_connect_to, 0},
         {"allow_cidrs", read_allow_cidrs, 0},
+        {"deny_cidrs", read_deny_cidrs, 0},
         {"proxy", read_proxy, offsetof(struct upstream_settings, proxy)},
         {"proxy_auth", read_source, offsetof(struct upstream_settings, proxy_auth)},
         {"no_proxy", read_no_proxy, 0},

@@ -21,8 +21,7 @@ static bool is_ascii(int c)
     return c < 0x80;
 }
 
-/* The host in what may be a URL. */
-static struct bytes host_part(struct bytes text)
+struct bytes url_authority(struct bytes text)
 {
     size_t scheme = bytes_find(text, BYTES("://"));
     if (scheme != NOT_FOUND)
@@ -43,7 +42,7 @@ bool value_host_pattern(const char *text, struct host *out, struct error *error)
     struct cidr range;
     if (cidr_parse(written, &range))
         return fail_usage(error, "%s is a range, not a host; see upstream.allow_cidrs", text);
-    if (host_parse_pattern(host_part(written), out))
+    if (host_parse_pattern(url_authority(written), out))
         return fail_usage(error, "a host belongs here, not a URL; write %s",
                           host_format_short(out).text);
     if (bytes_skip(&written, ".") && host_parse(written, out))
@@ -223,6 +222,42 @@ bool value_url(const char *text, struct url *out, struct error *error)
     if (!out->host.port)
         out->host.port = out->secure ? PORT_HTTPS : PORT_HTTP;
     return true;
+}
+
+/* Azure's URLs name a version. Any other parameter may be a key. */
+static bool is_harmless_query(struct bytes query)
+{
+    return query.len == 0 || (bytes_starts(query, "api-version=") && !bytes_has(query, "&"));
+}
+
+bool value_base_url(const char *text, struct url *out, struct error *error)
+{
+    struct bytes rest = bytes_of(text);
+    out->secure = bytes_skip_nocase(&rest, "https://");
+    bool has_scheme = out->secure || bytes_skip_nocase(&rest, "http://");
+    struct bytes authority = bytes_take_until(&rest, "/?");
+    if (bytes_has(bytes_of(text), "@"))
+        return fail_usage(error, "it holds a user name or a password, which sandboxes would see; "
+                                 "take that out");
+    if (!has_scheme || !host_parse(authority, &out->host) || !bytes_all(rest, is_visible) ||
+        bytes_has(rest, "#"))
+        return fail_usage(error, "it is not a URL like https://gateway.acme.test/v1");
+
+    out->path = rest.len ? rest.ptr : "";
+    if (!out->host.port)
+        out->host.port = out->secure ? PORT_HTTPS : PORT_HTTP;
+    struct bytes path = bytes_cut(&rest, '?');
+    return (!text_has_key(path) && is_harmless_query(rest)) ||
+           fail_usage(error, "its path or query may hold a key, which sandboxes would see; take "
+                             "that out");
+}
+
+struct host url_host_pattern(const struct url *url)
+{
+    struct host host = url->host;
+    if (host.port == (url->secure ? PORT_HTTPS : PORT_HTTP))
+        host.port = 0;
+    return host;
 }
 
 bool value_flag(const char *text, bool *out, struct error *error)

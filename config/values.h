@@ -13,7 +13,16 @@ MUST_CHECK bool value_number(const char *text, size_t least, size_t most, size_t
 MUST_CHECK bool value_rate(const char *text, struct rate *out, struct error *error);
 /* The path points into `text`. */
 MUST_CHECK bool value_url(const char *text, struct url *out, struct error *error);
+/* The same for a URL that sandboxes are given, and that so may hold no secret. No error quotes it.
+ */
+MUST_CHECK bool value_base_url(const char *text, struct url *out, struct error *error);
 MUST_CHECK bool value_flag(const char *text, bool *out, struct error *error);
+
+/* The host and port in what may be a URL. */
+struct bytes url_authority(struct bytes text);
+
+/* As `hosts` would name it: without the scheme's usual port. */
+struct host url_host_pattern(const struct url *url);
 
 struct proxy_url {
     struct host host;

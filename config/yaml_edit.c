@@ -204,6 +204,17 @@ bool yaml_edit_append(struct yaml_text *doc, names path, const char *item, struc
     return true;
 }
 
+bool yaml_edit_append_all(struct yaml_text *doc, names path, names texts, struct error *error)
+{
+    for (; *texts; texts++) {
+        AUTO_BUF item = {0};
+        yaml_write_scalar(bytes_of(*texts), &item);
+        if (!yaml_edit_append(doc, path, buf_string(&item), error))
+            return false;
+    }
+    return true;
+}
+
 static size_t entry_start(const struct yaml *child)
 {
     return child->key ? child->key->start : child->start;

@@ -18,6 +18,9 @@ MUST_CHECK bool yaml_edit_set(struct yaml_text *doc, names path, const char *val
 /* A single value at `path` counts as a list of one. */
 MUST_CHECK bool yaml_edit_append(struct yaml_text *doc, names path, const char *item,
                                  struct error *error);
+/* The same for each of `texts`, which are not YAML yet. */
+MUST_CHECK bool yaml_edit_append_all(struct yaml_text *doc, names path, names texts,
+                                     struct error *error);
 MUST_CHECK bool yaml_edit_remove_item(struct yaml_text *doc, names path, size_t index,
                                       struct error *error);
 

@@ -33,6 +33,23 @@ void environment_merge(struct words *environment, names more)
     }
 }
 
+/* The config is read anew, since a launcher's own copy may be from before its unasked setup. If it
+ * has just become invalid, clients turn to the vendor, where their token is refused. */
+void environment_add_base_urls(struct words *environment)
+{
+    struct error invalid;
+    AUTO_CONFIG *config = config_load(&invalid);
+    for (size_t i = 0; config && i < config->credentials.count; i++) {
+        const struct credential *credential = &config->credentials.items[i];
+        for (size_t j = 0; j < credential->base_urls.count; j++) {
+            const struct base_url *base = &credential->base_urls.items[j];
+            if (names_value(words_list(environment), credential->name) &&
+                !names_value(words_list(environment), base->variable))
+                words_printf(environment, "%s=%s", base->variable, base->text);
+        }
+    }
+}
+
 /* git reads no token from the environment; it asks a credential helper. This is the variable that
  * `git -c` adds to: unlike GIT_CONFIG_COUNT, it is not the one that users and tools overwrite. */
 static void add_git_settings(const struct config *config, const char *images_own, struct words *out)
@@ -77,5 +94,6 @@ void environment_admit(struct words *environment, names variables)
         else
             WORDS_ADD(&entries, *variables);
     }
+    environment_add_base_urls(&entries);
     environment_merge(environment, words_list(&entries));
 }

@@ -60,6 +60,7 @@ static bool run(const struct plan *plan, struct registration *sandbox,
     AUTO_WORDS environment = {0};
     environment_for_proxy(url, state_path(STATE_BUNDLE), &environment);
     environment_merge(&environment, words_list(&admitted->variables));
+    environment_add_base_urls(&environment);
 
     struct attendance attendance = {fork(), plan->time_limit, .end = kill_command,
                                     .what = &attendance.pid};

@@ -79,22 +79,47 @@ bool addresses_pinned(const struct config *config, const struct host *host, stru
     return best > 0;
 }
 
+/* IPv4 is held inside ::/0, but whoever denies that range means IPv6 alone. */
+static bool is_denied(const struct upstream_settings *upstream, const struct address *address)
+{
+    struct address real = unwrap(address);
+    for (size_t i = 0; i < upstream->deny_cidrs.count; i++) {
+        const struct cidr *range = &upstream->deny_cidrs.items[i];
+        bool is_v4_range = range->bits >= 96 && address_is_v4(&range->base);
+        if (is_v4_range ? cidr_contains(range, &real)
+                        : !address_is_v4(address) && cidr_contains(range, address))
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_dialled(const struct upstream_settings *upstream, const struct address *address)
+{
+    return !is_denied(upstream, address) &&
+           (address_is_public(address) ||
+            is_in_any(upstream->allow_cidrs.items, upstream->allow_cidrs.count, address));
+}
+
 bool addresses_vet(const struct config *config, const struct host *host,
                    struct addresses *addresses, struct refusal *refusal)
 {
-    struct address_text first = address_format_ip(&addresses->items[0]);
+    struct address first = addresses->items[0];
     size_t kept = 0;
-    for (size_t i = 0; i < addresses->count; i++) {
-        const struct address *address = &addresses->items[i];
-        if (address_is_public(address) || is_in_any(config->upstream.allow_cidrs.items,
-                                                    config->upstream.allow_cidrs.count, address))
-            addresses->items[kept++] = *address;
-    }
+    for (size_t i = 0; i < addresses->count; i++)
+        if (may_be_dialled(&config->upstream, &addresses->items[i]))
+            addresses->items[kept++] = addresses->items[i];
     addresses->count = kept;
-    return kept || refuse(refusal, REFUSAL_ADDRESS_NOT_ALLOWED,
-                          "%s leads to %s, which is not a public address. If that is intended, as "
-                          "behind a VPN, add its range to upstream.allow_cidrs in egress.yaml.",
-                          host->name, first.text);
+    if (kept)
+        return true;
+
+    if (is_denied(&config->upstream, &first))
+        return refuse(refusal, REFUSAL_ADDRESS_NOT_ALLOWED,
+                      "%s leads to %s, which upstream.deny_cidrs in egress.yaml denies.",
+                      host->name, address_format_ip(&first).text);
+    return refuse(refusal, REFUSAL_ADDRESS_NOT_ALLOWED,
+                  "%s leads to %s, which is not a public address. If that is intended, as "
+                  "behind a VPN, add its range to upstream.allow_cidrs in egress.yaml.",
+                  host->name, address_format_ip(&first).text);
 }
 
 bool addresses_vet_name(const struct config *config, const struct host *host,
@@ -124,12 +149,17 @@ static bool bypasses(const struct bypass *bypass, const struct host *host)
             bytes_peek(name, name.len - length - 1) == '.');
 }
 
-bool addresses_via_parent(const struct config *config, const struct host *host)
+bool addresses_bypass_parent(const struct config *config, const struct host *host)
 {
     for (size_t i = 0; i < config->upstream.no_proxy.count; i++)
         if (bypasses(&config->upstream.no_proxy.items[i], host))
-            return false;
-    return *config->upstream.proxy.name;
+            return true;
+    return false;
+}
+
+bool addresses_via_parent(const struct config *config, const struct host *host)
+{
+    return *config->upstream.proxy.name && !addresses_bypass_parent(config, host);
 }
 
 bool address_is_own(const struct addresses *listeners, const struct address *address, bool is_local)

@@ -20,6 +20,9 @@ MUST_CHECK bool addresses_vet(const struct config *config, const struct host *ho
 MUST_CHECK bool addresses_vet_name(const struct config *config, const struct host *host,
                                    struct refusal *refusal);
 
+/* Whether `upstream.no_proxy` names the host. */
+bool addresses_bypass_parent(const struct config *config, const struct host *host);
+
 /* Whether `upstream.proxy` is the way to the host. */
 bool addresses_via_parent(const struct config *config, const struct host *host);
 

@@ -168,6 +168,37 @@ TEST(the_most_specific_connect_to_entry_wins)
     }
 }
 
+TEST(a_denied_range_beats_every_exception_and_holds_in_every_wrapping)
+{
+    static const struct {
+        const char *denied, *address;
+        bool is_kept;
+    } rows[] = {
+        {"11.0.0.0/8", "11.2.3.4", false},
+        {"11.0.0.0/8", "12.0.0.0", true},
+        {"11.0.0.0/8", "::ffff:11.2.3.4", false},
+        {"11.0.0.0/8", "64:ff9b::b02:304", false},
+        {"11.0.0.0/8", "2002:b02:304::", false},
+        {"10.1.0.0/16", "10.1.0.1", false},
+        {"10.1.0.0/16", "10.2.0.1", true},
+        {"::/0", "2600::1", false},
+        {"::/0", "11.2.3.4", true},
+        {"0.0.0.0/0", "2600::1", true},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        AUTO_STRING *text = string_format(
+            "upstream: {allow_cidrs: [10.0.0.0/8], deny_cidrs: [\"%s\"]}", rows[i].denied);
+        AUTO_CONFIG *config = config_of(text);
+        struct addresses addresses = {{address_of(rows[i].address)}, 1};
+        struct refusal refusal;
+        bool is_kept =
+            addresses_vet(config, &(struct host){.name = "a.test"}, &addresses, &refusal);
+        expect(is_kept == rows[i].is_kept, "%s under %s", rows[i].address, rows[i].denied);
+        if (!is_kept)
+            expect_part(rows[i].address, refusal.message, "upstream.deny_cidrs");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +209,7 @@ int main(void)
         cmocka_unit_test(a_range_ends_at_its_prefix_length),
         cmocka_unit_test(vetting_keeps_public_and_excepted_addresses_in_order),
         cmocka_unit_test(a_vpn_answer_is_refused_with_the_address_and_the_setting),
+        cmocka_unit_test(a_denied_range_beats_every_exception_and_holds_in_every_wrapping),
         cmocka_unit_test(the_most_specific_connect_to_entry_wins),
     };
     core_init();

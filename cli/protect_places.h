@@ -1,0 +1,8 @@
+/* A key that is protected for a host of the catalogue is swapped where that host reads keys. */
+#pragma once
+
+#include "config/edit.h"
+
+/* Adds the places of `hosts` to a credential of the edited config, and says so in `notes`. */
+MUST_CHECK bool inherit_places(struct config_edit *edit, const char *name, names hosts,
+                               struct words *notes, struct error *error);

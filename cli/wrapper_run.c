@@ -14,6 +14,7 @@ bool call_judge_volumes(const struct call *call, names volumes, struct mounts *m
                         struct error *error)
 {
     AUTO_STRING *base = path_folder(call->config->file);
+    mounts->are_from_hermes = true;
     mounts_lift(mounts, call->config->sandbox.unsafe_mounts, base);
     for (; *volumes; volumes++)
         if (!mounts_add_spec(mounts, *volumes, NULL, error))

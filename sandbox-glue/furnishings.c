@@ -93,7 +93,8 @@ static void list_trust(const char *sandbox, const struct furnishing *how, struct
         how->others, out);
     add(sandbox, BROWSER_POLICY_NAME,
         NAMES("/etc/chromium/policies/managed/hermes-egress.json",
-              "/etc/opt/chrome/policies/managed/hermes-egress.json"),
+              "/etc/opt/chrome/policies/managed/hermes-egress.json",
+              "/etc/opt/chrome_for_testing/policies/managed/hermes-egress.json"),
         how->others, out);
     if (how->covers_stores)
         add(sandbox, BUNDLE_NAME, NAMES(DEBIAN_STORE, RED_HAT_STORE, SUSE_STORE), how->others, out);

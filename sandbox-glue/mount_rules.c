@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/encoding.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/process.h"
-#include "proxy/daemon/disguise.h"
+#include "sandbox-glue/key_search.h"
 #include "sandbox-glue/mounts.h"
 #include "sandbox-glue/sensitive.h"
 
@@ -46,12 +45,23 @@ static bool refuse_mount(const char *source, const char *verb, const char *path,
                       source, verb, path, what, fix, source);
 }
 
-static bool judge_secrets(const struct mounts *mounts, const char *source, names secrets,
+/* Hermes mounts a skill's credential file alone and read-only, in the place that it has at home. */
+static bool is_for_a_skill(const struct mounts *mounts, const struct mount *mount)
+{
+    struct bytes place = bytes_of(mount->target);
+    return mounts->are_from_hermes && mount->is_read_only && !folder_exists(mount->shown) &&
+           bytes_skip(&place, "/root/.hermes") && bytes_starts(place, "/") &&
+           bytes_ends(bytes_of(mount->shown), place.ptr);
+}
+
+static bool judge_secrets(const struct mounts *mounts, const struct mount *mount, names secrets,
                           struct error *error)
 {
+    const char *source = mount->shown;
     for (; *secrets && !mounts_is_lifted(mounts, source); secrets += 2)
         if ((is_within(secrets[0], source) || is_within(source, secrets[0])) &&
-            !mounts_is_lifted(mounts, secrets[0]))
+            !mounts_is_lifted(mounts, secrets[0]) &&
+            !(string_is(secrets[1], SKILL_LOGIN) && is_for_a_skill(mounts, mount)))
             return refuse_mount(source, "expose", secrets[0], secrets[1],
                                 "Mount something narrower", error);
     return true;
@@ -137,44 +147,33 @@ bool mounts_judge(struct mounts *mounts, const struct config *config, const char
 
     LIST_EACH (struct mount, mount, &mounts->all, node) {
         const char *source = mount->shown = mount->is_implied ? NULL : host_path(mount, engine);
-        if (source && (!judge_secrets(mounts, source, words_list(&secrets), error) ||
+        if (source && (!judge_secrets(mounts, mount, words_list(&secrets), error) ||
                        !judge_writable(mounts, mount, source, words_list(&trusted), error)))
             return false;
     }
     return true;
 }
 
+/* Hermes' mounts are searched before each of its commands, so the work for one is bounded. */
+enum { MOST_FILES = 1000, DEPTHS = 8 };
+#define LARGEST_SMALL_FILE (64 * KIB)
+
 /* nftw() passes nothing along to its callback. */
 static struct search {
     const struct mounts *mounts;
     const char *source;
-    struct words secrets, paths, texts;
+    names secrets;
+    struct key_search files;
+    struct words small_files[DEPTHS]; /* by depth; the last has the deeper ones too */
     struct error *error;
 } search;
 
 static bool judge_hard_link(const char *path, const struct stat *status)
 {
-    for (names secret = words_list(&search.secrets); *secret; secret += 2)
+    for (names secret = search.secrets; *secret; secret += 2)
         if (is_same_file(status, secret[0]) && !mounts_is_lifted(search.mounts, secret[0]))
             return refuse_mount(search.source, "expose", path, secret[1], "Remove that hard link",
                                 search.error);
-    return true;
-}
-
-static bool collect_text(const char *path)
-{
-    AUTO_BUF file = GUARDED_BUF;
-    AUTO_BUF text = GUARDED_BUF;
-    struct error unreadable;
-    if (!file_read(path, MIB, &file, &unreadable))
-        return false;
-
-    text_normalize(buf_view(&file), &text);
-    for (size_t i = 0; i < buf_len(&text); i++)
-        if (text.data[i] == '\0')
-            text.data[i] = ' ';
-    WORDS_ADD(&search.paths, search.source, path);
-    words_add(&search.texts, buf_view(&text));
     return true;
 }
 
@@ -184,7 +183,7 @@ static bool collect_dotenv(const char *path)
     struct stat status;
     AUTO_STRING *real = realpath(path, NULL);
     if (!real || stat(real, &status) != 0 || !S_ISREG(status.st_mode) ||
-        !is_within(real, search.source) || collect_text(path))
+        !is_within(real, search.source) || key_search_add_text(&search.files, path))
         return true;
     return fail_usage(search.error,
                       "the mount of %s is refused: %s cannot be searched for keys, as it is "
@@ -200,7 +199,7 @@ static int visit(const char *path, const struct stat *status, int kind, struct F
     if (status->st_nlink > 1 && !judge_hard_link(path, status))
         return 1;
 
-    /* Another Hermes profile keeps its logins beside its config. */
+    /* A profile of another installation of Hermes keeps its logins beside its config. */
     AUTO_STRING *sibling = string_is(name, "auth.json") && bytes_has(bytes_of(path), "/profiles/")
                                ? string_format("%.*sconfig.yaml", walk->base, path)
                                : NULL;
@@ -209,44 +208,60 @@ static int visit(const char *path, const struct stat *status, int kind, struct F
                              "Mount something narrower", search.error);
     if (bytes_starts(bytes_of(name), ".env"))
         return !collect_dotenv(path);
-    if (S_ISREG(status->st_mode) && walk->level == 0)
-        collect_text(path);
+    if (!S_ISREG(status->st_mode))
+        return 0;
+
+    struct words *peers = &search.small_files[size_min((size_t)walk->level, DEPTHS - 1)];
+    if (walk->level == 0)
+        key_search_add_text(&search.files, path);
+    else if ((size_t)status->st_size <= LARGEST_SMALL_FILE && peers->count < MOST_FILES)
+        WORDS_ADD(peers, path);
     return 0;
 }
 
-/* Masking the file with a second mount would not hold: an edit on the host detaches the mask. */
-static bool judge_texts(struct error *error)
+/* Settings lie near the top of a folder, and dependencies and caches far below. */
+static void collect_small_files(void)
 {
-    AUTO_DISGUISE disguise = {0};
-    if (search.texts.count && !disguise_request(NULL, words_list(&search.texts), &disguise, error))
+    size_t count = 0;
+    for (size_t depth = 0; depth < DEPTHS; depth++)
+        for (names path = words_list(&search.small_files[depth]); *path && count < MOST_FILES;
+             path++, count++)
+            key_search_add_words(&search.files, *path);
+}
+
+/* Masking the file with a second mount would not hold: an edit on the host detaches the mask. */
+static bool judge_contents(void)
+{
+    const char *found;
+    int result = nftw(search.source, visit, 32, FTW_PHYS);
+    if (result < 0)
+        return fail_errno(search.error, "cannot search %s for keys", search.source);
+    if (result > 0)
         return false;
-    for (size_t i = 0; i < search.texts.count; i++)
-        if (!string_is(search.texts.items[i], disguise.texts.items[i]))
-            return refuse_mount(search.paths.items[2 * i], "expose", search.paths.items[2 * i + 1],
-                                "it holds a protected key",
-                                "Take the key out of that file, as the sandbox gets a token for it",
-                                error);
-    return true;
+
+    collect_small_files();
+    return key_search_run(&search.files, &found, search.error) &&
+           (!found ||
+            refuse_mount(search.source, "expose", found, "it holds a protected key",
+                         "Take the key out of that file, as the sandbox gets a token for it",
+                         search.error));
 }
 
 bool mounts_search(const struct mounts *mounts, const struct config *config, struct error *error)
 {
-    search = (struct search){mounts, .error = error};
-    sensitive_list_secrets(config, &search.secrets);
+    AUTO_WORDS secrets = {0};
+    sensitive_list_secrets(config, &secrets);
 
     bool is_clean = true;
     LIST_EACH (struct mount, mount, &mounts->all, node) {
-        search.source = mount->shown;
         if (!is_clean || !mount->shown || mounts_is_lifted(mounts, mount->shown))
             continue;
-        int result = nftw(mount->shown, visit, 32, FTW_PHYS);
-        is_clean =
-            result < 0 ? fail_errno(error, "cannot search %s for keys", mount->shown) : result == 0;
+        search = (struct search){mounts, mount->shown, words_list(&secrets), .error = error};
+        is_clean = judge_contents();
+        key_search_free(&search.files);
+        for (size_t depth = 0; depth < DEPTHS; depth++)
+            words_free(&search.small_files[depth]);
     }
-    is_clean = is_clean && judge_texts(error);
-
-    words_free(&search.secrets);
-    words_free(&search.paths);
-    words_free(&search.texts);
+    search = (struct search){0};
     return is_clean;
 }

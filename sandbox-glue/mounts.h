@@ -17,6 +17,7 @@ struct mount {
 struct mounts {
     struct list all;
     struct words lifted; /* the paths of --unsafe-mount, resolved */
+    bool are_from_hermes;
 };
 
 #define AUTO_MOUNTS CLEANUP(mounts_free) struct mounts
@@ -59,7 +60,7 @@ void mounts_free(struct mounts *mounts);
 MUST_CHECK bool mounts_judge(struct mounts *mounts, const struct config *config, const char *engine,
                              struct error *error);
 
-/* Refuses a mounted file, or a .env* file in a mounted folder, that holds a protected key. It asks
- * the daemon. */
+/* Refuses a mount that shows a file with a protected key in it. It asks the daemon about every
+ * .env* file, and about the small files nearest the top of each mount. */
 MUST_CHECK bool mounts_search(const struct mounts *mounts, const struct config *config,
                               struct error *error);

@@ -4,6 +4,9 @@
 
 #include "config/config.h"
 
+/* Hermes mounts such a file for the skill that asks for it. */
+#define SKILL_LOGIN "a login of one of Hermes' skills"
+
 /* What no sandbox may read. */
 void sensitive_list_secrets(const struct config *config, struct words *list);
 

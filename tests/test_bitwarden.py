@@ -1,6 +1,7 @@
 """The `bitwarden` source. `bws` is a stand-in that prints what the real one is documented to."""
 
 import json
+import platform
 
 import pytest
 import yaml
@@ -152,3 +153,31 @@ def test_setup_says_what_is_missing_and_writes_nothing(egress, bws):
     write_hermes_config(egress, secrets={"bitwarden": {"project_id": PROJECT}})
     assert "BWS_ACCESS_TOKEN" in egress("setup", "--from-bitwarden", code=1).stderr
     assert not egress.config.exists()
+
+
+def test_bws_is_looked_for_in_hermes_bin_then_in_path_then_among_hermes_tools(egress, upstream):
+    target = {"aarch64": "linux-arm64"}.get(platform.machine(), "linux-x64")
+    folders = [".hermes/profiles/work/bin", "path"]
+    folders += [f".hermes/tools/bws-{version}-{target}" for version in ("2.10.0", "2.9.0")]
+    moved, foreign = f"runtime/bws-2.0.0-{target}", ".hermes/tools/bws-3.0.0-darwin-arm64"
+    for folder in (*folders, moved, foreign):
+        program = egress.home / folder / "bws"
+        program.parent.mkdir(parents=True)
+        secrets = json.dumps([{"key": "ACME_KEY", "value": make_key(folder)}])
+        program.write_text(f"#!/bin/sh\necho '{secrets}'\n")
+        program.chmod(0o700)
+    egress.environment |= {
+        "PATH": str(egress.home / "path"),
+        "HERMES_HOME": str(egress.home / ".hermes/profiles/work"),
+        "HERMES_EGRESS_HOME": str(egress.state),
+        "BWS_ACCESS_TOKEN": ACCESS_TOKEN,
+    }
+    credentials = {"ACME_KEY": {"hosts": [API], "source": "bitwarden"}}
+    egress.serve(credentials=credentials, bitwarden={"project_id": PROJECT})
+
+    for folder in folders:
+        egress("reload")
+        assert key_sent(egress, upstream) == make_key(folder)
+        (egress.home / folder / "bws").chmod(0o600)
+    egress("restart", env={"HERMES_RUNTIME_DIR": str(egress.home / "runtime")})
+    assert key_sent(egress, upstream) == make_key(moved)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness.containers import docker
-from harness.egress import ACME
-from harness.keys import ACME_KEY
+from harness.egress import ACME, DEFAULT_KEYS
+from harness.keys import ACME_KEY, make_key
 from harness.launcher import NAMED, become_ordinary_user, install_copy, refusal
 
 pytestmark = pytest.mark.launching
@@ -26,6 +26,28 @@ SECRETS = {
     ".netrc": "passwords",
     ".config/gh/hosts.yml": "GitHub",
 }
+IN_A_HERMES_HOME = [
+    "cache/bws_cache.json",
+    "cache/bws_cache.enc.json",
+    "cache/op_cache.json",
+    "auth/google_oauth.json",
+    "proxy/ca.key",
+    "pairing/telegram-pending.json",
+    "credentials/service.json",
+    "egress/ca.key",
+    "google_token.json",
+    "google_oauth_pending.json",
+    "webhook_subscriptions.json",
+    ".op.env",
+    "auth.json",
+]
+OF_OTHER_TOOLS = [
+    ".cache/huggingface/token",
+    ".cache/huggingface/stored_tokens",
+    ".aider/oauth-keys.env",
+    ".config/goose/secrets.yaml",
+    ".cargo/credentials.toml",
+]
 WORKSPACE = ["--workspace", "project"]
 
 
@@ -59,6 +81,73 @@ def test_a_secret_is_refused_by_itself_its_parent_and_a_link(egress, launcher, h
     for source in (secret.parent, home / "folder-link"):
         assert "it would expose" in refusal(launcher, read_only(source))
     assert launcher.leftovers() == []
+
+
+def assert_refused_by_name(launcher, home, secret: Path, **options):
+    """Alone, and with its folder unless that is refused for another file."""
+    for source in {secret, secret.parent} - {home}:
+        said = refusal(launcher, read_only(source), **options)
+        assert f"would expose {secret} (" in said or f"would expose {secret.parent} (" in said
+    secret.unlink()
+
+
+@pytest.mark.parametrize("hermes_home", [".hermes", ".hermes/profiles/work"])
+def test_the_files_with_keys_of_every_hermes_profile_are_refused(launcher, home, hermes_home):
+    for name in IN_A_HERMES_HOME:
+        assert_refused_by_name(launcher, home / hermes_home, write(home / hermes_home / name))
+
+
+def test_the_profiles_of_a_hermes_that_lives_elsewhere_are_refused_too(egress, launcher, home):
+    env = {"HERMES_HOME": f"{home}/srv/profiles/work", "HERMES_EGRESS_HOME": str(egress.state)}
+    env["HERMES_MANAGED_DIR"] = str(home / "managed")
+
+    for name in ("srv/cache/op_cache.json", "srv/profiles/play/proxy/ca.key", "managed/.env"):
+        assert_refused_by_name(launcher, home, write(home / name), env=env)
+
+
+def test_the_logins_of_other_tools_are_refused_and_their_caches_are_not(launcher, home):
+    for name in OF_OTHER_TOOLS:
+        assert_refused_by_name(launcher, home, write(home / name))
+    for variable, value, name in [
+        ("HF_HOME", "models", "models/token"),
+        ("HF_TOKEN_PATH", "vault/hf", "vault/hf"),
+        ("HF_TOKEN_PATH", "vault/hf", "vault/stored_tokens"),
+        ("XDG_CACHE_HOME", "caches", "caches/huggingface/token"),
+    ]:
+        assert_refused_by_name(launcher, home, write(home / name), env={variable: home / value})
+    assert_refused_by_name(launcher, home, write(home / ".npmrc", "//npm.test/:_authToken=x\n"))
+
+    write(home / ".npmrc", "//npm.test/:_authToken=${NPM_TOKEN}\n")
+    write(home / ".hermes/cache/bws_cache.json")
+    write(home / ".hermes/cache/documents/note", "kept")
+    sources = [".npmrc", ".cache/huggingface", ".hermes/cache/documents"]
+    flags = [f"-v{home / source}:/mnt/{Path(source).name}:ro" for source in sources]
+    assert launcher.run("cat /mnt/documents/note", flags).stdout == "kept"
+
+
+def test_a_protected_key_is_found_by_its_value_in_a_file_of_any_name(launcher, project):
+    for number in range(1500):  # more than are searched, and deeper than the files below
+        write(project / f"vendor/lib/{number}.lock", f"sum {make_key(str(number))}\n")
+    files = {
+        "settings.json": f'{{"key":"{ACME_KEY}"}}'.encode(),
+        "tool/remote": f"url = https://me:{ACME_KEY}@git.acme.test/\n".encode(),
+        "state.db": b"\0\x01\xff" + ACME_KEY.encode() + b"\0",
+        "notes.txt": ACME_KEY.encode("utf-16"),
+    }
+    for name, content in files.items():
+        write(project / name).write_bytes(content)
+        assert f"{project / name} (it holds a protected key)" in refusal(launcher, WORKSPACE)
+        (project / name).unlink()
+
+    write(project / "accepted", ACME_KEY)
+    launcher.run("true", [*WORKSPACE, "--unsafe-mount", project / "accepted"])
+
+
+def test_a_placeholder_that_stands_for_a_key_is_not_sought_in_prose(egress, launcher, project):
+    egress.write_keys(**DEFAULT_KEYS | {"ACME_KEY": "no-key-required"})
+    write(project / "README", "Set ACME_KEY=no-key-required for a local server.\n")
+
+    assert "local server" in launcher.run("cat README", WORKSPACE).stdout
 
 
 def test_a_key_source_is_refused_however_the_mount_is_asked_for(egress, launcher, home, project):

@@ -1,21 +1,63 @@
 #include "tokens/bitwarden.h"
 
+#include <unistd.h>
+
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json.h"
 #include "config/hermes.h"
 #include "config/state.h"
 #include "tokens/program.h"
 
-/* Hermes installs a copy of its own. */
-char *bitwarden_program(void)
+#ifdef __aarch64__
+#define TOOL_TARGET "linux-arm64"
+#else
+#define TOOL_TARGET "linux-x64"
+#endif
+
+static char *own_copy(void)
 {
-    char *path = process_find("bws");
-    if (path)
-        return path;
-    path = path_join(state_path(HERMES_FOLDER), "bin/bws");
-    if (!file_exists(path))
-        release_string(&path);
-    return path;
+    return path_join(state_path(HERMES_FOLDER), "bin/bws");
+}
+
+static char *tools_folder(const struct key_environment *env)
+{
+    struct found_variable found;
+    AUTO_STRING *chosen = key_environment_find(env, NAMES("HERMES_RUNTIME_DIR"), &found)
+                              ? bytes_copy(found.value)
+                              : NULL;
+    AUTO_STRING *root = hermes_root(state_path(HERMES_FOLDER));
+    return chosen ? path_resolve(chosen, NULL) : path_join(root, "tools");
+}
+
+void bitwarden_places(const struct key_environment *env, struct words *out)
+{
+    AUTO_STRING *own = own_copy();
+    AUTO_STRING *tools = tools_folder(env);
+    WORDS_ADD(out, own, tools);
+}
+
+/* Hermes 0.19 prefers the copy in its `bin` to the one in PATH. Later releases prefer PATH, and
+ * install theirs among their tools, in a folder for each version. */
+char *bitwarden_program(const struct key_environment *env)
+{
+    AUTO_STRING *own = own_copy();
+    AUTO_STRING *in_path = process_find("bws");
+    AUTO_STRING *folder = tools_folder(env);
+    AUTO_WORDS tools = {0};
+    AUTO_WORDS candidates = {0};
+    WORDS_ADD(&candidates, own, in_path);
+    folder_list(folder, &tools);
+    for (size_t i = tools.count; i-- > 0;) {
+        struct bytes name = bytes_of(path_name(tools.items[i]));
+        if (bytes_starts(name, "bws-") && bytes_ends(name, "-" TOOL_TARGET))
+            words_printf(&candidates, "%s/bws", tools.items[i]);
+    }
+
+    for (names path = words_list(&candidates); *path; path++)
+        if (access(*path, X_OK) == 0 && !folder_exists(*path))
+            return string_copy(*path);
+    return NULL;
 }
 
 static const char *setting(const char *ours, const struct hermes_settings *hermes, const char *key)
@@ -27,7 +69,7 @@ static bool list_secrets(const struct bitwarden_settings *settings,
                          const struct key_environment *env, millis time_limit, struct buf *out,
                          struct error *error)
 {
-    AUTO_STRING *program = bitwarden_program();
+    AUTO_STRING *program = bitwarden_program(env);
     const char *variable =
         settings->access_token_env ? settings->access_token_env : BITWARDEN_TOKEN_VARIABLE;
     struct found_variable token;
@@ -42,7 +84,7 @@ static bool list_secrets(const struct bitwarden_settings *settings,
                     "that file",
                     variable, state_path(HERMES_DOTENV));
     if (!program)
-        return fail(error, "its client `bws` is not in PATH; install it");
+        return fail(error, "its client `bws` is not in PATH, and Hermes has no copy; install it");
 
     AUTO_WORDS environment = {0};
     key_environment_export(env, &environment);

@@ -22,4 +22,8 @@ MUST_CHECK bool bitwarden_find(const struct bitwarden *bitwarden, names wanted,
                                struct found_variable *out, struct error *error);
 void bitwarden_free(struct bitwarden *bitwarden);
 
-char *bitwarden_program(void); /* NULL if it is not installed */
+/* NULL if it is not installed. */
+char *bitwarden_program(const struct key_environment *env);
+
+/* Adds the places outside PATH where it is looked for, whether it is there or not. */
+void bitwarden_places(const struct key_environment *env, struct words *out);

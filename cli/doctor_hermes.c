@@ -1,57 +1,175 @@
-/* What `doctor` checks of Hermes. */
+/* What `doctor` checks of Hermes: each profile that a gateway may serve along with the current one.
+ */
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "cli/doctor.h"
-#include "cli/hermes.h"
-#include "config/hermes.h"
+#include "cli/hermes_gateway.h"
+#include "cli/hermes_needs.h"
+#include "cli/launch.h"
+#include "cli/wrapper.h"
+#include "cli/wrapper_refusals.h"
 #include "config/state.h"
-#include "sandbox-glue/engine.h"
+#include "proxy/daemon/sandbox_folder.h"
 
-/* Hermes passes over a path that it cannot run, and says nothing. */
-static bool check_wrapper(const char *wrapper, const struct hermes_settings *hermes,
-                          const struct variables *dotenv, struct error *error)
+#define ENABLE "`hermes-egress hermes enable`"
+
+static bool check_settings(const struct hermes_profile *profile, bool is_current,
+                           struct error *error)
 {
-    const char *problem = access(wrapper, X_OK) != 0
-                              ? "Hermes cannot run the wrapper that HERMES_DOCKER_BINARY names"
-                              : hermes_unmet_need(hermes, dotenv);
-    return !problem || fail(error, "%s; run `hermes-egress hermes enable`", problem);
+    struct error problem;
+    if (!profile_check_managed(profile, error))
+        return false;
+    if (!profile_check_own(profile, &problem))
+        return is_current ? fail(error, "%s; run " ENABLE, problem.text)
+                          : fail(error, "%s; run " ENABLE ". The profile counts because %s",
+                                 problem.text, profile->tie);
+    return !gateway_is_outdated(profile->home, profile->gateway) ||
+           fail(error, "its gateway has been running since before " ENABLE
+                       ", with the settings of that time; run `hermes gateway restart`");
 }
 
-static void recall_refusal(void)
+/* What Hermes would expand, or take from a folder of its own, cannot be judged from here. */
+static bool is_literal(const struct yaml *item)
 {
-    AUTO_BUF refusal = {0};
-    struct error error;
+    return item->kind == YAML_TEXT && *item->text != '.' && !strstr(item->text, "${");
+}
+
+static const struct yaml *terminal_node(const struct hermes_profile *profile, const char *key)
+{
+    static const struct yaml empty;
+    const struct yaml *node = hermes_node(&profile->managed.config, NAMES("terminal", key));
+    node = node ? node : hermes_node(&profile->own.config, NAMES("terminal", key));
+    return node ? node : &empty;
+}
+
+/* The flags that its settings add to Hermes' `run`. */
+static void list_flags(const struct hermes_profile *profile, struct words *flags)
+{
+    YAML_EACH (volume, terminal_node(profile, "docker_volumes"))
+        if (is_literal(volume) && strchr(volume->text, ':'))
+            WORDS_ADD(flags, "-v", volume->text);
+    YAML_EACH (variable, terminal_node(profile, "docker_env"))
+        if (variable->key && is_literal(variable))
+            words_printf(flags, "--env=%s=%s", variable->key->text, variable->text);
+
+    AUTO_WORDS extra = {0};
+    YAML_EACH (word, terminal_node(profile, "docker_extra_args")) {
+        if (!is_literal(word))
+            return;
+        WORDS_ADD(&extra, word->text);
+    }
+    words_add_all(flags, words_list(&extra));
+}
+
+/* `minutes` is its age. It may name a file that a sandbox made, so only plain ASCII is kept. */
+static bool read_refusal(const char *path, struct buf *text, long long *minutes)
+{
+    struct error unreadable;
     struct stat status;
-    const char *path = state_path(STATE_REFUSAL);
-    if (stat(path, &status) == 0 && file_read(path, MIB, &refusal, &error))
-        doctor_remark("the last call that the wrapper refused, %lld min ago: %s",
-                      (long long)(time(NULL) - status.st_mtime) / 60, buf_string(&refusal));
+    if (stat(path, &status) != 0 || !file_read(path, MIB, text, &unreadable))
+        return false;
+    for (size_t i = 0; i < buf_len(text); i++)
+        if (text->data[i] != ' ' && !is_visible((unsigned char)text->data[i]))
+            text->data[i] = '?';
+    *minutes = (long long)(time(NULL) - status.st_mtime) / 60;
+    return true;
+}
+
+static bool check_calls(const struct hermes_profile *profile, struct error *error)
+{
+    AUTO_WORDS flags = {0};
+    AUTO_WORDS kept = {0};
+    AUTO_BUF text = {0};
+    long long minutes;
+    list_flags(profile, &flags);
+    if (!wrapper_would_run(words_list(&flags), error))
+        return fail_in(error, "it would refuse to make a container");
+
+    refusals_list(&kept);
+    for (names path = words_list(&kept); *path; path++)
+        if (read_refusal(*path, &text, &minutes))
+            return fail(
+                error,
+                "it refused one %lld min ago, and none like it has succeeded since: %.700s. "
+                "Once that is mended, have Hermes try again, or run " ENABLE,
+                minutes, buf_string(&text));
+    return true;
+}
+
+static void recall_last_refusal(void)
+{
+    AUTO_BUF text = {0};
+    long long minutes;
+    if (read_refusal(state_path(STATE_REFUSAL), &text, &minutes))
+        doctor_remark("the last call that the wrapper refused, %lld min ago: %s", minutes,
+                      buf_string(&text));
+}
+
+static void recall_left_out(void)
+{
+    struct error invalid;
+    AUTO_CONFIG *config = launch_config(&invalid);
+    AUTO_WORDS sandboxes = {0};
+    AUTO_WORDS recalled = {0};
+    sandbox_folders(&sandboxes);
+    for (names sandbox = words_list(&sandboxes); config && *sandbox; sandbox++) {
+        AUTO_JSON *record = sandbox_record_load(*sandbox);
+        JSON_EACH (entry, json_get(record, LEFT_OUT)) {
+            struct bytes name = bytes_of(entry->string);
+            if (config_credential(config, name) || names_have(config->sandbox.exposed, name) ||
+                names_have(words_list(&recalled), name))
+                continue;
+            words_add(&recalled, name);
+            doctor_remark("%s", bytes_of(json_text(entry, "notice")).ptr);
+        }
+    }
+}
+
+static void check_profile(const struct hermes_profile *profile, bool is_current)
+{
+    struct error error;
+    AUTO_STRING *whose =
+        is_current ? string_copy("") : string_format(", in the profile %s", profile->name);
+    AUTO_STRING *routed = string_format("Hermes' containers go through the proxy%s", whose);
+    AUTO_STRING *accepted = string_format("the wrapper accepts Hermes' calls%s", whose);
+    if (is_current && !string_is(profile->state, state_path(STATE_FOLDER)))
+        doctor_remark("Hermes uses the state in %s; to check all of that, run this with "
+                      "HERMES_EGRESS_HOME set to it",
+                      profile->state);
+
+    profile_enter(profile);
+    doctor_note(check_settings(profile, is_current, &error), routed, &error);
+    if (profile_names_wrapper(profile) &&
+        doctor_note(check_calls(profile, &error), accepted, &error))
+        recall_last_refusal();
+    recall_left_out();
+    profile_leave(profile);
 }
 
 bool doctor_check_hermes(const struct variables *shell)
 {
-    AUTO_HERMES_SETTINGS hermes = {0};
-    AUTO_KEY_ENVIRONMENT env = {0};
-    struct found_variable found;
+    AUTO_HERMES_PROFILES profiles = {0};
     struct error error;
-    if (!key_environment_load(&env, shell, &error) || !hermes_settings_load(&hermes, &error)) {
-        doctor_note(false, "Hermes' settings can be read", &error);
-        return false;
-    }
-    if (!key_environment_find(&env, NAMES("HERMES_DOCKER_BINARY"), &found) ||
-        !bytes_ends(found.value, WRAPPER_NAME)) {
-        if (file_exists(state_path(HERMES_CONFIG)))
-            doctor_remark(
-                "Hermes does not use the proxy; `hermes-egress hermes enable` sets that up");
+    if (!hermes_profiles_load(&profiles, shell, &error))
+        return doctor_note(false, "Hermes' settings can be read", &error);
+
+    bool is_enabled = false;
+    PROFILE_EACH (profile, &profiles)
+        is_enabled |= profile->tie && profile_names_wrapper(profile);
+    if (!is_enabled) {
+        if (profiles.count > 1 || file_exists(state_path(HERMES_CONFIG)))
+            doctor_remark("Hermes does not use the proxy; " ENABLE " sets that up");
         return false;
     }
 
-    AUTO_STRING *wrapper = bytes_copy(found.value);
-    doctor_note(check_wrapper(wrapper, &hermes, &env.dotenv, &error),
-                "Hermes' containers go through the proxy", &error);
-    recall_refusal();
+    PROFILE_EACH (profile, &profiles)
+        if (profile->tie)
+            check_profile(profile, profile == profiles.items);
+        else if (!profile_check_own(profile, &error))
+            doctor_remark("the profile %s shares no gateway with this one, and does not use the "
+                          "proxy; " ENABLE " with HERMES_HOME=%s sets that up",
+                          profile->name, profile->home);
     return true;
 }

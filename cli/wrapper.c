@@ -1,20 +1,38 @@
 /* hermes-egress-docker: stands where Hermes expects `docker`, and puts its containers behind the
  * proxy. Hermes reads standard output, and shows an `exec`'s standard error to the model, so we say
- * nothing unless we refuse. */
+ * nothing unless we refuse a call or leave out a variable. */
 #include "cli/wrapper.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sodium.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "cli/launch.h"
 #include "cli/terminal.h"
-#include "config/state.h"
+#include "cli/wrapper_refusals.h"
 #include "config/values.h"
 #include "proxy/daemon/sandbox_folder.h"
 #include "sandbox-glue/foreground.h"
 #include "sandbox-glue/inside.h"
+
+/* Hermes makes a new container when it reads this. */
+#define NO_CONTAINER "No such container"
+
+bool call_load(struct call *call, struct error *error)
+{
+    if (!(call->config = launch_config(error)))
+        return false;
+    const char *kind = string_is(call->config->sandbox.backend, "podman") ? "podman" : NULL;
+    return (call->engine = engine_find(call->config, kind, error));
+}
+
+void call_free(struct call *call)
+{
+    config_release(&call->config);
+    release_string(&call->engine);
+}
 
 bool call_run_engine(struct call *call, const struct child *child, struct error *error)
 {
@@ -74,14 +92,13 @@ static bool is_usable(const struct call *call, const cJSON *record)
            (call->config->sandbox.has_network || json_flag(record, "air_gap"));
 }
 
-/* Hermes makes a new container when it reads "No such container". */
 bool wrapped_claim(const struct call *call, const char *container, struct registration *sandbox,
                    struct error *error)
 {
     AUTO_STRING *name = wrapped_find(container);
     AUTO_JSON *record = name ? sandbox_record_load(name) : NULL;
     if (!is_usable(call, record))
-        return fail(error, "No such container behind the proxy: %s",
+        return fail(error, NO_CONTAINER " behind the proxy: %s",
                     record ? "it has a link, and sandbox.docker_network is now false"
                            : "it was made without it, or is gone");
     return launch_daemon(true, error) && registration_claim(sandbox, name, error) &&
@@ -94,25 +111,37 @@ bool call_admit(const struct call *call, const struct engine_flags *flags, names
     struct admission_request request = {
         json_flag(sandbox->record, "air_gap") ? NULL : sandbox->name, words_list(&flags->variables),
         call->config->sandbox.exposed, command, .flags = words_list(&flags->passed)};
-    return admission_check_own_variables(request.forwarded, error) && admit(&request, out, error);
+
+    /* A skill adds its variables to every `exec`, so refusing one would end all commands. */
+    return admit_as(string_is(call->verb, "exec") ? ADMIT_HERMES_EXEC : ADMIT_HERMES_RUN, &request,
+                    out, error);
 }
 
-/* The words that are neither flags nor the number after -t. */
-static void containers_named(names argv, struct words *out)
+/* The words that are neither flags nor their values. */
+static void operands_of(const struct call *call, struct words *out)
 {
-    for (; *argv; argv++) {
-        if (names_have(NAMES("-t", "--time", "--timeout", "-s", "--signal"), bytes_of(*argv)) &&
-            argv[1])
+    names valued = string_is(call->verb, "exec")
+                       ? NAMES("-e", "--env", "--env-file", "-u", "--user", "-w", "--workdir")
+                       : NAMES("-t", "--time", "--timeout", "-s", "--signal", "--format");
+    for (names argv = call->rest; *argv; argv++) {
+        if (names_have(valued, bytes_of(*argv)) && argv[1])
             argv++;
         else if (**argv != '-')
             WORDS_ADD(out, *argv);
     }
 }
 
+static char *first_operand(const struct call *call)
+{
+    AUTO_WORDS operands = {0};
+    operands_of(call, &operands);
+    return string_copy(*words_list(&operands));
+}
+
 static bool on_remove(struct call *call, struct error *error)
 {
     AUTO_WORDS containers = {0};
-    containers_named(call->rest, &containers);
+    operands_of(call, &containers);
     if (!pass_on(call, NULL, true, error))
         return false;
 
@@ -194,9 +223,6 @@ static bool dispatch(struct call *call, struct error *error)
         {{"start", "restart"}, wrapper_start}, {{"rm", "remove"}, on_remove},
         {{"ps", "ls", "list"}, on_list},       {{"inspect"}, on_inspect},
     };
-    names argv = call->all + (string_is(call->all[0], "container") && call->all[1]);
-    call->verb = argv[0];
-    call->rest = argv[0] ? argv + 1 : argv;
     if (call->verb && call->verb[0] == '-' && *call->rest)
         return fail_usage(error,
                           WRAPPER_NAME " takes no flags before the command; use the engine's "
@@ -213,13 +239,76 @@ static bool dispatch(struct call *call, struct error *error)
                       value_shown(call->verb));
 }
 
-/* Hermes drops what we say when its `run` or its first `exec` fails, so `doctor` repeats it. */
-static void keep_refusal(const struct error *refusal)
+static bool has_verb(const struct call *call, names verbs)
 {
-    struct error problem;
-    if (folder_exists(state_path(STATE_FOLDER)) &&
-        !file_replace(state_path(STATE_REFUSAL), bytes_of(refusal->text), 0600, &problem))
-        say("%s", problem.text);
+    return names_have(verbs, bytes_of(call->verb));
+}
+
+/* Where a refusal of this call is kept, unless it is of no consequence. One profile's containers
+ * may be refused while another's are not, and so may one container's commands. */
+static char *own_refusal_path(const struct call *call)
+{
+    if (has_verb(call, NAMES("exec"))) {
+        AUTO_STRING *container = first_operand(call);
+        AUTO_STRING *sandbox = container ? wrapped_find(container) : NULL;
+        return sandbox ? refusal_path_of_sandbox(sandbox) : refusal_path("exec");
+    }
+    if (!has_verb(call, NAMES("run", "create", "start", "restart")))
+        return refusal_path("other");
+
+    for (names word = call->rest; *word; word++) {
+        const char *label = strstr(*word, "hermes-profile=");
+        if (!label)
+            continue;
+        unsigned char digest[crypto_generichash_BYTES_MIN];
+        char kind[sizeof "run-" + 2 * sizeof digest] = "run-";
+        crypto_generichash(digest, sizeof digest, (const unsigned char *)label, strlen(label), NULL,
+                           0);
+        sodium_bin2hex(kind + strlen(kind), 2 * sizeof digest + 1, digest, sizeof digest);
+        return refusal_path(kind);
+    }
+
+    /* Hermes uses `create` only to probe for disk limits, and does without them if that fails. */
+    return has_verb(call, NAMES("create")) ? NULL : refusal_path("run");
+}
+
+void call_succeed(const struct call *call)
+{
+    AUTO_STRING *own = own_refusal_path(call);
+    AUTO_STRING *general = refusal_path(has_verb(call, NAMES("exec")) ? "exec" : "run");
+    if (own)
+        unlink(own);
+    unlink(general);
+    wrapper_note_home();
+}
+
+/* What every call needs. */
+static bool prepare(struct call *call, struct error *error)
+{
+    AUTO_STRING *container = has_verb(call, NAMES("run", "create")) ? NULL : first_operand(call);
+    if (container)
+        wrapper_find_home(container);
+
+    AUTO_STRING *path = refusal_path("any");
+    if (!call_load(call, error)) {
+        refusal_keep(path, error);
+        return false;
+    }
+    unlink(path);
+    return true;
+}
+
+static bool carry_out(struct call *call, struct error *error)
+{
+    if (dispatch(call, error)) {
+        if (has_verb(call, NAMES("run", "start", "restart")))
+            call_succeed(call);
+        return true;
+    }
+    AUTO_STRING *path =
+        bytes_starts(bytes_of(error->text), NO_CONTAINER) ? NULL : own_refusal_path(call);
+    refusal_keep(path, error);
+    return false;
 }
 
 int wrapper_main(char **argv)
@@ -229,13 +318,10 @@ int wrapper_main(char **argv)
     words_add_all(&arguments, (names)argv);
     hide_arguments(argv);
 
-    AUTO_CONFIG *config = launch_config(&error);
-    const char *kind = config && string_is(config->sandbox.backend, "podman") ? "podman" : NULL;
-    AUTO_STRING *engine = config ? engine_find(config, kind, &error) : NULL;
-    struct call call = {config, engine, .all = words_list(&arguments)};
-    if (engine && dispatch(&call, &error))
+    names all = words_list(&arguments), verb = all + (string_is(all[0], "container") && all[1]);
+    AUTO_CALL call = {.verb = *verb, .all = all, .rest = *verb ? verb + 1 : verb};
+    if (prepare(&call, &error) && carry_out(&call, &error))
         return call.exit_code;
     say("%s", error.text);
-    keep_refusal(&error);
     return EXIT_LAUNCH_FAILED;
 }

@@ -2,57 +2,64 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "cli/hermes_script.h"
+#include "cli/terminal.h"
 #include "cli/wrapper.h"
 #include "config/state.h"
+#include "proxy/daemon/sandbox_folder.h"
 #include "sandbox-glue/stream/carrier.h"
-#include "tokens/token.h"
 
-static bool is_name_byte(int c)
+/* Where the script stands in `bash [-l] -c SCRIPT`; 0 for any other command. */
+static size_t script_index(const struct words *command)
 {
-    return is_alnum(c) || c == '_';
-}
-
-static bool is_shell_name(struct bytes name)
-{
-    return bytes_all(name, is_name_byte) && !is_digit(bytes_peek(name, 0));
-}
-
-/* Hermes' script first sources the variables that the last command exported, and would so bring
- * back tokens that have been rotated since. This puts today's in their place, on the same line, and
- * leaves alone a variable that the agent has set to something else. */
-static void outlast_snapshot(struct bytes script, names tokens, struct buf *out)
-{
-    struct bytes line = bytes_take_until(&script, "\n");
-    if (!bytes_starts(line, "source ") || !bytes_has(line, "/hermes-snap-"))
-        tokens = NULL;
-
-    AUTO_BUF after = {0};
-    for (size_t i = 0; tokens && tokens[i]; i++) {
-        struct bytes entry = bytes_of(tokens[i]);
-        AUTO_STRING *name = bytes_copy(bytes_cut(&entry, '='));
-        if (!is_shell_name(bytes_of(name)))
-            continue;
-        buf_printf(out, "__egress_token_%zu=$%s; ", i, name);
-        buf_printf(&after, "; [[ ${%s-} != *" TOKEN_MARK "* ]] || %s=$__egress_token_%zu", name,
-                   name, i);
-    }
-    buf_add(out, line);
-    buf_add(out, buf_view(&after));
-    buf_add(out, script);
+    names argv = words_list(command);
+    size_t flag = command->count == 4 && string_is(argv[1], "-l") ? 2 : 1;
+    return command->count == flag + 2 && string_is(argv[0], "bash") && string_is(argv[flag], "-c")
+               ? flag + 1
+               : 0;
 }
 
 static void add_command(const struct admitted *admitted, struct words *argv)
 {
-    names command = words_list(&admitted->command);
-    if (admitted->command.count != 3 || !string_is(command[0], "bash") ||
-        !string_is(command[1], "-c")) {
-        words_add_all(argv, command);
-        return;
+    size_t at = script_index(&admitted->command);
+    for (size_t i = 0; i < admitted->command.count; i++) {
+        AUTO_BUF script = {0};
+        struct bytes word = bytes_of(admitted->command.items[i]);
+        if (at && i == at) {
+            hermes_script_renew_tokens(word, words_list(&admitted->tokens), &script);
+            word = buf_view(&script);
+        }
+        words_add(argv, word);
     }
+}
 
-    AUTO_BUF script = {0};
-    outlast_snapshot(bytes_of(command[2]), words_list(&admitted->tokens), &script);
-    WORDS_ADD(argv, command[0], command[1], buf_string(&script));
+/* Says once for each container why a variable is missing, with a command whose output the model
+ * reads. The record keeps the notice for `doctor`. */
+static bool report_left_out(const struct admitted *admitted, const struct registration *sandbox,
+                            struct error *error)
+{
+    if (admitted->left_out.count == 0)
+        return true;
+    size_t at = script_index(&admitted->command);
+    bool is_read = !at || !hermes_script_is_internal(bytes_of(admitted->command.items[at]));
+    cJSON *all = cJSON_GetObjectItemCaseSensitive(sandbox->record, LEFT_OUT);
+    if (!all)
+        all = must(cJSON_AddObjectToObject(sandbox->record, LEFT_OUT));
+
+    for (names each = words_list(&admitted->left_out); *each; each++) {
+        struct bytes why = bytes_of(*each);
+        AUTO_STRING *name = bytes_copy(bytes_cut(&why, '='));
+        AUTO_STRING *notice = string_format("Hermes' commands run without %s. %s", name, why.ptr);
+        cJSON *entry = cJSON_GetObjectItemCaseSensitive(all, name);
+        if (!entry)
+            entry = must(cJSON_AddObjectToObject(all, name));
+        json_add_text(entry, "notice", notice);
+        if (is_read && !json_flag(entry, "is_told")) {
+            say("%s", notice);
+            json_add_flag(entry, "is_told", true);
+        }
+    }
+    return sandbox_record_save(sandbox->name, sandbox->record, error);
 }
 
 static bool check_flags(const struct engine_flags *flags, struct error *error)
@@ -117,12 +124,13 @@ bool wrapper_exec(struct call *call, struct error *error)
         wrapped_claim(call, flags.operands.items[0], &sandbox, error) &&
         judge_mounts(call, sandbox.record, error) &&
         call_admit(call, &flags, words_list(&flags.operands) + 1, &sandbox, &admitted, error) &&
-        renew_stream(call, &sandbox, error);
+        renew_stream(call, &sandbox, error) && report_left_out(&admitted, &sandbox, error);
     AUTO_STRING *container = is_admitted ? string_copy(wrapped_container(sandbox.record)) : NULL;
     registration_close(&sandbox, NULL);
     if (!is_admitted)
         return false;
 
+    call_succeed(call);
     struct child client;
     AUTO_ENGINE_COMMAND command = engine_command_new(call->engine, "exec");
     WORDS_ADD(&command.argv, flags.detaches ? "-d" : NULL);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "cli/daemon.h"
 #include "cli/launch.h"
 #include "cli/wrapper.h"
 #include "config/values.h"
@@ -10,8 +11,8 @@
 #include "sandbox-glue/stream/carrier.h"
 #include "tokens/store.h"
 
-bool call_judge_volumes(const struct call *call, names volumes, struct mounts *mounts,
-                        struct error *error)
+static bool judge_places(const struct call *call, names volumes, struct mounts *mounts,
+                         struct error *error)
 {
     AUTO_STRING *base = path_folder(call->config->file);
     mounts->are_from_hermes = true;
@@ -19,8 +20,35 @@ bool call_judge_volumes(const struct call *call, names volumes, struct mounts *m
     for (; *volumes; volumes++)
         if (!mounts_add_spec(mounts, *volumes, NULL, error))
             return false;
-    return mounts_judge(mounts, call->config, call->engine, error) &&
-           mounts_search(mounts, call->config, error);
+    return mounts_judge(mounts, call->config, call->engine, error);
+}
+
+bool call_judge_volumes(const struct call *call, names volumes, struct mounts *mounts,
+                        struct error *error)
+{
+    return judge_places(call, volumes, mounts, error) && mounts_search(mounts, call->config, error);
+}
+
+bool wrapper_would_run(names argv, struct error *error)
+{
+    AUTO_CALL call = {0};
+    AUTO_ENGINE_FLAGS flags = {0};
+    AUTO_MOUNTS mounts = {0};
+    if (!call_load(&call, error) || !engine_flags_parse(argv, &flags, error) ||
+        !judge_places(&call, words_list(&flags.volumes), &mounts, error) ||
+        !admission_check_own_variables(words_list(&flags.variables), error))
+        return false;
+
+    AUTO_JSON *status = daemon_status(false, error);
+    if (!json_flag(status, "running"))
+        return status;
+
+    /* The shared listener's tokens stand for those that the container would get. */
+    AUTO_ADMITTED admitted = {0};
+    struct admission_request request = {SHARED_HOLDER, words_list(&flags.variables),
+                                        .exposed = call.config->sandbox.exposed};
+    return mounts_search(&mounts, call.config, error) &&
+           admit_as(ADMIT_HERMES_TRIAL, &request, &admitted, error);
 }
 
 static void fill_record(const struct call *call, const struct engine_flags *flags,

@@ -7,6 +7,7 @@
 #include "proxy/daemon/sandbox_folder.h"
 #include "sandbox-glue/environment.h"
 #include "sandbox-glue/inside.h"
+#include "sandbox-glue/secret_advice.h"
 #include "tokens/stand_in.h"
 
 static struct bytes name_of(const char *entry)
@@ -20,17 +21,30 @@ static bool is_name_byte(int c)
     return is_alnum(c) || is_one_of(c, "_.-");
 }
 
-/* Gives each entry its value, from our own environment if it has none. */
-static bool collect(names entries, struct words *valued, struct words *unset, struct error *error)
+static bool is_exposed(names exposed, struct bytes name)
 {
-    for (; entries && *entries; entries++) {
+    for (; exposed && *exposed; exposed++)
+        if (bytes_equal(name_of(*exposed), name))
+            return true;
+    return false;
+}
+
+/* Gives each entry its value, from our own environment if it has none. Exposing a variable that was
+ * given a value lets in that one, and not the shell's. */
+static bool collect(const struct admission_request *request, struct words *valued,
+                    struct words *unset, struct error *error)
+{
+    for (names entries = request->forwarded; entries && *entries; entries++) {
         AUTO_STRING *name = bytes_copy(name_of(*entries));
         if (!*name || !bytes_all(bytes_of(name), is_name_byte) || value_shown(name) != name)
             return fail_usage(error,
                               "`%s` is not a variable's name; write -e NAME or -e NAME=VALUE",
                               value_shown(name));
 
-        const char *value = strchr(*entries, '=') ? strchr(*entries, '=') + 1 : getenv(name);
+        const char *equals = strchr(*entries, '='), *value = equals ? equals + 1 : getenv(name);
+        if (!equals && is_exposed(request->exposed, bytes_of(name)) &&
+            names_value(words_list(valued), name))
+            continue;
         if (value)
             words_set(valued, bytes_of(name), bytes_of(value));
         else
@@ -53,20 +67,26 @@ static bool looks_secret(const struct disguise *disguise, struct bytes name, str
                                    (name_looks_secret(name) || text_may_hold_secret(value)));
 }
 
-static bool is_exposed(names exposed, struct bytes name)
+static bool turn_away(enum admission_kind kind, const char *name, const char *why,
+                      struct admitted *out, struct error *error)
 {
-    for (; exposed && *exposed; exposed++)
-        if (bytes_equal(name_of(*exposed), name))
-            return true;
-    return false;
+    if (kind != ADMIT_HERMES_EXEC)
+        return fail_usage(error, "%s", why);
+    words_set(&out->left_out, bytes_of(name), bytes_of(why));
+    return true;
 }
 
-static bool admit_variable(const struct admission_request *request, const struct disguise *disguise,
-                           const char *entry, struct admitted *out, struct error *error)
+static bool admit_variable(enum admission_kind kind, const struct admission_request *request,
+                           const struct disguise *disguise, const char *entry, struct admitted *out,
+                           struct error *error)
 {
     struct bytes value = bytes_of(entry), name = bytes_cut(&value, '=');
     AUTO_STRING *variable = bytes_copy(name);
     bool exposed = is_exposed(request->exposed, name);
+
+    struct error refusal;
+    if (kind != ADMIT_RUN && !admission_check_own_variables(NAMES(variable), &refusal))
+        return turn_away(kind, variable, refusal.text, out, error);
 
     if (names_value(words_list(&disguise->tokens), variable)) {
         if (exposed || !has_token(disguise, value))
@@ -83,12 +103,11 @@ static bool admit_variable(const struct admission_request *request, const struct
                          variable);
         words_set(&out->variables, name, value);
     } else {
-        const struct provider *provider = catalogue_find(name);
-        return fail_usage(error,
-                          "%s looks like a secret, and is not protected. Protect it with "
-                          "`hermes-egress protect %s%s`, or let the real value in with --expose %s "
-                          "(sandbox.expose in egress.yaml)",
-                          variable, variable, provider && provider->hosts ? "" : " HOST", variable);
+        AUTO_BUF advice = {0};
+        secret_advise(
+            &(struct unprotected_secret){variable, value, !request->sandbox, kind != ADMIT_RUN},
+            &advice);
+        return turn_away(kind, variable, buf_string(&advice), out, error);
     }
     return true;
 }
@@ -106,10 +125,16 @@ static void add_notices(const struct disguise *disguise, names unset, struct wor
 
 bool admit(const struct admission_request *request, struct admitted *out, struct error *error)
 {
+    return admit_as(ADMIT_RUN, request, out, error);
+}
+
+bool admit_as(enum admission_kind kind, const struct admission_request *request,
+              struct admitted *out, struct error *error)
+{
     AUTO_WORDS texts = {0};
     AUTO_WORDS unset = {0};
     AUTO_DISGUISE disguise = {0};
-    if (!collect(request->forwarded, &texts, &unset, error))
+    if (!collect(request, &texts, &unset, error))
         return false;
 
     size_t variable_count = texts.count;
@@ -120,12 +145,13 @@ bool admit(const struct admission_request *request, struct admitted *out, struct
     struct stand_in_place place = {folder,
                                    request->link_folder ? request->link_folder : INSIDE_FOLDER};
     if (!disguise_request(request->sandbox, words_list(&texts), &disguise, error) ||
-        !stand_ins_complete(&disguise.tokens, *words_list(&disguise.project), place, error))
+        (kind != ADMIT_HERMES_TRIAL &&
+         !stand_ins_complete(&disguise.tokens, *words_list(&disguise.project), place, error)))
         return false;
 
     names disguised = words_list(&disguise.texts);
     for (size_t i = 0; i < variable_count; i++)
-        if (!admit_variable(request, &disguise, disguised[i], out, error))
+        if (!admit_variable(kind, request, &disguise, disguised[i], out, error))
             return false;
     environment_merge(&out->variables, words_list(&disguise.tokens));
     words_add_all(&out->tokens, words_list(&disguise.tokens));
@@ -145,6 +171,7 @@ void admitted_free(struct admitted *admitted)
     words_free(&admitted->command);
     words_free(&admitted->granted);
     words_free(&admitted->notices);
+    words_free(&admitted->left_out);
 }
 
 bool admission_check_own_variables(names entries, struct error *error)

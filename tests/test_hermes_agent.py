@@ -8,7 +8,7 @@ import pytest
 from harness.containers import docker
 from harness.hermes import CALL, VENV, Hermes, Wrapper, bash_image
 from harness.keys import ACME_KEY, MARK, OTHER_KEY
-from harness.upstream import DENIED
+from harness.upstream import API, DENIED
 
 pytestmark = [
     pytest.mark.heavy,
@@ -108,3 +108,19 @@ def test_an_unprotected_secret_stays_out_and_doctor_says_what_hermes_did_not(
 
     assert hermes('echo "[$DB_PASSWORD]"') == "[]"
     assert "hermes-egress protect DB_PASSWORD" in egress("doctor", "--image", wrapper.image).stdout
+
+
+def test_with_a_skills_secret_left_out_the_rest_of_the_session_works(
+    egress, start_hermes, upstream
+):
+    settings = egress.dotenv.with_name("config.yaml")
+    settings.write_text("terminal: {backend: docker, env_passthrough: [NOTES_API_KEY, COLOUR]}\n")
+    egress.dotenv.write_text(egress.dotenv.read_text() + f"NOTES_API_KEY={OTHER_KEY}\nCOLOUR=red\n")
+    hermes = start_hermes()
+
+    hermes("export KEPT=yes")
+    assert hermes('echo "[$NOTES_API_KEY] $COLOUR $KEPT"') == "[] red yes"
+
+    egress("protect", "NOTES_API_KEY", API)
+    assert hermes(CALL.replace("ACME_KEY", "NOTES_API_KEY")) == "200"
+    assert upstream.last_key == OTHER_KEY

@@ -242,6 +242,15 @@ def test_what_the_host_trusts_is_never_writable(egress, launcher, home):
     assert "ca_file" in refusal(launcher, flags)
 
 
+def test_no_place_where_bws_is_looked_for_is_writable(egress, launcher, home):
+    vaulted = {"ACME_KEY": ACME | {"source": "bitwarden", "optional": True}}
+    egress.configure(credentials=vaulted)
+
+    for folder in (home / ".hermes/bin", home / ".hermes/tools"):
+        folder.mkdir()
+        assert "Bitwarden's client" in refusal(launcher, ["-v", f"{folder}:/mnt"])
+
+
 def test_a_malformed_mount_is_refused(launcher, project):
     specs = {
         "./project": "SOURCE:TARGET",

@@ -78,9 +78,10 @@ def test_keys_enter_only_as_tokens_on_run_and_on_exec(egress, sandboxes, wrapper
 
     file.write_text(f"DB_PASSWORD={OTHER_KEY}\n")
     for form in ("-eDB_PASSWORD", f"-eDB_PASSWORD={OTHER_KEY}", f"--env-file={file}"):
-        for call in (["exec", form, container], ["run", form, wrapper.image]):
-            refusal = wrapper.refusal(*call, "env", env={"DB_PASSWORD": OTHER_KEY})
-            assert "hermes-egress protect DB_PASSWORD" in refusal
+        shell = {"DB_PASSWORD": OTHER_KEY}
+        refusal = wrapper.refusal("run", form, wrapper.image, "env", env=shell)
+        assert "hermes-egress protect DB_PASSWORD" in refusal
+        assert "DB_PASSWORD" not in wrapper("exec", form, container, "env", env=shell).stdout
     assert sandboxes.containers() == [container]
     assert len(wrapper.listed()) == 1
 
@@ -150,6 +151,29 @@ def test_a_mount_is_judged_again_on_exec_unless_it_is_gone_or_the_sandboxs_own(e
     (own / ".env").write_text("#\n" * 2**20)  # too large to be searched
     passing.rmdir()
     assert wrapper("exec", container, "cat", "/p/.env").stdout == "COLOUR=green\n"
+
+
+def test_hermes_may_mount_its_cache_folders_and_a_skills_login_in_its_own_way(egress, wrapper):
+    home = egress.dotenv.parent
+    (home / "cache/images").mkdir(parents=True)
+    for name in ("cache/bws_cache.json", "cache/images/a.txt", "google_token.json"):
+        (home / name).write_text(f"{name} ")
+
+    def mount(name: str, options=":ro") -> str:
+        return f"-v{home / name}:/root/.hermes/{name}{options}"
+
+    script = "cd /root/.hermes; cat cache/images/a.txt google_token.json"
+    flags = ["--rm", mount("cache/images"), mount("google_token.json")]
+    shown = wrapper("run", *flags, wrapper.image, "sh", "-c", script).stdout
+    assert shown == "cache/images/a.txt google_token.json "
+
+    for flag, name in [
+        (mount("cache"), "bws_cache.json"),
+        (mount("cache/bws_cache.json"), "bws_cache.json"),
+        (mount("google_token.json", ""), "google_token.json"),
+        (f"-v{home}/google_token.json:/elsewhere:ro", "google_token.json"),
+    ]:
+        assert f"{name} (" in wrapper.refusal("run", flag, wrapper.image, "env")
 
 
 def test_mounts_that_expose_keys_are_refused_in_every_spelling(egress, wrapper, engine_calls):

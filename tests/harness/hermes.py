@@ -28,6 +28,24 @@ def bash_image() -> Image:
     return image
 
 
+def command_script(command: str, passed=(), lacking=(), snapshot="/tmp/hermes-snap-0a1b.sh") -> str:
+    """A script of the shape that Hermes runs a command in. With neither `passed` nor `lacking` it
+    starts as that of 0.19.0 does; a later gateway for several profiles renews those names itself."""
+    names = [*passed, *lacking]
+    lines = [f"unset {' '.join(lacking)} 2>/dev/null || true"] if lacking else []
+    for name in names:
+        lines += [f"_{name}_PRESENT=${{{name}+x}}", f"_{name}_VALUE=${{{name}-}}"]
+    if snapshot:
+        lines.append(f"source {snapshot} >/dev/null 2>&1 || true")
+    for name in names:
+        restore = f'export {name}="$_{name}_VALUE"'
+        lines.append(f'if [ "$_{name}_PRESENT" = x ]; then {restore}; else unset {name}; fi')
+    lines += ["builtin cd -- / || exit 126", "eval '{}'".format(command.replace("'", r"'\''"))]
+    if snapshot:
+        lines.append(f"export -p > {snapshot}")
+    return "\n".join(lines)
+
+
 @contextmanager
 def running_as(egress: Egress, *program: Path):
     usual, egress.program = egress.program, [*map(str, program)]

@@ -1,8 +1,8 @@
 #include "sandbox-glue/key_search.h"
 
 #include "base/encoding.h"
-#include "base/file.h"
 #include "proxy/daemon/disguise.h"
+#include "sandbox-glue/regular_file.h"
 
 /* The supervisor searches a batch on its event loop. */
 #define BATCH_SIZE (128 * KIB)
@@ -27,8 +27,7 @@ bool key_search_add_text(struct key_search *search, const char *path)
 {
     AUTO_BUF file = GUARDED_BUF;
     AUTO_BUF text = GUARDED_BUF;
-    struct error unreadable;
-    if (!file_read(path, MIB, &file, &unreadable))
+    if (!regular_file_read(path, MIB, &file))
         return false;
 
     text_normalize(buf_view(&file), &text);
@@ -86,8 +85,7 @@ void key_search_add_words(struct key_search *search, const char *path)
     AUTO_BUF file = {.care = BUF_WIPED};
     AUTO_BUF decoded = {.care = BUF_WIPED};
     AUTO_BUF kept = {.care = BUF_WIPED};
-    struct error unreadable;
-    if (!file_read(path, MIB, &file, &unreadable))
+    if (!regular_file_read(path, MIB, &file))
         return;
 
     if (may_be_utf16(buf_view(&file)))

@@ -11,8 +11,8 @@ struct key_search {
 
 #define AUTO_KEY_SEARCH CLEANUP(key_search_free) struct key_search
 
-/* For a file that is meant to hold keys: all of its text. False if it is unreadable or over 1 MiB.
- */
+/* For a file that is meant to hold keys: all of its text. False if it is unreadable, over 1 MiB or
+ * not a regular file. */
 bool key_search_add_text(struct key_search *search, const char *path);
 
 /* For any other: only its words that look random, so that a placeholder such as "lm-studio" that

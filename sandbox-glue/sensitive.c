@@ -1,6 +1,7 @@
 #include "sandbox-glue/sensitive.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -9,6 +10,7 @@
 #include "config/hermes.h"
 #include "config/state.h"
 #include "sandbox-glue/furnishings.h"
+#include "sandbox-glue/regular_file.h"
 #include "tokens/keyring.h"
 
 #define STATE         "our state, with the CA's key and every token"
@@ -86,13 +88,14 @@ static void add_entry(struct words *list, const char *path, const char *base, co
         WORDS_ADD(list, absolute, what);
 }
 
-/* Whether a line gives a setting so named a value of its own, and not a variable's. */
+/* Whether a line gives a setting so named a value of its own, and not a variable's. What cannot
+ * be searched may do so, unless it is a device such as /dev/null. */
 static bool sets_secret(const char *path, const char *setting)
 {
     AUTO_BUF file = {.care = BUF_WIPED};
-    struct error unreadable;
-    if (!file_read(path, MIB, &file, &unreadable))
-        return true;
+    struct stat status;
+    if (!regular_file_read(path, MIB, &file))
+        return stat(path, &status) != 0 || !S_ISCHR(status.st_mode);
 
     for (struct bytes rest = buf_view(&file); rest.len;) {
         struct bytes value = bytes_trim(bytes_cut(&rest, '\n')), name = bytes_cut(&value, '=');

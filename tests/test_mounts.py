@@ -1,8 +1,13 @@
 """What of the host may be mounted. Every secret here is a stand-in under the test's own home."""
 
+import ctypes
+import os
+import select
 import shutil
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,6 +16,7 @@ from harness.containers import docker
 from harness.egress import ACME, DEFAULT_KEYS
 from harness.keys import ACME_KEY, make_key
 from harness.launcher import NAMED, become_ordinary_user, install_copy, refusal
+from harness.waiting import PATIENCE
 
 pytestmark = pytest.mark.launching
 
@@ -48,6 +54,7 @@ OF_OTHER_TOOLS = [
     ".config/goose/secrets.yaml",
     ".cargo/credentials.toml",
 ]
+IN_OPEN = 0x20  # of inotify
 WORKSPACE = ["--workspace", "project"]
 
 
@@ -148,6 +155,52 @@ def test_a_placeholder_that_stands_for_a_key_is_not_sought_in_prose(egress, laun
     write(project / "README", "Set ACME_KEY=no-key-required for a local server.\n")
 
     assert "local server" in launcher.run("cat README", WORKSPACE).stdout
+
+
+@contextmanager
+def watching_opens(*files: Path):
+    """Yields a function that tells whether any of them has been opened."""
+    libc = ctypes.CDLL(None)
+    events = libc.inotify_init1(os.O_CLOEXEC)
+    try:
+        for file in files:
+            assert libc.inotify_add_watch(events, bytes(file), IN_OPEN) >= 0
+        yield lambda patience=0: bool(select.select([events], [], [], patience)[0])
+    finally:
+        os.close(events)
+
+
+def test_the_search_opens_no_named_pipe(launcher, home, project):
+    pipes = [project / ".env", project / "queue", home / ".npmrc", home / ".pypirc"]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    (project / ".env.local").symlink_to("queue")
+
+    with watching_opens(*pipes) as was_opened:
+        launcher.run("true", [*WORKSPACE, *read_only(project / "queue")])
+        assert "package registry" in refusal(launcher, read_only(home / ".npmrc"))
+        assert not was_opened()
+
+
+def test_a_file_that_becomes_a_pipe_during_the_search_is_not_opened(launcher, home, project):
+    for number in range(900):  # they are read between the listing of the file below and its turn
+        write(project / f"{number}.txt", "text\n" * 1000)
+    os.mkfifo(pipe := home / "pipe")
+    changing = write(project / "sub/changing", "text")
+
+    with watching_opens(pipe) as was_opened, ThreadPoolExecutor(1) as pool:
+        with watching_opens(*project.glob("*.txt")) as is_reading:
+            running = pool.submit(launcher.run, "true", WORKSPACE)
+            assert is_reading(PATIENCE)
+        os.replace(pipe, changing)
+        running.result()
+        assert not was_opened()
+
+
+def test_a_login_file_that_is_a_link_to_a_device_holds_no_secret(launcher, home):
+    (home / ".npmrc").symlink_to(os.devnull)
+
+    assert launcher.run("cat /mnt", read_only(Path(os.devnull))).stdout == ""
 
 
 def test_a_key_source_is_refused_however_the_mount_is_asked_for(egress, launcher, home, project):

@@ -26,6 +26,7 @@ credentials:
     rate: 600/min             # for each sandbox; s, min, hour or day
     optional: true            # without a key, warn and go on
     foreign_keys: refuse      # `allow` lets other people's keys through to these hosts
+    new_keys: refuse          # `allow` opens routes that hand out a new real key
     plaintext: false          # `true` lets this key travel over http://
   # AWS_ACCESS_KEY_ID:        # requests are signed again; see docs/cloud.md
   #   source: {file: ~/.aws/credentials, profile: agent}

@@ -64,13 +64,27 @@ static bool make_pipe(int *reader, int *writer)
     return made;
 }
 
+/* When one end of a pipe is closed, the kernel signals the owner of the other. Both ends are ours,
+ * so however this process ends, even by SIGKILL, the group is killed. A group of 0 undoes that. */
+static void kill_group_with_us(const int ends[2], pid_t group)
+{
+    for (size_t i = 0; i < 2; i++) {
+        fcntl(ends[i], F_SETOWN, -group);
+        fcntl(ends[i], F_SETSIG, SIGKILL);
+        fcntl(ends[i], F_SETFL, group ? O_ASYNC : 0);
+    }
+}
+
 bool capture_run(const struct child *wanted, struct capture *capture, struct error *error)
 {
     AUTO_FD output = -1;
     AUTO_FD complaints = -1;
     AUTO_FD its_output = -1;
     AUTO_FD its_complaints = -1;
-    if (!make_pipe(&output, &its_output) || !make_pipe(&complaints, &its_complaints))
+    AUTO_FD one_end = -1;
+    AUTO_FD other_end = -1;
+    if (!make_pipe(&output, &its_output) || !make_pipe(&complaints, &its_complaints) ||
+        !make_pipe(&one_end, &other_end))
         return fail_errno(error, "cannot run %s", wanted->argv[0]);
 
     pid_t pid;
@@ -81,12 +95,15 @@ bool capture_run(const struct child *wanted, struct capture *capture, struct err
     child.own_group = true;
     if (!process_start(&child, &pid, error))
         return false;
+    kill_group_with_us((int[]){one_end, other_end}, pid);
     release_fd(&its_output);
     release_fd(&its_complaints);
 
     capture->output = capture->complaints = GUARDED_BUF;
     struct pollfd pipes[] = {{output, POLLIN, 0}, {complaints, POLLIN, 0}};
-    if (attend(&pid, pipes, capture, error))
+    bool has_finished = attend(&pid, pipes, capture, error);
+    kill_group_with_us((int[]){one_end, other_end}, 0);
+    if (has_finished)
         return true;
     if (pid) {
         kill(-pid, SIGKILL);

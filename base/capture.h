@@ -13,7 +13,8 @@ struct capture {
 
 #define AUTO_CAPTURE CLEANUP(capture_free) struct capture
 
-/* Fails if the program cannot start or passes a limit, which ends its process group. */
+/* Fails if the program cannot start or passes a limit, which ends its process group. So does our
+ * own end while it runs. */
 MUST_CHECK bool capture_run(const struct child *child, struct capture *capture,
                             struct error *error);
 void capture_free(struct capture *capture);

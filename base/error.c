@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/mask.h"
+
 static PRINTF(3, 0) void compose(struct error *error, const char *cause, const char *format,
                                  va_list args)
 {
@@ -13,6 +15,7 @@ static PRINTF(3, 0) void compose(struct error *error, const char *cause, const c
     int room = (int)(sizeof error->text - used);
     if (cause && room > 3)
         snprintf(error->text + used, (size_t)room, ": %.*s", room - 3, cause);
+    mask_keys(error->text, strlen(error->text));
 }
 
 void error_set(struct error *error, bool is_usage, const char *format, ...)

@@ -69,17 +69,19 @@ uint64_t file_stamp(const char *path)
     return stamp ? stamp : 1;
 }
 
-static bool read_patiently(int fd, size_t limit, int milliseconds, struct buf *out)
+/* A named pipe reads as empty until its writer has opened it, so each read waits for poll(). */
+static bool read_until(int fd, size_t limit, millis deadline, struct buf *out)
 {
-    for (size_t start = buf_len(out); !fd_read(fd, limit - (buf_len(out) - start), out);) {
-        if (errno != EAGAIN)
-            return false;
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, milliseconds) == 0) {
+    for (size_t start = buf_len(out);;) {
+        millis left = deadline - clock_steady();
+        int ready = left > 0 ? poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)left) : 0;
+        if (ready == 0)
             errno = ETIMEDOUT;
+        if (ready > 0 && fd_read(fd, limit - (buf_len(out) - start), out))
+            return true;
+        if (errno != EAGAIN && errno != EINTR)
             return false;
-        }
     }
-    return true;
 }
 
 bool file_read(const char *path, size_t limit, struct buf *out, struct error *error)
@@ -90,11 +92,15 @@ bool file_read(const char *path, size_t limit, struct buf *out, struct error *er
 bool file_read_within(const char *path, size_t limit, millis patience, struct buf *out,
                       struct error *error)
 {
-    /* A named pipe must not make us wait for a writer who never comes, or never ends. */
     AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     patience = clock_sooner(patience ? patience : SECONDS(30), INT_MAX);
-    if (fd >= 0 && read_patiently(fd, limit, (int)patience, out))
+    if (fd >= 0 && read_until(fd, limit, clock_steady() + patience, out))
         return true;
+    if (errno == ETIMEDOUT)
+        return fail(error,
+                    "reading %s timed out after %g s. If it is a named pipe, start or unlock the "
+                    "program that writes to it",
+                    path, (double)patience / 1000);
     if (errno == EFBIG)
         return fail_usage(error, "%s is larger than the limit of %zu %s; is it the right file?",
                           path, limit / (limit < MIB ? KIB : MIB), limit < MIB ? "KiB" : "MiB");
@@ -117,24 +123,73 @@ bool file_create(const char *path, struct bytes data, mode_t mode, struct error 
     return write_new(path, data, mode, false) || fail_errno(error, "cannot write %s", path);
 }
 
-bool file_replace(const char *path, struct bytes data, mode_t mode, struct error *error)
-{
-    AUTO_STRING *real = realpath(path, NULL);
-    const char *target = real ? real : path;
-    AUTO_STRING *draft = string_format("%s.hermes-egress-draft", target);
+struct draft {
+    char *target, *path;
+};
 
-    unlink(draft);
-    if (!write_new(draft, data, mode, true) || rename(draft, target) != 0) {
-        error_set_errno(error, "cannot write %s", path);
-        unlink(draft);
+/* A file's draft always has the same name, so that the next one replaces any that a crash left.
+ * Only a file that is written twice needs a second name. */
+static bool write_draft(const struct file_content *first, const struct file_content *file,
+                        struct draft *draft)
+{
+    size_t repeats = 0;
+    for (; first < file; first++)
+        repeats += string_is(first->path, file->path);
+
+    char *real = realpath(file->path, NULL);
+    draft->target = real ? real : string_copy(file->path);
+    draft->path = string_format("%s.%.0zuhermes-egress-draft", draft->target, repeats);
+
+    struct stat status;
+    if (real && stat(real, &status) == 0 && !S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
         return false;
     }
+    unlink(draft->path);
+    return write_new(draft->path, file->data, file->mode, true);
+}
 
-    AUTO_STRING *folder = path_folder(target);
+static bool commit_draft(const struct draft *draft)
+{
+    if (rename(draft->path, draft->target) != 0)
+        return false;
+    AUTO_STRING *folder = path_folder(draft->target);
     AUTO_FD fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0)
         fsync(fd);
     return true;
+}
+
+static bool fail_to_write(const char *path, struct error *error)
+{
+    if (errno == ESPIPE)
+        return fail(
+            error, "%s is a named pipe or a device; make the change where it is served from", path);
+    return fail_errno(error, "cannot write %s", path);
+}
+
+bool files_replace(const struct file_content *files, size_t count, struct error *error)
+{
+    struct draft *drafts = allocate(count * sizeof *drafts);
+    bool is_done = true;
+    for (size_t i = 0; is_done && i < count; i++)
+        is_done = write_draft(files, &files[i], &drafts[i]) || fail_to_write(files[i].path, error);
+    for (size_t i = 0; is_done && i < count; i++)
+        is_done = commit_draft(&drafts[i]) || fail_to_write(files[i].path, error);
+
+    for (size_t i = 0; i < count && drafts[i].path; i++) {
+        if (!is_done)
+            unlink(drafts[i].path);
+        free(drafts[i].target);
+        free(drafts[i].path);
+    }
+    free(drafts);
+    return is_done;
+}
+
+bool file_replace(const char *path, struct bytes data, mode_t mode, struct error *error)
+{
+    return files_replace(&(struct file_content){path, data, mode}, 1, error);
 }
 
 bool folder_make(const char *path, mode_t mode, struct error *error)

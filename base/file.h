@@ -24,13 +24,24 @@ MUST_CHECK bool file_read(const char *path, size_t limit, struct buf *out, struc
 MUST_CHECK bool file_read_optional(const char *path, size_t limit, struct buf *out,
                                    struct error *error);
 
-/* For what may be a named pipe: fails once its writer is silent for `patience`, or 30 s if 0. */
+/* The writer of a named pipe has `patience` to come and to finish. With 0, and for the functions
+ * above, that is 30 s. */
 MUST_CHECK bool file_read_within(const char *path, size_t limit, millis patience, struct buf *out,
                                  struct error *error);
 
 /* Durable and atomic; the file has `mode` from its first byte. A symbolic link is followed, as
  * people keep such files in a dotfiles folder. Writers of one path must hold a common lock. */
 MUST_CHECK bool file_replace(const char *path, struct bytes data, mode_t mode, struct error *error);
+
+struct file_content {
+    const char *path;
+    struct bytes data;
+    mode_t mode;
+};
+
+/* The same for several files, in this order. All are written before the first takes its place, so
+ * a full disk changes none. */
+MUST_CHECK bool files_replace(const struct file_content *files, size_t count, struct error *error);
 
 /* A new file that need not survive a crash. */
 MUST_CHECK bool file_create(const char *path, struct bytes data, mode_t mode, struct error *error);

@@ -4,18 +4,21 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/mask.h"
 
 void log_line(const char *format, ...)
 {
-    AUTO_BUF line = {0};
+    AUTO_BUF line = {.care = BUF_WIPED};
     clock_format(clock_wall(), &line);
     buf_printf(&line, " [%ld] ", (long)getpid());
 
+    size_t start = buf_len(&line);
     va_list args;
     va_start(args, format);
     buf_vprintf(&line, format, args);
     va_end(args);
 
+    mask_keys(line.data + start, buf_len(&line) - start);
     buf_add_byte(&line, '\n');
     fd_write(STDERR_FILENO, buf_view(&line));
 }

@@ -84,7 +84,35 @@ bool authority_issue(const struct authority *authority, const struct host *host,
     return true;
 }
 
-bool authority_replace(struct error *error)
+static void make_bundle(struct bytes certificate, struct bytes roots, struct buf *out)
+{
+    buf_add(out, certificate);
+    buf_add(out, roots);
+}
+
+/* The certificate says which CA exists. While it is replaced, ca.key holds both keys. */
+static bool save(struct bytes key, struct bytes certificate, struct bytes roots,
+                 struct error *error)
+{
+    const char *key_path = state_path(STATE_CA_KEY);
+    AUTO_BUF both = GUARDED_BUF;
+    AUTO_BUF bundle = {0};
+    buf_add(&both, key);
+    make_bundle(certificate, roots, &bundle);
+    bool replaces = file_exists(state_path(STATE_CA_CERTIFICATE));
+    if (replaces && !file_read_optional(key_path, MIB, &both, error))
+        return false;
+
+    const struct file_content files[] = {
+        {key_path, buf_view(&both), 0600},
+        {state_path(STATE_CA_CERTIFICATE), certificate, 0644},
+        {state_path(STATE_BUNDLE), buf_view(&bundle), 0644},
+        {key_path, key, 0600},
+    };
+    return files_replace(files, COUNT(files) - !replaces, error);
+}
+
+bool authority_replace(struct bytes roots, struct error *error)
 {
     AUTO_PKEY *key = EVP_EC_gen("P-256");
     AUTO_X509 *certificate = must(X509_new());
@@ -94,23 +122,29 @@ bool authority_replace(struct error *error)
         !PEM_write_bio_PrivateKey(key_pem, key, NULL, NULL, 0, NULL, NULL) ||
         !PEM_write_bio_X509(certificate_pem, certificate))
         return fail(error, "OpenSSL cannot make the CA: %s", openssl_reason());
-
-    /* The certificate says which CA exists. While it is replaced, ca.key holds both keys. */
-    const char *key_path = state_path(STATE_CA_KEY);
-    AUTO_BUF both = GUARDED_BUF;
-    buf_add(&both, bio_contents(key_pem));
-    bool replaces = file_exists(state_path(STATE_CA_CERTIFICATE));
-    return (!replaces || file_read_optional(key_path, MIB, &both, error)) &&
-           file_replace(key_path, buf_view(&both), 0600, error) &&
-           file_replace(state_path(STATE_CA_CERTIFICATE), bio_contents(certificate_pem), 0644,
-                        error) &&
-           (!replaces || file_replace(key_path, bio_contents(key_pem), 0600, error));
+    return save(bio_contents(key_pem), bio_contents(certificate_pem), roots, error);
 }
 
-bool authority_ensure(bool *created, struct error *error)
+bool authority_ensure(struct bytes roots, bool *created, struct error *error)
 {
     *created = !file_exists(state_path(STATE_CA_CERTIFICATE));
-    return !*created || authority_replace(error);
+    return !*created || authority_replace(roots, error);
+}
+
+bool authority_write_bundle(const struct authority *authority, struct bytes roots,
+                            struct error *error)
+{
+    AUTO_BUF bundle = {0};
+    AUTO_BUF present = {0};
+    if (state_is_read_only())
+        return true;
+    make_bundle(buf_view(&authority->pem), roots, &bundle);
+
+    const char *path = state_path(STATE_BUNDLE);
+    if (file_read(path, 32 * MIB, &present, error) &&
+        bytes_equal(buf_view(&present), buf_view(&bundle)))
+        return true;
+    return file_replace(path, buf_view(&bundle), 0644, error);
 }
 
 /* The one that belongs to the certificate, or else the last. */

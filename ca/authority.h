@@ -9,11 +9,18 @@ struct authority;
 
 #define LEAF_LIFETIME DAYS(7)
 
-/* Makes ca.crt and ca.key unless they exist. The caller holds the state's lock. */
-MUST_CHECK bool authority_ensure(bool *created, struct error *error);
+/* The bundle is what clients trust: our CA, and `roots` in PEM. Whoever calls one of these three
+ * holds the state's lock. */
 
-/* Makes a new one in any case. Interrupted, it leaves the old or the new. */
-MUST_CHECK bool authority_replace(struct error *error);
+/* Makes ca.crt, ca.key and the bundle, unless there is a CA. */
+MUST_CHECK bool authority_ensure(struct bytes roots, bool *created, struct error *error);
+
+/* Makes a new CA in any case. A failure changes nothing; a crash leaves the old CA or the new. */
+MUST_CHECK bool authority_replace(struct bytes roots, struct error *error);
+
+/* Writes nothing if the bundle is as it should be. */
+MUST_CHECK bool authority_write_bundle(const struct authority *authority, struct bytes roots,
+                                       struct error *error);
 
 /* Also makes the one key that all of this run's leaves share. */
 struct authority *authority_load(struct error *error);

@@ -6,6 +6,7 @@
 #include "proxy/http/h1.h"
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/decide.h"
+#include "proxy/policy/issuing_routes.h"
 #include "proxy/policy/scope.h"
 #include "tokens/store.h"
 
@@ -49,8 +50,10 @@ static void print_allowed(const struct config *config, const struct destination 
         const struct credential *credential = rule->grant->credential;
         bool swapped = !scope_objection(&credential->scope, request) &&
                        (to->secure || credential->allows_plaintext);
+        bool is_closed = !credential->allows_new_keys && route_issues_key(&to->host, request);
         printf("  a token of %s would be %s\n", credential->name,
-               !swapped                      ? "refused"
+               is_closed  ? "refused, as this route hands out keys; `new_keys: allow` opens it"
+               : !swapped ? "refused"
                : credential->kind == KEY_AWS ? "signed again with its key"
                                              : "swapped for its key");
         if (!is_granted_by_default(config, credential))

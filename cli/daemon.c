@@ -32,6 +32,11 @@ cJSON *daemon_status(bool shows_tokens, struct error *error)
     return error->number == ESRCH ? status_from_files(shows_tokens) : NULL;
 }
 
+bool daemon_is_current(const cJSON *status)
+{
+    return json_number(status, "protocol") >= CONTROL_PROTOCOL;
+}
+
 bool daemon_reload(bool is_for_edit, struct error *error)
 {
     struct buf request = {0};
@@ -62,29 +67,33 @@ void daemon_name_sandboxes(const char *heading)
         printf("  %s\n", json_text(sandbox, "name"));
 }
 
-static bool await_exit(pid_t pid, millis patience)
+static bool await_end_of(pid_t pid, millis patience)
 {
-    for (millis deadline = clock_steady() + patience; presence_find() == pid; clock_sleep(5))
+    for (millis deadline = clock_steady() + patience; pid && presence_find() == pid; clock_sleep(5))
         if (clock_steady() > deadline)
             return false;
     return true;
 }
 
+/* A request waits for a daemon that is stopping, and is answered only by another one. */
+static bool await_exit(void)
+{
+    struct error error;
+    return control_call(CONTROL_STATUS, NULL, NULL, &error) || error.number == ESRCH;
+}
+
 bool daemon_stop(struct error *error)
 {
+    if (control_call(CONTROL_STOP, NULL, NULL, error) ? await_exit() : error->number == ESRCH)
+        return true;
+
     pid_t pid = presence_find();
-    if (pid == 0)
+    if (pid > 0 && kill(pid, SIGTERM) == 0 && await_end_of(pid, SECONDS(10)))
         return true;
-
-    if (!control_call(CONTROL_STOP, NULL, NULL, error) && pid > 0 && presence_find() == pid)
-        kill(pid, SIGTERM);
-    if (await_exit(pid, SECONDS(10)))
-        return true;
-
     say("the daemon does not stop, and is killed");
     if (pid > 0)
         kill(pid, SIGKILL);
-    return await_exit(pid, SECONDS(5)) || fail(error, "the daemon cannot be stopped from here");
+    return await_end_of(pid, SECONDS(5)) || fail(error, "the daemon cannot be stopped from here");
 }
 
 bool daemon_apply(struct config_edit *edit, struct error *error)

@@ -7,6 +7,9 @@
 /* From the daemon if it runs, and otherwise from the files. */
 cJSON *daemon_status(bool shows_tokens, struct error *error);
 
+/* Whether a daemon runs that knows every request of this release. `status` may be NULL. */
+bool daemon_is_current(const cJSON *status);
+
 /* Says its warnings. */
 MUST_CHECK bool daemon_reload(bool is_for_edit, struct error *error);
 

@@ -101,7 +101,7 @@ static bool set_stage(struct trial *trial, struct error *error)
                       "sandbox: {%s}\n",
                       socket_address(trial->listener).port, buf_string(&engine));
     bool created;
-    return authority_ensure(&created, error) &&
+    return authority_ensure(NO_BYTES, &created, error) &&
            file_create(state_path(STATE_CONFIG), bytes_of(config), 0600, error) &&
            run_self(NAMES("hermes-egress", "start"), &ignored, error);
 }

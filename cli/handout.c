@@ -98,11 +98,12 @@ static bool find_listener(const cJSON *status, const struct handout *handout,
                      : value_listen_address(first->valuestring, address, error);
 }
 
-static const char *google_project(const cJSON *status)
+/* There is at most one Google account. */
+static const cJSON *google_account(const cJSON *status)
 {
     JSON_EACH (credential, json_get(status, "credentials"))
         if (json_text(credential, "project"))
-            return json_text(credential, "project");
+            return credential;
     return NULL;
 }
 
@@ -128,10 +129,13 @@ bool handout_prepare(const cJSON *status, const struct handout *handout, struct 
     AUTO_STRING *folder = handout->files ? path_resolve(handout->files, NULL)
                                          : path_join(state_path(STATE_STAND_INS), handout->holder);
     struct stand_in_place place = {folder, handout->files ? INSIDE_FOLDER : folder};
+    const cJSON *account = google_account(status);
     words_add_all(out, handout->tokens);
+    if (json_text(account, "quota_project") && names_value(handout->tokens, GOOGLE_VARIABLE))
+        words_printf(out, GOOGLE_QUOTA_VARIABLE "=%s", json_text(account, "quota_project"));
     if (!find_listener(status, handout, &address, error) ||
         (handout->files && !export_bundle(folder, error)) ||
-        !stand_ins_complete(out, google_project(status), place, error))
+        !stand_ins_complete(out, json_text(account, "project"), place, error))
         return false;
     if (!json_flag(status, "running") && !*handout->proxy.name)
         say("the daemon is not running; start it with `hermes-egress start`");
@@ -143,10 +147,4 @@ bool handout_prepare(const cJSON *status, const struct handout *handout, struct 
     if (bytes_starts(bytes_of(url), "https:"))
         words_printf(out, "GIT_PROXY_SSL_CAINFO=%s", bundle);
     return true;
-}
-
-void handout_withdraw(const char *holder)
-{
-    AUTO_STRING *folder = path_join(state_path(STATE_STAND_INS), holder);
-    folder_remove(folder);
 }

@@ -22,6 +22,3 @@ struct handout {
 /* `status` is the daemon's. */
 MUST_CHECK bool handout_prepare(const cJSON *status, const struct handout *handout,
                                 struct words *out, struct error *error);
-
-/* Removes the files that a holder was handed. */
-void handout_withdraw(const char *holder);

@@ -3,10 +3,13 @@
 
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "config/state.h"
+#include "proxy/daemon/presence.h"
 
 static bool reload(UNUSED const struct arguments *arguments, UNUSED int *exit_code,
                    struct error *error)
 {
+    AUTO_FD turn = presence_find() ? state_await_turn(error) : -1;
     if (!daemon_reload(false, error))
         return error->number != ESRCH && fail_in(error, "the old config stays in force");
     puts("The config and the keys are reloaded.");

@@ -2,23 +2,20 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "ca/authority.h"
+#include "ca/roots.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/terminal.h"
 #include "config/state.h"
 #include "proxy/daemon/control.h"
-#include "proxy/daemon/snapshot.h"
 
 static bool replace_authority(struct error *error)
 {
     CLEANUP(roots_free) struct roots roots = {0};
     AUTO_CONFIG *config = config_load(error);
     AUTO_FD lock = config && roots_load(&roots, config, error) ? state_lock(error) : -1;
-    struct authority *authority =
-        lock >= 0 && authority_replace(error) ? authority_load(error) : NULL;
-    bool is_replaced = authority && bundle_write(&roots, authority, error);
-    authority_free(authority);
-    return is_replaced;
+    return lock >= 0 && authority_replace(buf_view(&roots.pem), error);
 }
 
 static bool rotate_ca(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
@@ -33,7 +30,8 @@ static bool rotate_ca(const struct arguments *arguments, UNUSED int *exit_code, 
         return true;
     }
 
-    if (!replace_authority(error))
+    AUTO_FD turn = state_await_turn(error);
+    if (turn < 0 || !replace_authority(error))
         return false;
     if (!control_call(CONTROL_RELOAD_CA, NULL, NULL, error) && error->number != ESRCH)
         return fail_in(error, "the new CA is saved, but may not be in force yet");

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/launch.h"
+#include "cli/refusal_summary.h"
 #include "cli/run_plan.h"
 #include "cli/terminal.h"
 #include "proxy/daemon/sandbox_folder.h"
@@ -18,42 +19,6 @@ static void report_grants(const struct registration *sandbox, const struct admit
         : admitted->granted.count             ? "tokens for "
                                               : "no credentials",
         buf_string(&list));
-}
-
-/* A credential's host is denied only where that credential is not granted. */
-static const struct credential *owner_of(const struct config *config, const char *denied)
-{
-    struct host host;
-    if (!host_parse(bytes_of(denied), &host))
-        return NULL;
-    for (size_t i = 0; i < config->credentials.count; i++) {
-        const struct credential *credential = &config->credentials.items[i];
-        for (size_t k = 0; k < credential->hosts.count; k++) {
-            const struct host *own = &credential->hosts.items[k];
-            bool is_web = own->port == PORT_HTTPS || own->port == PORT_HTTP;
-            if (host_name_matches(own->name, host.name) && host.port == (is_web ? 0 : own->port))
-                return credential;
-        }
-    }
-    return NULL;
-}
-
-static void report_denials(const struct config *config, names denied)
-{
-    AUTO_WORDS unlisted = {0};
-    AUTO_BUF list = {0};
-    for (; *denied; denied++) {
-        const struct credential *owner = owner_of(config, *denied);
-        if (owner)
-            say("denied: %s, a host of %s. To grant that, add it to --only or to sandbox.only",
-                *denied, owner->name);
-        else
-            WORDS_ADD(&unlisted, *denied);
-    }
-    names_join(words_list(&unlisted), ", ", &list);
-    if (unlisted.count)
-        say("denied: %s. To allow one: hermes-egress allow %s", buf_string(&list),
-            unlisted.count > 1 ? "HOST" : unlisted.items[0]);
 }
 
 static void report_carrier(const char *sandbox)
@@ -163,7 +128,7 @@ static bool run(const struct arguments *arguments, int *exit_code, struct error 
         launch_or_undo(backend, &plan, &sandbox, arguments, words_list(&shaping), exit_code, error);
     report_carrier(plan.name);
     registration_close(&sandbox, &denied);
-    report_denials(config, words_list(&denied));
+    refusal_summary_say(config, words_list(&denied));
     return ran;
 }
 

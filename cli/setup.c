@@ -158,8 +158,10 @@ static bool save_keys(const struct setup *setup, struct error *error)
 static bool make_trust(struct setup *setup, const struct roots *roots, struct error *error)
 {
     struct authority *authority =
-        authority_ensure(&setup->made_authority, error) ? authority_load(error) : NULL;
-    bool made = authority && bundle_write(roots, authority, error);
+        authority_ensure(buf_view(&roots->pem), &setup->made_authority, error)
+            ? authority_load(error)
+            : NULL;
+    bool made = authority && authority_write_bundle(authority, buf_view(&roots->pem), error);
     authority_free(authority);
     return made;
 }

@@ -45,7 +45,8 @@ bool setup_rotate_tokens(bool asks, const char *grace_text, struct error *error)
 
     size_t count;
     AUTO_WORDS minted = {0};
-    if (!rotate_store(grace, &count, &minted, error) || !daemon_apply_tokens(error))
+    AUTO_FD turn = state_await_turn(error);
+    if (turn < 0 || !rotate_store(grace, &count, &minted, error) || !daemon_apply_tokens(error))
         return false;
 
     printf("Rotated %zu token%s. Clients of the shared listener need `hermes-egress env` again.\n",

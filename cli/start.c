@@ -53,15 +53,16 @@ static bool load_authority(struct launch *launch, struct error *error)
 {
     bool created;
     AUTO_FD lock = state_lock(error);
-    AUTO_TOKEN_STORE *readable = lock < 0 ? NULL : token_store_load(error);
-    return readable && (state_is_read_only() || authority_ensure(&created, error)) &&
+    return lock >= 0 &&
+           (state_is_read_only() ||
+            authority_ensure(buf_view(&launch->snapshot->roots.pem), &created, error)) &&
            (launch->authority = authority_load(error));
 }
 
 /* An address that the running daemon does not have is tried before that daemon is stopped. */
-static bool check_new_addresses(const struct config *config, struct error *error)
+static bool check_new_addresses(const cJSON *status, const struct config *config,
+                                struct error *error)
 {
-    AUTO_JSON *status = daemon_status(false, error);
     AUTO_WORDS present = {0};
     json_words(status, "listen", &present);
 
@@ -82,20 +83,40 @@ static bool check_new_addresses(const struct config *config, struct error *error
     return true;
 }
 
+/* A daemon of an earlier release, or one that is stuck, hands over no sockets and is just stopped.
+ */
+static bool make_way(struct launch *launch, struct error *error)
+{
+    AUTO_JSON *status = presence_find() ? daemon_status(false, error) : NULL;
+    launch->takes_over = daemon_is_current(status);
+    return launch->takes_over ||
+           (check_new_addresses(status, launch->snapshot->config, error) && daemon_stop(error));
+}
+
+/* The turn is kept until the daemon serves, so no command changes what has been read. */
+static int turn = -1;
+
+static bool await_turn(struct wishes wishes, struct error *error)
+{
+    turn = state_await_turn(error);
+    if (turn < 0 || wishes.replaces || state_is_read_only() || !presence_find())
+        return turn >= 0;
+    return presence_fail_taken(error);
+}
+
 static bool prepare(struct launch *launch, struct wishes wishes, struct error *error)
 {
     state_path(STATE_FOLDER); /* while the variables that name it are still there */
     move_environment(&launch->shell);
     launch->tolerates_taken_port = wishes.tolerates_taken_port;
-    if (!(launch->snapshot = snapshot_load(&launch->shell, error)) ||
+    if (!await_turn(wishes, error) || !(launch->snapshot = snapshot_load(&launch->shell, error)) ||
         !load_authority(launch, error))
         return false;
 
     AUTO_WORDS warnings = {0};
     snapshot_warnings(launch->snapshot, &warnings);
     say_each(words_list(&warnings));
-    return !wishes.replaces ||
-           (check_new_addresses(launch->snapshot->config, error) && daemon_stop(error));
+    return !wishes.replaces || make_way(launch, error);
 }
 
 static bool leave_terminal(struct error *error)
@@ -114,6 +135,7 @@ static bool leave_terminal(struct error *error)
 /* The report is one byte if the daemon serves, and otherwise the error. */
 static void report(const struct error *error)
 {
+    release_fd(&turn);
     fd_write(REPORT_FD, error ? bytes_at(error, sizeof *error) : BYTES("!"));
     close(REPORT_FD);
 }
@@ -122,6 +144,7 @@ static struct error foreground_error;
 
 static void report_here(const struct error *error)
 {
+    release_fd(&turn);
     if (error)
         foreground_error = *error;
     else

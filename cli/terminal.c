@@ -8,6 +8,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/mask.h"
 
 /* C0, DEL, or C1, which has an escape sequence's introducers too. */
 static bool is_control(struct bytes character)
@@ -18,11 +19,12 @@ static bool is_control(struct bytes character)
 
 void say(const char *format, ...)
 {
-    AUTO_BUF text = {0};
+    AUTO_BUF text = {.care = BUF_WIPED};
     va_list args;
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
+    mask_keys(text.data, buf_len(&text));
 
     AUTO_BUF line = {0};
     buf_add_text(&line, "hermes-egress: ");

@@ -1,6 +1,6 @@
+#include <errno.h>
 #include <stdio.h>
 
-#include "base/file.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/handout.h"
@@ -8,7 +8,9 @@
 #include "cli/terminal.h"
 #include "config/state.h"
 #include "config/values.h"
-#include "proxy/daemon/sandbox_folder.h"
+#include "proxy/daemon/control.h"
+#include "proxy/daemon/minting.h"
+#include "proxy/daemon/presence.h"
 #include "tokens/store.h"
 
 static void describe(const struct holder *holder, cJSON *entry)
@@ -59,6 +61,14 @@ static bool list(const struct arguments *arguments, UNUSED const char *name, str
     return true;
 }
 
+static const cJSON *credential_in(const cJSON *status, const char *name)
+{
+    JSON_EACH (credential, json_get(status, "credentials"))
+        if (string_is(json_text(credential, "name"), name))
+            return credential;
+    return NULL;
+}
+
 /* Without --only, those that have a key now; a credential that comes later is not added. */
 static bool choose_credentials(const struct arguments *arguments, const struct config *config,
                                const cJSON *status, struct words *out, struct error *error)
@@ -74,23 +84,12 @@ static bool choose_credentials(const struct arguments *arguments, const struct c
             config_credential(config, bytes_of(name)))
             WORDS_ADD(out, name);
     }
+    for (names name = words_list(out); *name; name++)
+        if (!credential_in(status, *name))
+            return fail(error, "%s is not in force yet; run `hermes-egress reload`", *name);
     return out->count ||
            fail(error,
                 "there is no credential to mint a token for; add one with `hermes-egress protect`");
-}
-
-static bool check_name(const char *name, const struct holder *present, struct error *error)
-{
-    AUTO_STRING *folder = sandbox_path(name, NULL);
-    if (string_is(name, SHARED_HOLDER) || bytes_starts(bytes_of(name), "run-") ||
-        file_exists(folder) || (present && present->backend))
-        return fail_usage(
-            error, "%s is the name of a sandbox or of the shared listener; choose another", name);
-    return !present || holder_has_expired(present) ||
-           fail(error,
-                "%s has tokens already; choose another name, or run `hermes-egress token revoke "
-                "%s` first",
-                name, name);
 }
 
 static void list_variables(const struct holder *holder, const struct config *config,
@@ -104,48 +103,61 @@ static void list_variables(const struct holder *holder, const struct config *con
     }
 }
 
-/* A job that mints under a new name each time would otherwise fill the file. */
-static void forget_long_expired(struct token_store *store)
+/* Each token has the look of the shared listener's, which has that of the key. */
+static const struct holder *make_holder(const char *name, const struct config *config,
+                                        const cJSON *status, names credentials, millis expires,
+                                        struct token_store *edits)
 {
-    LIST_EACH (struct holder, holder, &store->holders, node)
-        if (holder_is_minted(holder) && holder->expires &&
-            holder->expires < clock_wall() - DAYS(1)) {
-            handout_withdraw(holder->name);
-            token_store_remove(store, holder->name);
-        }
+    struct holder *holder = token_store_add(edits, name, NULL);
+    holder_scope(holder, credentials, expires);
+    for (; *credentials; credentials++)
+        holder_mint(holder, config_credential(config, bytes_of(*credentials)),
+                    json_text(credential_in(status, *credentials), "token"));
+    return holder;
 }
 
-static bool add_holder(const char *name, const struct config *config, names credentials,
-                       millis expires, struct words *tokens, struct error *error)
+/* Without a daemon, or with one of an earlier release, the command changes the files itself.
+ * `revoked` is the name to revoke; without one, `edits` has a new holder. */
+static bool change_files(const char *revoked, struct token_store *edits, bool may_be_done,
+                         struct error *error)
 {
     AUTO_FD lock = state_lock(error);
     AUTO_TOKEN_STORE *store = lock < 0 ? NULL : token_store_load(error);
-    if (!store || !check_name(name, token_store_find(store, name), error))
-        return false;
-
-    token_store_remove(store, name);
-    forget_long_expired(store);
-    list_variables(token_store_mint(store, name, config, credentials, expires), config, tokens);
-    return token_store_save(store, error);
-}
-
-static bool remove_holder(const char *name, struct error *error)
-{
-    AUTO_FD lock = state_lock(error);
-    AUTO_TOKEN_STORE *store = lock < 0 ? NULL : token_store_load(error);
-    const struct holder *holder = store ? token_store_find(store, name) : NULL;
     if (!store)
         return false;
-    if (!holder)
-        return fail(error, "there are no tokens named %s; see `hermes-egress token ls`", name);
+    if (revoked && may_be_done && !token_store_find(store, revoked))
+        return true;
+    if (!(revoked ? minting_revoke(store, revoked, edits, error)
+                  : minting_check(store, edits, error)) ||
+        !token_store_save_whole(store, edits, &store->files, error))
+        return false;
+    release_fd(&lock);
+    return daemon_apply_tokens(error);
+}
 
-    /* The others go on existing, so they get new tokens that nothing holds yet. */
-    if (holder_is_minted(holder))
-        token_store_remove(store, name);
-    else
-        token_store_replace(store, name);
-    handout_withdraw(name);
-    return token_store_save(store, error);
+static bool add_holder(const cJSON *status, struct token_store *edits, struct error *error)
+{
+    AUTO_BUF line = {0};
+    AUTO_BUF request = {0};
+    token_edits_print(edits, &line);
+    wire_put_bytes(&request, buf_view(&line));
+    if (daemon_is_current(status) && control_call(CONTROL_MINT, &request, NULL, error))
+        return true;
+    return (!daemon_is_current(status) || error->number == ESRCH) &&
+           change_files(NULL, edits, false, error);
+}
+
+/* A daemon that dies meanwhile may have done it. */
+static bool remove_holder(const cJSON *status, const char *name, struct error *error)
+{
+    AUTO_TOKEN_EDITS edits = {0};
+    AUTO_BUF request = {0};
+    bool asks_daemon = daemon_is_current(status);
+    wire_put_text(&request, name);
+    if (asks_daemon && control_call(CONTROL_REVOKE, &request, NULL, error))
+        return true;
+    return (!asks_daemon || error->number == ESRCH) &&
+           change_files(name, &edits, asks_daemon, error);
 }
 
 static bool hand_out(const struct arguments *arguments, const cJSON *status, const char *name,
@@ -174,22 +186,26 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
     if (lifetime && !launch_read_expiry(lifetime, &expires, error))
         return fail_in(error, "--ttl");
 
-    AUTO_CONFIG *config = format ? config_load(error) : NULL;
-    AUTO_JSON *status = config ? daemon_status(false, error) : NULL;
+    AUTO_FD turn = format ? state_await_turn(error) : -1;
+    AUTO_CONFIG *config = turn >= 0 ? config_load(error) : NULL;
+    AUTO_JSON *status = config ? daemon_status(true, error) : NULL;
     AUTO_WORDS credentials = {0};
-    AUTO_WORDS tokens = {0};
-    AUTO_WORDS variables = {0};
-    if (!status || !choose_credentials(arguments, config, status, &credentials, error) ||
-        !add_holder(name, config, words_list(&credentials), expires, &tokens, error))
+    if (!status || !choose_credentials(arguments, config, status, &credentials, error))
         return false;
 
-    if (hand_out(arguments, status, name, words_list(&tokens), &variables, error) &&
-        daemon_apply_tokens(error)) {
+    AUTO_TOKEN_EDITS edits = {0};
+    AUTO_WORDS tokens = {0};
+    AUTO_WORDS variables = {0};
+    list_variables(make_holder(name, config, status, words_list(&credentials), expires, &edits),
+                   config, &tokens);
+    if (!add_holder(status, &edits, error))
+        return false;
+    if (hand_out(arguments, status, name, words_list(&tokens), &variables, error)) {
         format->print(words_list(&variables));
         return true;
     }
     struct error undo_error;
-    return !remove_holder(name, &undo_error) && fail_in(error, "%s", undo_error.text);
+    return !remove_holder(status, name, &undo_error) && fail_in(error, "%s", undo_error.text);
 }
 
 static bool print_again(const struct arguments *arguments, const char *name, struct error *error)
@@ -221,7 +237,9 @@ static bool print_again(const struct arguments *arguments, const char *name, str
 static bool revoke_tokens(UNUSED const struct arguments *arguments, const char *name,
                           struct error *error)
 {
-    if (!remove_holder(name, error) || !daemon_apply_tokens(error))
+    AUTO_FD turn = state_await_turn(error);
+    AUTO_JSON *status = turn >= 0 && presence_find() ? daemon_status(false, error) : NULL;
+    if (turn < 0 || !remove_holder(status, name, error))
         return false;
     printf("The tokens of %s are revoked, and the streams that used them have ended.\n", name);
     return true;

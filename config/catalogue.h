@@ -29,11 +29,12 @@ static inline bool key_kind_is_minted(enum key_kind kind)
     return kind == KEY_GOOGLE || kind == KEY_OAUTH;
 }
 
-#define AWS_ID_VARIABLE      "AWS_ACCESS_KEY_ID"
-#define AWS_SECRET_VARIABLE  "AWS_SECRET_ACCESS_KEY"
-#define AWS_SESSION_VARIABLE "AWS_SESSION_TOKEN"
-#define GOOGLE_VARIABLE      "GOOGLE_APPLICATION_CREDENTIALS"
-#define GOOGLE_TOKEN_URL     "https://oauth2.googleapis.com/token"
+#define AWS_ID_VARIABLE       "AWS_ACCESS_KEY_ID"
+#define AWS_SECRET_VARIABLE   "AWS_SECRET_ACCESS_KEY"
+#define AWS_SESSION_VARIABLE  "AWS_SESSION_TOKEN"
+#define GOOGLE_VARIABLE       "GOOGLE_APPLICATION_CREDENTIALS"
+#define GOOGLE_QUOTA_VARIABLE "GOOGLE_CLOUD_QUOTA_PROJECT"
+#define GOOGLE_TOKEN_URL      "https://oauth2.googleapis.com/token"
 
 struct provider {
     const char *title;

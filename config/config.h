@@ -74,7 +74,7 @@ struct credential {
     ARRAY_OF(struct base_url) base_urls;
     struct places places;
     struct scope scope;
-    bool optional, allows_foreign_keys, allows_plaintext;
+    bool optional, allows_foreign_keys, allows_new_keys, allows_plaintext;
     unsigned line;
 };
 

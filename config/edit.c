@@ -1,9 +1,5 @@
 #include "config/edit.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include "base/encoding.h"
 #include "base/file.h"
 #include "config/state.h"
@@ -13,29 +9,13 @@ static const char starting_text[] =
     "# Sandboxes reach the hosts of `credentials` and of `allow`, and nothing else.\n"
     "version: 1\n";
 
-/* The state's lock is let go while the daemon judges an edit. The turn is kept until the end, so
- * that no edit builds on one that is then undone. */
-static bool await_turn(struct config_edit *edit, struct error *error)
-{
-    const char *folder = state_path(STATE_FOLDER);
-    if (!state_prepare(error))
-        return false;
-    edit->turn = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (edit->turn < 0)
-        return fail_errno(error, "cannot open %s", folder);
-
-    /* Where folders cannot be locked, as on NFS, the state's lock has to do. */
-    while (flock(edit->turn, LOCK_EX) != 0 && errno == EINTR)
-        ;
-    return true;
-}
-
+/* The state's lock is let go while the daemon judges an edit, and the turn is kept until the end.
+ */
 bool config_edit_begin(struct config_edit *edit, struct error *error)
 {
     const char *path = state_path(STATE_CONFIG);
-    if (!await_turn(edit, error))
-        return false;
-    edit->lock = state_lock(error);
+    edit->turn = state_await_turn(error);
+    edit->lock = edit->turn < 0 ? -1 : state_lock(error);
     if (edit->lock < 0 || !file_read_optional(path, LARGEST_CONFIG, &edit->original, error))
         return false;
 

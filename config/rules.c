@@ -163,7 +163,7 @@ static bool read_rate(struct reader *reader, const struct yaml *node, void *targ
            (value_rate(node->text, target, reader->error) || schema_locate(reader, node));
 }
 
-static bool read_foreign_keys(struct reader *reader, const struct yaml *node, void *target)
+static bool read_refuse_or_allow(struct reader *reader, const struct yaml *node, void *target)
 {
     *(bool *)target = string_is(node->text, "allow");
     return *(bool *)target || string_is(node->text, "refuse") ||
@@ -182,7 +182,8 @@ static const struct setting credential_settings[] = {
     {"methods", read_methods, offsetof(struct credential, scope.methods)},
     {"paths", read_paths, offsetof(struct credential, scope.paths)},
     {"optional", read_flag, offsetof(struct credential, optional)},
-    {"foreign_keys", read_foreign_keys, offsetof(struct credential, allows_foreign_keys)},
+    {"foreign_keys", read_refuse_or_allow, offsetof(struct credential, allows_foreign_keys)},
+    {"new_keys", read_refuse_or_allow, offsetof(struct credential, allows_new_keys)},
     {"plaintext", read_flag, offsetof(struct credential, allows_plaintext)},
     {0},
 };

@@ -16,6 +16,7 @@ static const char *const file_names[STATE_FILE_COUNT] = {
     [STATE_CA_KEY] = "ca.key",
     [STATE_BUNDLE] = "bundle.pem",
     [STATE_TOKENS] = "tokens.json",
+    [STATE_TOKEN_JOURNAL] = "tokens.journal",
     [STATE_AUDIT_LOG] = "audit.log",
     [STATE_DAEMON_LOG] = "daemon.log",
     [STATE_DAEMON_LOCK] = "daemon.lock",
@@ -73,8 +74,7 @@ bool state_is_read_only(void)
     return is_read_only;
 }
 
-/* Files are replaced whole, so a reader needs no lock. */
-static int stand_in_for_lock(struct error *error)
+static int open_folder(struct error *error)
 {
     int fd = open(state_path(STATE_FOLDER), O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -100,25 +100,45 @@ bool state_prepare(struct error *error)
     return true;
 }
 
+/* Sets errno on failure: EWOULDBLOCK once the patience is over. */
+static bool lock_within(int fd, millis patience)
+{
+    for (millis deadline = clock_steady() + patience; flock(fd, LOCK_EX | LOCK_NB) != 0;
+         clock_sleep(2))
+        if (errno != EWOULDBLOCK || clock_steady() > deadline)
+            return false;
+    return true;
+}
+
+/* Where folders cannot be locked, as on NFS, the state's lock has to do. */
+int state_await_turn(struct error *error)
+{
+    int fd = is_read_only || state_prepare(error) ? open_folder(error) : -1;
+    if (fd < 0 || is_read_only || lock_within(fd, SECONDS(2)) || errno != EWOULDBLOCK)
+        return fd;
+
+    if (isatty(STDERR_FILENO))
+        fd_write(STDERR_FILENO, BYTES("hermes-egress: waiting for another command to finish\n"));
+    while (flock(fd, LOCK_EX) != 0 && errno == EINTR)
+        ;
+    return fd;
+}
+
+/* Files are replaced whole, so a replica, which only reads, needs no lock. */
 int state_lock(struct error *error)
 {
     const char *path = state_path(STATE_EDIT_LOCK);
     if (is_read_only)
-        return stand_in_for_lock(error);
+        return open_folder(error);
     if (!state_prepare(error))
         return -1;
 
     AUTO_FD fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
-    for (millis deadline = clock_steady() + SECONDS(10); fd >= 0; clock_sleep(2)) {
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-            return take_fd(&fd);
-        if (errno != EWOULDBLOCK)
-            break;
-        if (clock_steady() > deadline) {
-            error_set(error, false, "another hermes-egress command holds %s; let it finish", path);
-            return -1;
-        }
-    }
-    error_set_errno(error, "cannot lock %s", path);
+    if (fd >= 0 && lock_within(fd, SECONDS(10)))
+        return take_fd(&fd);
+    if (errno == EWOULDBLOCK)
+        error_set(error, false, "another hermes-egress command holds %s; let it finish", path);
+    else
+        error_set_errno(error, "cannot lock %s", path);
     return -1;
 }

@@ -10,6 +10,7 @@ enum state_file {
     STATE_CA_KEY,
     STATE_BUNDLE,
     STATE_TOKENS,
+    STATE_TOKEN_JOURNAL,
     STATE_AUDIT_LOG,
     STATE_DAEMON_LOG,
     STATE_DAEMON_LOCK,
@@ -36,7 +37,14 @@ void state_relocate(void);
 /* Makes the state folder if it is missing, and makes it private. */
 MUST_CHECK bool state_prepare(struct error *error);
 
-/* Waits for the lock that every change to the state is made under. Closing the result frees it. */
+/* Waits for the turn. The commands that change the policy or the tokens, and a daemon that is
+ * starting, each hold it from reading the files until the result is in force. So none builds on a
+ * change that is then undone, and no daemon starts from files that are out of date.
+ * Closing the result frees it. */
+int state_await_turn(struct error *error);
+
+/* Waits for the lock that every change to the state is made under. Unlike the turn, it is held for
+ * moments only. Closing the result frees it. */
 int state_lock(struct error *error);
 
 /* For a replica: from now on this process changes nothing in the state, and takes no lock there. */

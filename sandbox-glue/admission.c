@@ -149,6 +149,11 @@ bool admit_as(enum admission_kind kind, const struct admission_request *request,
          !stand_ins_complete(&disguise.tokens, *words_list(&disguise.project), place, error)))
         return false;
 
+    /* SDKs ignore a quota project in a service account's file, which is what the sandbox gets. */
+    if (disguise.project.count > 1)
+        words_set(&out->variables, BYTES(GOOGLE_QUOTA_VARIABLE),
+                  bytes_of(words_list(&disguise.project)[1]));
+
     names disguised = words_list(&disguise.texts);
     for (size_t i = 0; i < variable_count; i++)
         if (!admit_variable(kind, request, &disguise, disguised[i], out, error))

@@ -114,7 +114,7 @@ void sandbox_forget(const char *sandbox)
     struct error error;
     sandbox_unlink(sandbox, NULL);
     AUTO_FD state = state_lock(&error);
-    sandbox_folder_remove(sandbox);
+    sandbox_folder_remove(sandbox, &state);
 }
 
 void registration_close(struct registration *registration, struct words *denied)
@@ -134,7 +134,7 @@ void registration_close(struct registration *registration, struct words *denied)
         struct error error;
         AUTO_FD state = state_lock(&error);
         if (!sandbox_folder_is_claimed(name))
-            sandbox_folder_remove(name);
+            sandbox_folder_remove(name, &state);
     }
     registration_ready(registration);
     release_fd(&registration->lock);

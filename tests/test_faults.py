@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import ssl
 import struct
@@ -177,6 +178,44 @@ def test_on_a_full_disk_it_serves_changes_nothing_and_counts_lost_records(egress
     proxy.get(f"https://{DENIED}/after")
     assert egress.audit(12 - lost)[-1]["path"] == "/after"
     wait_for("the log's word", lambda: f"{lost} records were lost" in egress.log)
+
+
+@pytest.mark.parametrize("free", [0, 4 << 10, 8 << 10, 12 << 10, 64 << 10])
+def test_rotate_ca_on_a_nearly_full_disk_does_all_or_nothing(
+    public_roots, egress, small_disk, free
+):
+    egress.serve()
+    files = [egress.state / name for name in ("ca.crt", "ca.key", "bundle.pem")]
+    before, names = [file.read_bytes() for file in files], set(egress.state.iterdir())
+    small_disk.write_bytes(bytes(shutil.disk_usage(egress.state).free - free))
+
+    assert "No space left" in egress("rotate-ca", "--yes", code=1).stderr
+
+    assert [file.read_bytes() for file in files] == before
+    assert set(egress.state.iterdir()) == names | {small_disk}
+    small_disk.unlink()
+    egress("rotate-ca", "--yes")
+    assert files[0].read_bytes() != before[0]
+    assert files[0].read_bytes() in files[2].read_bytes()
+
+
+def test_a_revocation_on_a_full_disk_holds_at_once_and_is_saved_later(egress, small_disk):
+    proxy = egress.serve()
+    token = json.loads(egress("token", "mint", "ci", "--json").stdout)["ACME_KEY"]
+    small_disk.write_bytes(bytes(shutil.disk_usage(egress.state).free))
+
+    said = egress("token", "revoke", "ci", code=1).stderr
+
+    assert proxy.get(f"https://{API}/", bearer(token)).refusal == (401, "token_invalid")
+    assert "not saved" in said
+    assert "No space left" in said
+    assert "No space left" in egress("token", "mint", "other", code=1).stderr
+    egress("reload", code=None)
+    assert proxy.get(f"https://{API}/", bearer(token)).refusal == (401, "token_invalid")
+
+    small_disk.unlink()
+    wait_for("the saving", lambda: token not in saved_tokens(egress))
+    assert "other" not in egress("token", "ls").stdout
 
 
 def test_the_audit_log_rotates_by_size_and_keeps_the_newest_records(egress):

@@ -2,6 +2,10 @@
 
 import base64
 import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,6 +25,7 @@ from harness.minting import (
     access_token,
     form_of,
     public_key,
+    refresh_token,
     service_account,
     shows_private_key,
 )
@@ -148,6 +153,70 @@ def test_a_users_login_is_refreshed_with_the_configured_scopes(egress, upstream,
     assert MARK not in str(proxy.get(URL, bearer(proxy.tokens[GOOGLE])))
     assert calls(upstream) == [access_token(1)]
     assert form_of(endpoint.requests[0]) == {"grant_type": "refresh_token", "scope": "a b", **login}
+
+
+def write_login(file: Path, **fields) -> None:
+    login = {"type": "authorized_user", "token_uri": TOKEN_URL, "client_id": "app"}
+    secrets = {"client_secret": make_key("client"), "refresh_token": refresh_token(0)}
+    file.write_text(json.dumps(login | secrets | fields))
+
+
+def test_a_new_refresh_token_is_saved_and_each_is_used_once(egress, upstream, endpoint, account):
+    endpoint.rotates = True
+    write_login(account, account="ada@acme.test")
+    serve(egress, account)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(partial(egress, code=None), ["doctor", "restart", "doctor"]))
+    egress("restart")
+
+    sent = [form_of(request)["refresh_token"] for request in endpoint.requests]
+    assert len(sent) >= 3
+    assert sent == [refresh_token(number) for number in range(len(sent))]
+    saved = json.loads(account.read_text())
+    assert (saved["refresh_token"], saved["account"]) == (refresh_token(len(sent)), "ada@acme.test")
+    proxy = egress.proxy()
+    upstream.routes["/v1"] = lambda call: call.reply(saved["refresh_token"].encode())
+    assert MARK not in str(proxy.get(URL, bearer(proxy.tokens[GOOGLE])))
+
+
+def test_a_new_refresh_token_that_cannot_be_saved_is_refused(egress, endpoint, account):
+    endpoint.rotates = True
+    write_login(account)
+    egress.configure(credentials={GOOGLE: {"source": {"command": ["cat", str(account)]}}})
+
+    said = egress("start", code=1).stderr
+
+    assert "replaced the refresh token" in said
+    assert "a login in a file" in said
+
+
+QUOTA_HEADER = f"""
+import google.auth
+from google.auth.transport.requests import AuthorizedSession
+AuthorizedSession(google.auth.default(scopes=["{SCOPE}"])[0]).get("{URL}").raise_for_status()
+"""
+
+
+def test_a_logins_quota_project_reaches_google(egress, upstream, account):
+    def project_sent() -> str | None:
+        return upstream.requests[-1].header("x-goog-user-project")
+
+    write_login(account, quota_project_id="acme-billing")
+    serve(egress, account)
+    python = [sys.executable, "-c", QUOTA_HEADER]
+
+    subprocess.run(python, env=egress.client_environment(), check=True)
+    assert project_sent() == "acme-billing"
+    egress("run", "--backend", "local", *python)
+    assert project_sent() == "acme-billing"
+    egress("run", "--backend", "local", "-e", "GOOGLE_CLOUD_QUOTA_PROJECT=other", *python)
+    assert project_sent() == "other"
+
+    account.write_text(json.dumps(service_account()))
+    egress("reload")
+    egress("run", "--backend", "local", *python)
+    assert project_sent() is None
 
 
 def test_an_unusable_account_stops_the_start_with_the_reason(egress, endpoint, account):

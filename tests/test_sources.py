@@ -1,6 +1,9 @@
 """Keys from variables, files and commands, and their replacement while the daemon runs."""
 
 import os
+import signal
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -176,3 +179,89 @@ def test_no_sandbox_may_write_what_a_source_would_run(egress, launcher, home):
         egress.configure(credentials=acme({"command": command}, optional=True))
         said = refusal(launcher, ["--workspace", project], env=env)
         assert "the command that fetches a key" in said, command
+
+
+# Keys in a command's complaints
+
+SHAPELESS = {
+    "with slashes": "AbCdEfGh12345/IjKlMnOp67890/QrStUvWx1234",
+    "of plain words": "correct.horse.battery.staple",
+    "short": "hunter22",
+}
+
+
+def all_that_is_told(egress) -> str:
+    reloading = egress("reload", code=None)
+    return egress.log + egress("status").stdout + str(egress.status()) + reloading.stderr
+
+
+@pytest.mark.parametrize("key", SHAPELESS.values(), ids=SHAPELESS)
+def test_a_key_that_we_hold_or_held_is_masked_whatever_its_shape(egress, upstream, home, key):
+    fetch = write_script(home / "fetch", f"echo {key}")
+    proxy = egress.serve(credentials=acme({"command": [fetch]}, refresh="100ms"))
+
+    write_script(home / "fetch", f"echo first: {key} is stale >&2; exit 1")
+    wait_for("trouble", lambda: problem(egress))
+    assert "first: *** is stale" in all_that_is_told(egress)
+
+    for number in range(6):  # more than a worker remembers for scrubbing responses
+        write_script(home / "fetch", f"echo {(later := make_key(str(number)))}")
+        wait_for("the next key", lambda later=later: key_sent(proxy, upstream) == later)
+    write_script(home / "fetch", f"echo second: {key} is stale >&2; exit 1")
+    wait_for("trouble", lambda: problem(egress))
+    assert "second: *** is stale" in all_that_is_told(egress)
+    assert key not in all_that_is_told(egress)
+
+
+def test_a_key_is_masked_in_the_complaint_of_another_keys_command(egress, home):
+    key = SHAPELESS["of plain words"]
+    fetch = write_script(home / "fetch", f"echo {ACME_KEY}")
+    credentials = acme({"command": [fetch]}, refresh="100ms") | {"OTHER": {"hosts": [DOCS]}}
+    egress.serve({"OTHER": key}, credentials=credentials)
+
+    write_script(home / "fetch", f'echo "found $OTHER and {key[:16]} there" >&2; exit 1')
+
+    assert "found *** and *** there" in wait_for("trouble", lambda: problem(egress))
+    assert key[:12] not in all_that_is_told(egress)
+
+
+def test_a_key_file_is_still_watched_while_dotenv_cannot_be_loaded(egress, upstream, home):
+    (file := home / "acme.key").write_text(ACME_KEY)
+    proxy = egress.serve(credentials=acme({"file": str(file)}) | {"OPENROUTER_API_KEY": None})
+    egress.dotenv.unlink()
+    egress.dotenv.mkdir()
+    wait_for("trouble", lambda: problem(egress, "OPENROUTER_API_KEY"))
+
+    for key in (OTHER_KEY, make_key("third")):
+        file.write_text(key)
+        wait_for("the new key", lambda key=key: key_sent(proxy, upstream) == key)
+
+
+def test_a_command_that_hangs_ends_with_a_supervisor_that_is_killed(egress, home):
+    fetch, note = write_script(home / "fetch", f"echo {ACME_KEY}"), home / "pids"
+    egress.serve(credentials=acme({"command": [fetch], "refresh": "100ms"}))
+    write_script(home / "fetch", f"sleep 60 & echo $$ $! > {note}; wait")
+    pids = wait_for("the command", lambda: note.exists() and note.read_text()).split()
+
+    os.kill(egress.status()["pid"], signal.SIGKILL)
+
+    wait_until_gone(*map(int, pids))
+
+
+def test_a_dotenv_that_is_a_named_pipe_is_waited_for(egress, upstream):
+    egress.configure(credentials=acme("env"))
+    os.mkfifo(egress.dotenv, 0o600)
+    start = egress.spawn("start")
+
+    def has_reader() -> int | None:
+        time.sleep(0.2)  # a writer that is there at once would also satisfy one that never waits
+        with suppress(OSError):
+            return os.open(egress.dotenv, os.O_WRONLY | os.O_NONBLOCK)
+        assert start.process.poll() is None, start.transcript
+        return None
+
+    with os.fdopen(wait_for("a reader", has_reader), "w") as pipe:
+        pipe.write(f"ACME_KEY={ACME_KEY}\n")
+
+    assert start.wait() == 0
+    assert key_sent(egress.proxy(), upstream) == ACME_KEY

@@ -15,6 +15,7 @@ struct key {
     struct secret *signing; /* AWS's secret; or what an access token is minted from */
     struct secret *session; /* AWS's, if it has one */
     char *project;          /* a Google account's; no secret */
+    bool is_quota_project;  /* a user's login names the project that pays */
 
     char *origin;  /* where it came from, or why there is none */
     char *trouble; /* why it could not be renewed */

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/mask.h"
 #include "tokens/aws.h"
+#include "tokens/login.h"
 
 #define RETRY_INTERVAL SECONDS(15)
 
@@ -99,6 +101,27 @@ static bool read_key(const struct config *config, const struct credential *crede
     return true;
 }
 
+/* A Google account's own text is left out, as most of it is the words of any such file. */
+static void remember(const struct credential *credential, const struct key *key)
+{
+    struct secret *minting[MOST_MINTING_SECRETS] = {0};
+    if (credential)
+        oauth_list_secrets(credential, key, minting);
+    const struct secret *secrets[] = {
+        key->secret, key->session, credential && credential->kind == KEY_AWS ? key->signing : NULL,
+        minting[0], minting[1]};
+
+    for (size_t i = 0; i < COUNT(secrets); i++) {
+        struct bytes value = secrets[i] ? secret_open(secrets[i]) : NO_BYTES;
+        if (!credential)
+            bytes_cut(&value, ':'); /* the parent proxy's user name */
+        if (value.len)
+            mask_remember(credential ? credential->name : "upstream.proxy_auth", value);
+    }
+    for (size_t i = 0; i < COUNT(minting); i++)
+        secret_free(minting[i]);
+}
+
 static bool mint(const struct credential *credential, const struct key *earlier,
                  const struct courier *courier, struct key *key, struct error *error)
 {
@@ -125,19 +148,37 @@ void keyring_fetch(struct keyring *keyring, size_t index, struct sources *source
     const struct key *before = find_earlier(earlier, key->recipe);
     bool is_minted = credential && key_kind_is_minted(credential->kind);
     bool is_good = source_fetch(sources, source, key, &fetched, &error) &&
-                   ((read_key(sources->config, credential, &fetched, key, &error) &&
-                     (!is_minted || mint(credential, before, courier, key, &error))) ||
+                   (read_key(sources->config, credential, &fetched, key, &error) ||
                     fail_in(&error, "%s", key->origin));
     buf_free(&fetched.text);
+    remember(credential, key);
+    if (is_good && is_minted) {
+        is_good =
+            mint(credential, before, courier, key, &error) || fail_in(&error, "%s", key->origin);
+        remember(credential, key);
+    }
 
     key->due = clock_sooner(source->refresh ? clock_wall() + source->refresh : 0, key->renewal);
     if (is_good)
         return;
     free(key->origin);
     key->origin = string_copy(error.text);
-    /* Only what is meant to be renewed is tried again unasked: a command may prompt its user. */
-    if (source->refresh || key->signing || (before && before->renewal))
+    /* Only what is meant to be renewed is tried again unasked: a command may prompt its user. And a
+     * server that sees a spent refresh token again may end the whole login. */
+    if (error.number == LOGIN_SPENT)
+        key->due = 0;
+    else if (source->refresh || key->signing || (before && before->renewal))
         key->due = clock_sooner(key->due, clock_wall() + RETRY_INTERVAL);
+}
+
+void keyring_mask_messages(struct keyring *keyring)
+{
+    for (size_t i = 0; i <= keyring->count; i++) {
+        struct key *key = &keyring->keys[i];
+        char *message = key->secret ? key->trouble : key->origin;
+        if (message)
+            mask_keys(message, strlen(message));
+    }
 }
 
 bool keyring_load(struct keyring *keyring, const struct config *config,
@@ -149,6 +190,7 @@ bool keyring_load(struct keyring *keyring, const struct config *config,
     keyring_prepare(keyring, config);
     for (size_t i = 0; i <= keyring->count; i++)
         keyring_fetch(keyring, i, &sources, NULL, NULL);
+    keyring_mask_messages(keyring);
     return true;
 }
 

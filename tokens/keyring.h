@@ -28,6 +28,9 @@ void keyring_prepare(struct keyring *keyring, const struct config *config);
 void keyring_fetch(struct keyring *keyring, size_t index, struct sources *sources,
                    const struct keyring *earlier, const struct courier *courier);
 
+/* For the end of a round of fetches: one source's complaint may quote a key that came after it. */
+void keyring_mask_messages(struct keyring *keyring);
+
 /* Takes over a slow key from `earlier` if its settings are the same, and says whether it did. */
 bool keyring_reuse(struct keyring *keyring, size_t index, const struct config *config,
                    const struct keyring *earlier);

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include "base/encoding.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "config/values.h"
+#include "tokens/login.h"
 #include "tokens/program.h"
 
 #define GOOGLE_SCOPE   "https://www.googleapis.com/auth/cloud-platform"
@@ -47,9 +49,12 @@ bool google_read_account(const struct config *config, struct bytes text, struct 
                  error))
         return false;
 
+    secret_free(key->signing);
+    free(key->project);
     key->signing = secret_new(text);
-    key->project = string_copy(
-        json_text(account, is_service_account(account) ? "project_id" : "quota_project_id"));
+    key->is_quota_project = !is_service_account(account);
+    key->project =
+        string_copy(json_text(account, key->is_quota_project ? "quota_project_id" : "project_id"));
     return true;
 }
 
@@ -215,10 +220,9 @@ static struct bytes before_echo(struct bytes words, const struct token_request *
     return words;
 }
 
-static bool read_answer(const struct token_request *request, unsigned status, struct bytes text,
+static bool read_answer(const struct token_request *request, unsigned status, const cJSON *answer,
                         struct key *key, struct error *error)
 {
-    AUTO_JSON *answer = json_parse(text);
     struct bytes token = bytes_of(json_text(answer, "access_token"));
     if (status != 200 || token.len == 0) {
         AUTO_BUF said = {0};
@@ -245,8 +249,8 @@ static void request_free(struct token_request *request)
     buf_free(&request->authorization);
 }
 
-bool oauth_mint(const struct credential *credential, const struct courier *courier, struct key *key,
-                struct error *error)
+static bool mint(const struct credential *credential, const struct courier *courier,
+                 struct key *key, struct error *error)
 {
     CLEANUP(request_free)
     struct token_request request = {
@@ -261,9 +265,30 @@ bool oauth_mint(const struct credential *credential, const struct courier *couri
         return false;
 
     unsigned status;
-    AUTO_BUF answer = GUARDED_BUF;
-    return (courier->post(courier, &request, &status, &answer, error) &&
-            read_answer(&request, status, buf_view(&answer), key, error)) ||
+    AUTO_BUF text = GUARDED_BUF;
+    bool has_answered = courier->post(courier, &request, &status, &text, error);
+    AUTO_JSON *answer = json_parse(buf_view(&text));
+    return (has_answered &&
+            login_keep_refresh_token(key, json_text(account, "refresh_token"),
+                                     json_text(answer, "refresh_token"), error) &&
+            read_answer(&request, status, answer, key, error)) ||
            fail_in(error, "cannot get an access token from %s",
                    host_format_short(&request.url.host).text);
+}
+
+/* Another process may have spent the refresh token since the file was read. */
+bool oauth_mint(const struct credential *credential, const struct courier *courier, struct key *key,
+                struct error *error)
+{
+    if (credential->kind != KEY_GOOGLE || !key->file)
+        return mint(credential, courier, key, error);
+
+    AUTO_STRING *path = string_copy(key->file);
+    AUTO_FD lock = login_lock(path);
+    AUTO_BUF text = GUARDED_BUF;
+    if (file_stamp(path) != key->file_stamp &&
+        !(source_read_file(path, key, &text, error) &&
+          google_read_account(NULL, bytes_trim(buf_view(&text)), key, error)))
+        return false;
+    return mint(credential, courier, key, error);
 }

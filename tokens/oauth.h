@@ -24,6 +24,7 @@ enum { MOST_MINTING_SECRETS = 2 };
 void oauth_list_secrets(const struct credential *credential, const struct key *key,
                         struct secret *out[MOST_MINTING_SECRETS]);
 
-/* Fills in `secret` and `renewal`, from `signing`. */
+/* Fills in `secret` and `renewal`, from `signing`. If the server replaces a login's refresh token,
+ * the new one is kept, as login.h describes. */
 MUST_CHECK bool oauth_mint(const struct credential *credential, const struct courier *courier,
                            struct key *key, struct error *error);

@@ -9,11 +9,28 @@
 
 #define LARGEST_TEXT (4 * LONGEST_KEY)
 
+void sources_open_lazily(struct sources *sources, const struct config *config,
+                         const struct variables *shell)
+{
+    sources->config = config;
+    sources->env.shell = shell;
+}
+
+static bool load_env(struct sources *sources, struct error *error)
+{
+    struct key_environment *env = &sources->env;
+    if (!sources->has_env && !*sources->env_problem.text)
+        sources->has_env = key_environment_load(env, env->shell, &sources->env_problem);
+    if (!sources->has_env)
+        *error = sources->env_problem;
+    return sources->has_env;
+}
+
 bool sources_open(struct sources *sources, const struct config *config,
                   const struct variables *shell, struct error *error)
 {
-    sources->config = config;
-    return key_environment_load(&sources->env, shell, error);
+    sources_open_lazily(sources, config, shell);
+    return load_env(sources, error);
 }
 
 void sources_free(struct sources *sources)
@@ -120,6 +137,7 @@ bool source_fetch(struct sources *sources, const struct source *source, struct k
         [SOURCE_COMMAND] = fetch_from_command,
         [SOURCE_BITWARDEN] = fetch_from_bitwarden,
     };
+    bool is_ready = source->kind == SOURCE_FILE || load_env(sources, error);
     key->dotenv_stamp = sources->env.dotenv_stamp;
-    return fetchers[source->kind](sources, source, key, out, error);
+    return is_ready && fetchers[source->kind](sources, source, key, out, error);
 }

@@ -10,6 +10,8 @@
 struct sources {
     const struct config *config;
     struct key_environment env;
+    bool has_env;
+    struct error env_problem; /* why not, once that has been tried */
     struct bitwarden bitwarden;
 };
 
@@ -18,6 +20,10 @@ struct sources {
 /* `shell` is the environment that `start` had. */
 MUST_CHECK bool sources_open(struct sources *sources, const struct config *config,
                              const struct variables *shell, struct error *error);
+
+/* The same, but Hermes' .env is read only once a source needs it. */
+void sources_open_lazily(struct sources *sources, const struct config *config,
+                         const struct variables *shell);
 void sources_free(struct sources *sources);
 
 struct fetched {

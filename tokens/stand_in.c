@@ -75,3 +75,9 @@ bool stand_ins_complete(struct words *variables, const char *project, struct sta
     words_set(variables, BYTES(GOOGLE_VARIABLE), bytes_of(path));
     return true;
 }
+
+void stand_ins_remove(const char *holder)
+{
+    AUTO_STRING *folder = path_join(state_path(STATE_STAND_INS), holder);
+    folder_remove(folder);
+}

@@ -12,6 +12,9 @@ struct stand_in_place {
     const char *seen_as; /* that folder, as the client sees it */
 };
 
+/* Removes the files that a client of the shared listener was given. */
+void stand_ins_remove(const char *holder);
+
 /* Completes a list of VARIABLE=token: AWS's ID gets a secret, and Google's token becomes the path
  * of an account's file that holds it. `project` is that account's, and may be NULL. */
 MUST_CHECK bool stand_ins_complete(struct words *variables, const char *project,

@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "config/state.h"
+#include "proxy/daemon/jobs.h"
+#include "proxy/daemon/presence.h"
 
 static struct {
     int fd;
@@ -45,10 +47,14 @@ static void rotate(size_t kept)
     for (size_t age = MOST_AUDIT_FILES; age > 0; age--) {
         AUTO_STRING *from = audit_log_path(age - 1);
         AUTO_STRING *to = audit_log_path(age);
+        /* The last close of a large file is what takes the time. */
+        int oldest = age >= kept ? open(to, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
         if (age > kept)
             unlink(to);
         else if (rename(from, to) != 0 && errno != ENOENT && !audit.is_failing)
             log_line("cannot rotate %s: %m", from);
+        if (oldest >= 0)
+            job_close(oldest);
     }
 }
 
@@ -58,6 +64,8 @@ static void make_room(size_t size, const struct limits *limits)
     struct error error;
     struct stat status;
     bool is_ours = stat(state_path(STATE_AUDIT_LOG), &status) == 0 && status.st_ino == audit.inode;
+    if (!is_ours && presence_is_lost())
+        return;
     bool is_full = is_ours && status.st_size && (size_t)status.st_size + size > limits->audit_bytes;
     if (is_full)
         rotate(limits->audit_files);

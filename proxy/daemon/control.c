@@ -8,8 +8,13 @@
 #include "base/platform.h"
 #include "config/state.h"
 #include "proxy/daemon/disguise.h"
+#include "proxy/daemon/minting.h"
+#include "proxy/daemon/monitor.h"
+#include "proxy/daemon/presence.h"
 #include "proxy/daemon/reload.h"
 #include "proxy/daemon/sandboxes.h"
+#include "proxy/daemon/shared.h"
+#include "proxy/daemon/state_change.h"
 #include "proxy/daemon/status.h"
 #include "proxy/daemon/supervisor.h"
 #include "proxy/net/channel.h"
@@ -22,13 +27,17 @@ struct caller {
     struct node node;
     struct channel *channel;
     struct buf reply;
+    struct descriptors sockets; /* borrowed, to go with the reply */
     struct error error;
+    bool has_asked_to_stop;
 
     /* While it waits: for what, and of which sandbox. Says when it is over. */
     enum outcome (*poll)(struct caller *caller);
     char *sandbox;
     millis deadline;
-    struct reload_wait reload;
+    struct waiter change;  /* for a reload, or a change to the state */
+    struct waiter closing; /* for a sandbox's last records */
+    struct words refusals;
 };
 
 static struct {
@@ -39,8 +48,9 @@ static struct {
 static void hang_up(void *owner)
 {
     struct caller *caller = owner;
-    sandboxes_forget(caller);
-    reload_cancel(&caller->reload);
+    list_remove(&caller->change.node);
+    list_remove(&caller->closing.node);
+    words_free(&caller->refusals);
     list_remove(&caller->node);
     channel_close(caller->channel);
     buf_free(&caller->reply);
@@ -61,7 +71,8 @@ static void conclude(struct caller *caller, enum outcome outcome)
                  outcome == DONE          ? CONTROL_DONE
                  : caller->error.is_usage ? CONTROL_MISUSED
                                           : CONTROL_FAILED,
-                 &caller->reply, NULL);
+                 &caller->reply, &caller->sockets);
+    caller->sockets.count = 0;
 }
 
 static enum outcome wait_for(struct caller *caller, enum outcome (*poll)(struct caller *))
@@ -89,10 +100,25 @@ static enum outcome poll_denied(struct caller *caller)
     struct post *post = sandboxes_post(caller->sandbox);
     if (post && !post_is_current(post))
         return PENDING;
-    if (post) {
-        wire_put_names(&caller->reply, words_list(&post->denied));
-        words_free(&post->denied);
-    }
+    sandboxes_take_refusals(caller->sandbox, &caller->refusals);
+    wire_put_names(&caller->reply, words_list(&caller->refusals));
+    return DONE;
+}
+
+static enum outcome poll_closed(struct caller *caller)
+{
+    if (caller->change.node.list || caller->closing.node.list)
+        return PENDING;
+    wire_put_names(&caller->reply, words_list(&caller->refusals));
+    return DONE;
+}
+
+/* After the answer a successor may take over: nothing more is written, and no worker listens. */
+static enum outcome poll_stopped(struct caller *caller)
+{
+    if (!(state_changes_are_over() && crew_has_confirmed()) && clock_steady() < caller->deadline)
+        return PENDING;
+    sandboxes_save_refusals();
     return DONE;
 }
 
@@ -114,10 +140,13 @@ static const char *read_sandbox(struct caller *caller, struct wire *in)
     return caller->sandbox = bytes_copy(wire_bytes(in));
 }
 
-static enum outcome on_stop(UNUSED struct caller *caller, UNUSED struct wire *in)
+static enum outcome on_stop(struct caller *caller, UNUSED struct wire *in)
 {
-    supervisor_stop();
-    return DONE;
+    caller->has_asked_to_stop = true;
+    supervisor_stop(DRAIN_TIME);
+    caller->poll = poll_stopped;
+    caller->deadline = clock_steady() + 500;
+    return poll_stopped(caller);
 }
 
 static enum outcome on_status(struct caller *caller, struct wire *in)
@@ -127,38 +156,110 @@ static enum outcome on_status(struct caller *caller, struct wire *in)
     return supervisor.is_serving ? DONE : wait_for(caller, poll_crew);
 }
 
-static void on_reloaded(struct reload_wait *wait, const struct error *error)
+static enum outcome on_hand_over(struct caller *caller, struct wire *in)
 {
-    struct caller *caller = OWNER(wait, struct caller, reload);
-    AUTO_WORDS warnings = {0};
+    struct handover handover = {(size_t)wire_number(in, SIZE_MAX), .reply = &caller->reply};
+    if (!state_changes_are_saved()) {
+        error_set(&caller->error, false,
+                  "some revoked tokens could not be saved yet, and a restart would bring them "
+                  "back; see %s",
+                  state_path(STATE_DAEMON_LOG));
+        return FAILED;
+    }
+    shared_offer(&handover);
+    monitor_offer(&handover);
+    sandboxes_offer(&handover);
+    caller->sockets = handover.sockets;
+    return DONE;
+}
+
+static void after_change(struct caller *caller, const struct error *error,
+                         enum outcome (*poll)(struct caller *))
+{
     if (error)
         caller->error = *error;
+    conclude(caller, error ? FAILED : wait_for(caller, poll));
+}
+
+/* A failed revocation is in force too, and says so. */
+static enum outcome poll_failed(UNUSED struct caller *caller)
+{
+    return crew_is_current() ? FAILED : PENDING;
+}
+
+static void on_revoked(struct waiter *waiter, const struct error *error)
+{
+    struct caller *caller = OWNER(waiter, struct caller, change);
+    if (error)
+        caller->error = *error;
+    conclude(caller, wait_for(caller, error ? poll_failed : poll_crew));
+}
+
+static void on_changed(struct waiter *waiter, const struct error *error)
+{
+    after_change(OWNER(waiter, struct caller, change), error, poll_crew);
+}
+
+static void on_reloaded(struct waiter *waiter, const struct error *error)
+{
+    struct caller *caller = OWNER(waiter, struct caller, change);
+    AUTO_WORDS warnings = {0};
     snapshot_warnings(supervisor.snapshot, &warnings);
     wire_put_names(&caller->reply, words_list(&warnings));
-    conclude(caller, error ? FAILED : wait_for(caller, poll_crew));
+    after_change(caller, error, poll_crew);
+}
+
+static void on_opened(struct waiter *waiter, const struct error *error)
+{
+    after_change(OWNER(waiter, struct caller, change), error, poll_sandbox);
+}
+
+static void on_progress(UNUSED struct waiter *waiter, UNUSED const struct error *error)
+{
+    supervisor_note_progress();
+}
+
+static struct waiter *then(struct caller *caller,
+                           void (*done)(struct waiter *, const struct error *))
+{
+    caller->change.done = done;
+    return &caller->change;
 }
 
 static enum outcome on_reload(struct caller *caller, struct wire *in)
 {
-    caller->reload.done = on_reloaded;
-    reload_request(wire_flag(in) ? RELOAD_EDIT : RELOAD_ALL, &caller->reload);
+    reload_request(wire_flag(in) ? RELOAD_EDIT : RELOAD_ALL, then(caller, on_reloaded));
     return PENDING;
 }
 
 static enum outcome on_reload_ca(struct caller *caller, UNUSED struct wire *in)
 {
-    return supervisor_reload_authority(&caller->error) ? wait_for(caller, poll_crew) : FAILED;
+    reload_authority(then(caller, on_changed));
+    return PENDING;
 }
 
 static enum outcome on_reload_tokens(struct caller *caller, UNUSED struct wire *in)
 {
-    return supervisor_reload_tokens(&caller->error) ? wait_for(caller, poll_crew) : FAILED;
+    state_change_reload_tokens(then(caller, on_changed));
+    return PENDING;
+}
+
+static enum outcome on_mint(struct caller *caller, struct wire *in)
+{
+    return minting_start_mint(wire_bytes(in), then(caller, on_changed), &caller->error) ? PENDING
+                                                                                        : FAILED;
+}
+
+static enum outcome on_revoke(struct caller *caller, struct wire *in)
+{
+    minting_start_revoke(wire_bytes(in), then(caller, on_revoked));
+    return PENDING;
 }
 
 static enum outcome on_open_sandbox(struct caller *caller, struct wire *in)
 {
-    return sandboxes_open(read_sandbox(caller, in), &caller->error) ? wait_for(caller, poll_sandbox)
-                                                                    : FAILED;
+    sandboxes_open(read_sandbox(caller, in), then(caller, on_opened));
+    return PENDING;
 }
 
 static enum outcome on_await_link(struct caller *caller, struct wire *in)
@@ -175,16 +276,18 @@ static enum outcome on_take_denied(struct caller *caller, struct wire *in)
     return wait_for(caller, poll_denied);
 }
 
-static void on_sandbox_closed(void *owner, names denied)
+static void on_last_records(struct waiter *waiter, UNUSED const struct error *error)
 {
-    struct caller *caller = owner;
-    wire_put_names(&caller->reply, denied);
-    conclude(caller, DONE);
+    struct caller *caller = OWNER(waiter, struct caller, closing);
+    sandboxes_take_refusals(caller->sandbox, &caller->refusals);
+    supervisor_note_progress();
 }
 
 static enum outcome on_close_sandbox(struct caller *caller, struct wire *in)
 {
-    return sandboxes_close(read_sandbox(caller, in), on_sandbox_closed, caller) ? PENDING : DONE;
+    caller->closing.done = on_last_records;
+    sandboxes_close(read_sandbox(caller, in), &caller->closing, then(caller, on_progress));
+    return wait_for(caller, poll_closed);
 }
 
 static enum outcome on_disguise(struct caller *caller, struct wire *in)
@@ -205,6 +308,9 @@ static enum outcome handle(struct caller *caller, struct message *message)
         [CONTROL_AWAIT_LINK] = on_await_link,
         [CONTROL_TAKE_DENIED] = on_take_denied,
         [CONTROL_RELOAD_CA] = on_reload_ca,
+        [CONTROL_HAND_OVER] = on_hand_over,
+        [CONTROL_MINT] = on_mint,
+        [CONTROL_REVOKE] = on_revoke,
     };
     if (message->type < COUNT(handlers))
         return handlers[message->type](caller, &message->body);
@@ -213,16 +319,8 @@ static enum outcome handle(struct caller *caller, struct message *message)
     return FAILED;
 }
 
-static void on_request(void *owner, struct message *message)
+static void on_request(void *caller, struct message *message)
 {
-    struct caller *caller = owner;
-
-    /* To its callers, a daemon that is stopping is one that is not running. */
-    if (supervisor.stopping && message->type != CONTROL_STOP) {
-        hang_up(caller);
-        return;
-    }
-
     conclude(caller, handle(caller, message));
 }
 
@@ -264,11 +362,25 @@ void control_note_progress(void)
             conclude(caller, caller->poll(caller));
 }
 
-void control_close(void)
+/* In a state folder that has been made anew, the socket is another daemon's. */
+static void stop_listening(void)
 {
-    if (control.socket.events)
+    if (control.socket.events && !presence_is_lost())
         unlink(state_path(STATE_CONTROL_SOCKET));
     listener_close(&control.socket);
+}
+
+void control_stop(void)
+{
+    stop_listening();
+    LIST_EACH (struct caller, caller, &control.callers, node)
+        if (!caller->has_asked_to_stop)
+            hang_up(caller);
+}
+
+void control_close(void)
+{
+    stop_listening();
     LIST_EACH (struct caller, caller, &control.callers, node)
         hang_up(caller);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/wire.h"
+#include "proxy/net/descriptors.h"
 
 /* After an upgrade a new command may meet an old daemon, so these numbers never change. */
 enum control_request {
@@ -11,23 +12,35 @@ enum control_request {
     CONTROL_RELOAD = 2,        /* perhaps a flag: is it for an edit? -> warnings */
     CONTROL_RELOAD_TOKENS = 3, /* */
     CONTROL_OPEN_SANDBOX = 4,  /* name */
-    CONTROL_CLOSE_SANDBOX = 5, /* name -> the hosts that it was denied */
+    CONTROL_CLOSE_SANDBOX = 5, /* name -> its refusals, as in refusal_notes.h */
     CONTROL_DISGUISE = 6,      /* as in disguise.h */
     CONTROL_AWAIT_LINK = 7,    /* name */
-    CONTROL_TAKE_DENIED = 8,   /* name -> the hosts that it was denied since it was last asked */
+    CONTROL_TAKE_DENIED = 8,   /* name -> the same, since it was last asked */
     CONTROL_RELOAD_CA = 9,
+
+    /* A daemon has these if its status has a `protocol` of 2 or more. */
+    CONTROL_HAND_OVER = 10, /* how many sockets to skip -> as in handover.h */
+    CONTROL_MINT = 11,      /* as in minting.h */
+    CONTROL_REVOKE = 12,    /* name */
 };
+
+enum { CONTROL_PROTOCOL = 2 };
 
 enum control_reply { CONTROL_DONE = 0, CONTROL_FAILED = 1, CONTROL_MISUSED = 2 };
 
 #define LARGEST_CONTROL_MESSAGE (64 * MIB)
 
 /* For commands. Empties `request`; it and `reply` may be NULL. If no daemon runs, the error's
- * number is ESRCH. */
+ * number is ESRCH. A request that meets a restart goes on to the new daemon, and one that meets a
+ * stop waits until the daemon has gone; so each must be harmless to repeat. */
 MUST_CHECK bool control_call(enum control_request type, struct buf *request, struct buf *reply,
                              struct error *error);
+MUST_CHECK bool control_call_for_sockets(enum control_request type, struct buf *request,
+                                         struct buf *reply, struct descriptors *sockets,
+                                         struct error *error);
 
 /* For the supervisor. */
 MUST_CHECK bool control_open(struct error *error);
 void control_note_progress(void); /* answers those who need wait no longer */
+void control_stop(void);          /* sends callers on to the next daemon */
 void control_close(void);

@@ -14,6 +14,8 @@
 #include "proxy/daemon/worker.h"
 #include "proxy/net/channel.h"
 
+#define TOKEN_BATCH (128 * KIB)
+
 enum {
     MOST_UNANSWERED_PINGS = 5,
     RESTART_PAUSE = 250, /* after a worker that did not last a second */
@@ -40,7 +42,7 @@ static void kill_worker(void *owner)
 
 static void release(struct post *post)
 {
-    words_free(&post->denied);
+    words_free(&post->refusals);
     resolver_release(&post->asker);
 }
 
@@ -165,6 +167,12 @@ static void keep_a_spare(UNUSED void *owner)
         crew.spare = start_worker();
 }
 
+static void pack_keys(const struct worker *worker, struct buf *out)
+{
+    keys_pack(supervisor.snapshot->config, &supervisor.snapshot->keyring,
+              token_store_find(supervisor.tokens, worker->post->holder), out);
+}
+
 static void send_policy(struct worker *worker)
 {
     const struct snapshot *snapshot = supervisor.snapshot;
@@ -173,9 +181,53 @@ static void send_policy(struct worker *worker)
     wire_put_bytes(&body, buf_view(&snapshot->roots.index));
     struct addresses listeners = shared_addresses();
     addresses_pack(&listeners, &body);
-    policy_pack(snapshot->config, &snapshot->keyring, supervisor.tokens, worker->post->holder,
-                worker->post->record, &body);
+    rules_pack(snapshot->config, worker->post->record, &body);
+    pack_keys(worker, &body);
     channel_send(worker->channel, TO_WORKER_POLICY, &body, NULL);
+}
+
+static void send_keys(struct worker *worker)
+{
+    struct buf body = GUARDED_BUF;
+    wire_put_number(&body, ++worker->policy_sent);
+    pack_keys(worker, &body);
+    channel_send(worker->channel, TO_WORKER_KEYS, &body, NULL);
+}
+
+static void send_batch(struct worker *worker, struct buf *batch)
+{
+    if (buf_len(batch))
+        channel_send(worker->channel, TO_WORKER_TOKENS, batch, NULL);
+}
+
+/* A sandbox's worker has that sandbox's tokens. The shared listener's has all that are no
+ * sandbox's.
+ */
+static void batch_tokens(struct worker *worker, const char *name, struct buf *batch)
+{
+    const struct post *post = worker->post;
+    bool is_own = string_is(name, post->holder);
+    if (post->record && !is_own)
+        return;
+
+    const struct holder *holder = token_store_find(supervisor.tokens, name);
+    bool is_served = is_own || (holder_is_minted(holder) && !holder_has_expired(holder));
+    if (buf_len(batch) == 0)
+        wire_put_number(batch, ++worker->policy_sent);
+    tokens_pack(name, is_served ? holder : NULL, batch);
+    if (buf_len(batch) >= TOKEN_BATCH)
+        send_batch(worker, batch);
+}
+
+static void send_all_tokens(struct worker *worker)
+{
+    struct buf batch = {0};
+    batch_tokens(worker, worker->post->holder, &batch);
+    if (!worker->post->record)
+        LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node)
+            if (holder_is_minted(holder))
+                batch_tokens(worker, holder->name, &batch);
+    send_batch(worker, &batch);
 }
 
 static void fill(void *owner)
@@ -193,6 +245,7 @@ static void fill(void *owner)
     worker->post = post;
     post->worker = worker;
     send_policy(worker);
+    send_all_tokens(worker);
     post->equip(post);
 }
 
@@ -212,6 +265,8 @@ static void dismiss(struct worker *worker, millis grace)
     struct buf body = {0};
     wire_put_number(&body, (uint64_t)grace);
     channel_send(worker->channel, TO_WORKER_DRAIN, &body, NULL);
+    if (worker->post && grace)
+        post_sync(worker->post);
     timer_set(&worker->last_chance, grace + (grace ? EXIT_ALLOWANCE : SECONDS(2)));
 }
 
@@ -266,6 +321,23 @@ void crew_update(void)
             send_policy(worker);
 }
 
+void crew_update_keys(void)
+{
+    LIST_EACH (struct worker, worker, &crew.workers, node)
+        if (worker->post && worker->channel)
+            send_keys(worker);
+}
+
+void crew_update_tokens(names holders)
+{
+    LIST_EACH (struct worker, worker, &crew.workers, node) {
+        struct buf batch = {0};
+        for (names name = holders; worker->post && worker->channel && *name; name++)
+            batch_tokens(worker, *name, &batch);
+        send_batch(worker, &batch);
+    }
+}
+
 void crew_change_authority(void)
 {
     LIST_EACH (struct worker, worker, &crew.workers, node)
@@ -274,12 +346,17 @@ void crew_change_authority(void)
     crew_update();
 }
 
-bool crew_is_current(void)
+bool crew_has_confirmed(void)
 {
     LIST_EACH (struct worker, worker, &crew.workers, node)
         if (worker->policy_confirmed != worker->policy_sent)
             return false;
-    return crew.vacancies == 0 && crew.knows_confinement;
+    return true;
+}
+
+bool crew_is_current(void)
+{
+    return crew_has_confirmed() && crew.vacancies == 0 && crew.knows_confinement;
 }
 
 /* Ticks are counted, not seconds, so a laptop that wakes from sleep kills nobody. */

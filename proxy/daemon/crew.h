@@ -15,8 +15,8 @@ struct post {
     cJSON *record;      /* a sandbox's; NULL for the shared listener */
     struct worker *worker;
     bool linked;
-    struct words denied; /* the first hosts that it refused */
-    struct asker asker;  /* here, so that a worker gains no look-ups by dying */
+    struct words refusals; /* as in refusal_notes.h */
+    struct asker asker;    /* here, so that a worker gains no look-ups by dying */
 
     /* Sends a new worker the post's sockets. */
     void (*equip)(struct post *post);
@@ -46,14 +46,19 @@ pid_t post_pid(const struct post *post); /* 0 while it is vacant */
 
 void crew_begin(void);
 
-/* Sends every worker the policy and the tokens as they are now. */
+/* These send every worker what it needs of the rules and the keys; of the keys alone; and of the
+ * tokens of these holders, as they are now. */
 void crew_update(void);
+void crew_update_keys(void);
+void crew_update_tokens(names holders);
 
-/* The same after the CA has changed, so that they ask for new leaves. */
+/* After the CA has changed, so that they ask for new leaves. */
 void crew_change_authority(void);
 
-/* Whether every post has a worker that has confirmed the last policy that it was sent, and some
- * worker has said how it is confined. */
+/* Whether every worker has acted on all that it was sent. */
+bool crew_has_confirmed(void);
+
+/* The same, and every post has a worker, and some worker has said how it is confined. */
 bool crew_is_current(void);
 
 /* A worker has said which parts of its confinement are in force. */

@@ -136,6 +136,8 @@ static void describe_grant(const struct credential *credential, const struct key
 
     words_add(&out->granted, bytes_of(credential->name));
     WORDS_ADD(&out->project, key->project);
+    if (key->project && key->is_quota_project)
+        WORDS_ADD(&out->project, key->project);
     for (names variable = credential->variables; *variable; variable++)
         words_printf(&out->tokens, "%s=%s", *variable, token);
     if (theirs.len &&

@@ -12,7 +12,7 @@ struct disguise {
     struct words texts;    /* as given, with each key replaced by its token */
     struct words replaced; /* the credentials whose keys were found in them */
     struct words warnings;
-    struct words project; /* of a granted Google account, if it names one */
+    struct words project; /* of a granted Google account, if it names one; then its quota project */
 };
 
 #define AUTO_DISGUISE CLEANUP(disguise_free) struct disguise

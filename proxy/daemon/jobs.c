@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/capture.h"
@@ -88,6 +89,47 @@ void job_start(struct job_queue *queue, struct job *job)
     if (queue->threads == 0)
         finish(job);
     pthread_mutex_unlock(&jobs.lock);
+}
+
+struct disposal {
+    struct job job;
+    void (*discard)(void *thing);
+    void *thing;
+};
+
+static void dispose(struct job *job)
+{
+    struct disposal *disposal = OWNER(job, struct disposal, job);
+    if (disposal->thing)
+        disposal->discard(disposal->thing);
+    disposal->thing = NULL;
+}
+
+static void on_disposed(struct job *job)
+{
+    dispose(job);
+    free(OWNER(job, struct disposal, job));
+}
+
+void job_discard(void (*discard)(void *thing), void *thing)
+{
+    static struct job_queue queue = {.most_threads = 16};
+    struct disposal *disposal = NEW(struct disposal);
+    *disposal = (struct disposal){{.work = dispose, on_disposed}, discard, thing};
+    job_start(&queue, &disposal->job);
+}
+
+static void close_and_free(void *fd)
+{
+    release_fd(fd);
+    free(fd);
+}
+
+void job_close(int fd)
+{
+    int *kept = NEW(int);
+    *kept = fd;
+    job_discard(close_and_free, kept);
 }
 
 bool job_cancel(struct job_queue *queue, struct job *job)

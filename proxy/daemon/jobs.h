@@ -21,6 +21,10 @@ void jobs_begin(void);
 /* If no thread can be started, `done` comes without `work`. */
 void job_start(struct job_queue *queue, struct job *job);
 
+/* For what is slow to free, close or delete: calls `discard` on a thread. */
+void job_discard(void (*discard)(void *thing), void *thing);
+void job_close(int fd);
+
 /* Takes back a job that no thread has begun, and says whether it did. */
 bool job_cancel(struct job_queue *queue, struct job *job);
 

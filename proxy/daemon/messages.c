@@ -1,5 +1,7 @@
 #include "proxy/daemon/messages.h"
 
+#include <sodium.h>
+
 static void put_secret(struct buf *out, const struct secret *secret)
 {
     wire_put_bytes(out, secret ? secret_open(secret) : NO_BYTES);
@@ -37,43 +39,65 @@ static void put_key(struct buf *out, const struct credential *credential, const 
     put_secret(out, NULL);
 }
 
-static void put_tokens(struct buf *out, const struct config *config, const struct holder *holder)
+static void put_grant(struct buf *out, const struct credential *credential, const struct key *key)
 {
-    wire_put_text(out, holder_is_minted(holder) ? holder->name : NULL);
-    wire_put_names(out, words_list(&holder->only));
-    LIST_EACH (struct issued_token, issued, &holder->tokens, node) {
-        const struct credential *credential =
-            config_credential(config, bytes_of(issued->credential));
-        if (!credential)
-            continue;
-        wire_put_text(out, issued->token);
-        wire_put_number(out, (uint64_t)(credential - config->credentials.items));
-        wire_put_number(out, (uint64_t)holder_token_end(holder, issued));
-    }
-    wire_put_text(out, NULL);
+    AUTO_BUF grant = GUARDED_BUF;
+    wire_put_number(&grant, key != NULL);
+    put_key(&grant, credential, key ? key : &(struct key){0});
+    wire_put_bytes(out, buf_view(&grant));
 }
 
-void policy_pack(const struct config *config, const struct keyring *keyring,
-                 const struct token_store *store, const char *name, const cJSON *record,
-                 struct buf *out)
+void keys_pack(const struct config *config, const struct keyring *keyring,
+               const struct holder *holder, struct buf *out)
 {
-    const struct holder *holder = token_store_find(store, name);
-    wire_put_bytes(out, config->text);
     put_secret(out, keyring_proxy_auth(keyring)->secret);
-    put_list(out, record, "host_ports");
-    put_list(out, record, "allow");
-
     for (size_t i = 0; i < keyring->count; i++) {
         const struct credential *credential = &config->credentials.items[i];
         bool is_granted = holder && holder_may_use(holder, config, credential);
-        wire_put_number(out, is_granted);
-        put_key(out, credential, is_granted ? &keyring->keys[i] : &(struct key){0});
+        put_grant(out, credential, is_granted ? &keyring->keys[i] : NULL);
     }
+}
 
-    LIST_EACH (struct holder, each, &store->holders, node)
-        if (each == holder ||
-            (string_is(name, SHARED_HOLDER) && holder_is_minted(each) && !holder_has_expired(each)))
-            put_tokens(out, config, each);
+void rules_pack(const struct config *config, const cJSON *record, struct buf *out)
+{
+    wire_put_bytes(out, config->text);
+    put_list(out, record, "host_ports");
+    put_list(out, record, "allow");
+}
+
+void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
+{
+    wire_put_text(out, name);
+    wire_put_number(out, holder_is_minted(holder));
+    wire_put_names(out, holder ? words_list(&holder->only) : NULL);
+    wire_put_number(out, holder ? holder->tokens.count : 0);
+    if (holder)
+        LIST_EACH (struct issued_token, issued, &holder->tokens, node) {
+            wire_put_text(out, issued->token);
+            wire_put_text(out, issued->credential);
+            wire_put_number(out, (uint64_t)holder_token_end(holder, issued));
+        }
+}
+
+void tokens_unpack(struct wire *in, struct token_index *index)
+{
+    AUTO_ARENA arena = {0};
+    AUTO_WORDS only = {0};
+    struct holder_tokens tokens = {.name = arena_copy(&arena, wire_bytes(in))};
+    bool is_minted = wire_flag(in);
+    wire_words(in, &only);
+    tokens.minted_for = is_minted ? words_list(&only) : NULL;
+    tokens.count = (size_t)wire_number(in, in->rest.len);
+
+    struct pass *passes = ARENA_NEW(&arena, struct pass, tokens.count);
+    for (size_t i = 0; i < tokens.count && !in->broken; i++) {
+        passes[i].token = wire_bytes(in);
+        passes[i].credential = arena_copy(&arena, wire_bytes(in));
+        passes[i].expires = (millis)wire_number(in, INT64_MAX);
+    }
+    tokens.passes = passes;
+    if (!in->broken)
+        token_index_put(index, &tokens);
 }
 
 static void read_openings(struct wire *in, struct policy *policy)
@@ -92,38 +116,62 @@ static void read_openings(struct wire *in, struct policy *policy)
             policy_add_host(policy, &host);
 }
 
-static void read_key(struct wire *in, struct policy *policy, size_t credential)
+static void read_secrets(struct wire *in, struct grant *grant)
 {
-    policy->grants[credential].is_withheld = !wire_flag(in);
     struct bytes key = wire_bytes(in);
     struct bytes signing = wire_bytes(in);
     struct bytes session = wire_bytes(in);
     if (key.len)
-        policy_add_key(policy, credential, key);
+        grant_set_key(grant, key);
     if (signing.len)
-        policy_add_signing(policy, credential, signing, session);
+        grant_set_signing(grant, signing, session);
     while ((key = wire_bytes(in)).len)
-        policy_add_retired(policy, credential, key);
+        grant_add_retired(grant, key);
 }
 
-static void read_tokens(struct wire *in, struct policy *policy)
+/* Keys that have not changed are shared with `earlier`, which may be NULL or the grant itself. */
+static bool read_grant(struct bytes packed, struct grant *grant, const struct grant *earlier)
 {
-    AUTO_WORDS credentials = {0};
-    struct bytes name = wire_bytes(in);
-    wire_words(in, &credentials);
+    struct wire in = {packed, false};
+    unsigned char digest[sizeof grant->digest];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof digest);
+    crypto_generichash_update(&state, (const unsigned char *)packed.ptr, packed.len);
+    crypto_generichash_final(&state, digest, sizeof digest);
+    sodium_memzero(&state, sizeof state);
 
-    size_t count = policy->config->credentials.count;
-    struct pass pass = {
-        .bearer = name.len ? policy_add_bearer(policy, name, words_list(&credentials)) : NULL};
-    while ((pass.token = wire_bytes(in)).len) {
-        size_t credential = (size_t)wire_number(in, count);
-        pass.expires = (millis)wire_number(in, INT64_MAX);
-        if (credential < count && policy->grants[credential].key)
-            policy_add_token(policy, credential, pass);
-    }
+    bool is_same = earlier && memcmp(earlier->digest, digest, sizeof digest) == 0;
+    if (is_same && earlier == grant)
+        return true;
+    grant_clear(grant);
+    memcpy(grant->digest, digest, sizeof digest);
+    grant->is_withheld = !wire_flag(&in);
+    if (is_same)
+        grant_share_keys(grant, earlier);
+    else
+        read_secrets(&in, grant);
+    return is_same || wire_done(&in);
 }
 
-struct policy *policy_unpack(struct wire *in)
+void keys_unpack(struct wire *in, struct policy *policy, const struct policy *earlier)
+{
+    struct bytes login = wire_bytes(in);
+    grant_clear(&policy->parent);
+    if (earlier && earlier->parent.key && secret_matches(earlier->parent.key, login))
+        grant_share_keys(&policy->parent, &earlier->parent);
+    else if (login.len)
+        grant_set_key(&policy->parent, login);
+
+    for (size_t i = 0; i < policy->config->credentials.count; i++) {
+        struct grant *grant = &policy->grants[i];
+        if (!read_grant(wire_bytes(in), grant,
+                        earlier ? policy_grant(earlier, grant->credential->name) : NULL))
+            in->broken = true;
+    }
+    policy_index_keys(policy);
+}
+
+struct policy *rules_unpack(struct wire *in)
 {
     struct error error;
     struct config *config = config_parse(wire_bytes(in), "egress.yaml", &error);
@@ -131,20 +179,9 @@ struct policy *policy_unpack(struct wire *in)
         return NULL;
 
     struct policy *policy = policy_new(config);
-    struct bytes login = wire_bytes(in);
-    if (login.len)
-        policy_add_parent_login(policy, login);
     read_openings(in, policy);
-    for (size_t i = 0; i < config->credentials.count; i++)
-        read_key(in, policy, i);
-    while (wire_more(in))
-        read_tokens(in, policy);
-
     policy_seal(policy);
-    if (wire_done(in))
-        return policy;
-    policy_drop(policy);
-    return NULL;
+    return policy;
 }
 
 void addresses_pack(const struct addresses *addresses, struct buf *out)

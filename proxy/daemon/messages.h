@@ -9,7 +9,9 @@
 
 enum to_worker {
     TO_WORKER_HELLO,  /* the leaves' key; again when the CA changes */
-    TO_WORKER_POLICY, /* a number to confirm, the roots, our listeners, then as policy_pack() */
+    TO_WORKER_POLICY, /* a number to confirm, the roots, our listeners, the rules, the keys */
+    TO_WORKER_KEYS,   /* a number to confirm, the keys */
+    TO_WORKER_TOKENS, /* a number to confirm, then any number of holders' tokens */
     TO_WORKER_LISTEN, /* with the shared listener's sockets: whether it speaks TLS, its identity */
     TO_WORKER_LINK,   /* with a link's socket */
     TO_WORKER_LEAF,   /* a name, a certificate */
@@ -35,14 +37,19 @@ enum from_worker {
 #define LARGEST_TO_WORKER   (128 * MIB)
 #define LARGEST_FROM_WORKER (256 * KIB)
 
-/* The config's text, and the keys that this holder has a token for, and no others.
- * The shared listener also gets the minted tokens. `record` is a sandbox's, or NULL. */
-void policy_pack(const struct config *config, const struct keyring *keyring,
-                 const struct token_store *store, const char *holder, const cJSON *record,
-                 struct buf *out);
+/* The config's text, and what a sandbox's record adds to it. `record` may be NULL. */
+void rules_pack(const struct config *config, const cJSON *record, struct buf *out);
+struct policy *rules_unpack(struct wire *in); /* without keys; NULL if the config is malformed */
 
-/* NULL if the message is malformed. */
-struct policy *policy_unpack(struct wire *in);
+/* The keys that this holder may use, and no others. Those that `earlier` has too are shared with
+ * it. That may be NULL, or the policy itself. */
+void keys_pack(const struct config *config, const struct keyring *keyring,
+               const struct holder *holder, struct buf *out);
+void keys_unpack(struct wire *in, struct policy *policy, const struct policy *earlier);
+
+/* All the tokens of one name. With a NULL holder, it has none any more. */
+void tokens_pack(const char *name, const struct holder *holder, struct buf *out);
+void tokens_unpack(struct wire *in, struct token_index *index);
 
 void addresses_pack(const struct addresses *addresses, struct buf *out);
 void addresses_unpack(struct wire *in, struct addresses *addresses);

@@ -8,7 +8,6 @@
 #include "proxy/daemon/metrics.h"
 #include "proxy/daemon/supervisor.h"
 #include "proxy/net/listener.h"
-#include "proxy/net/sockets.h"
 #include "proxy/net/stream.h"
 
 #define PATIENCE SECONDS(10)
@@ -108,7 +107,7 @@ bool monitor_bind(const struct config *config, int *fd, struct error *error)
                     (address_equal(wanted, &monitor.configured) ||
                      address_equal(wanted, &monitor.listener.address));
     *fd = is_bound ? fcntl(monitor.listener.fd, F_DUPFD_CLOEXEC, 0)
-          : wanted ? socket_listen(wanted)
+          : wanted ? handover_listen(wanted)
                    : -1;
     return !wanted || *fd >= 0 ||
            fail_errno(error, "cannot listen on %s, which `metrics` in egress.yaml names",
@@ -123,6 +122,12 @@ void monitor_serve(const struct config *config, int fd)
         return;
     monitor.configured = *config->metrics;
     listener_open(&monitor.listener, fd, &events);
+}
+
+void monitor_offer(struct handover *handover)
+{
+    if (monitor.listener.events)
+        handover_offer(handover, monitor.listener.fd, &monitor.configured);
 }
 
 void monitor_close(void)

@@ -1,5 +1,5 @@
 /* Whether a daemon runs. It holds a lock, which the kernel frees however it ends, so there is no
- * stale pid to mistake for it. */
+ * stale pid to mistake for it. During a restart both daemons hold it, so that it is never free. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,6 +9,15 @@
 /* Holds the lock until this process exits. If another has it, the error's number is EAGAIN. */
 MUST_CHECK bool presence_claim(struct error *error);
 
-/* The daemon's pid; 0 if none runs, and -1 if it runs in another pid namespace. Never call this in
- * the daemon: closing any descriptor of the file would free its lock. */
+/* That same error, for whoever finds a daemon before trying. Returns false. */
+bool presence_fail_taken(struct error *error);
+
+/* Holds it beside the daemon that has it, for its successor. */
+MUST_CHECK bool presence_join(struct error *error);
+
+/* The pid of a daemon other than this process; 0 if none runs, and -1 if it runs in another pid
+ * namespace. */
 pid_t presence_find(void);
+
+/* Whether the lock that we hold has been deleted or moved, so that no command can find us. */
+bool presence_is_lost(void);

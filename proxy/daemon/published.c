@@ -14,7 +14,7 @@ static int socket_for(struct published *present, uint16_t port)
             return take_fd(&present->sockets.items[i]);
 
     struct address address = address_loopback(port);
-    return socket_listen(&address);
+    return handover_listen(&address);
 }
 
 bool published_update(struct published *published, const cJSON *record, struct error *error)
@@ -51,6 +51,14 @@ void published_send(const struct published *published, struct post *post)
     for (size_t i = 0; i < published->sockets.count; i++)
         wire_put_number(&ports, published->inside[i]);
     post_send(post, TO_WORKER_PUBLISH, &ports, &published->sockets);
+}
+
+void published_offer(const struct published *published, struct handover *handover)
+{
+    for (size_t i = 0; i < published->sockets.count; i++) {
+        struct address address = socket_address(published->sockets.items[i]);
+        handover_offer(handover, published->sockets.items[i], &address);
+    }
 }
 
 void published_close(struct published *published)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "proxy/daemon/crew.h"
+#include "proxy/daemon/handover.h"
 
 /* A zeroed one has none. */
 struct published {
@@ -14,4 +15,5 @@ struct published {
 MUST_CHECK bool published_update(struct published *published, const cJSON *record,
                                  struct error *error);
 void published_send(const struct published *published, struct post *post);
+void published_offer(const struct published *published, struct handover *handover);
 void published_close(struct published *published);

@@ -1,8 +1,8 @@
-/* Reads the config and the keys again, off the loop, and puts them in force. */
+/* Puts a config and its keys in force: whole, or not at all. */
 #pragma once
 
-#include "base/error.h"
-#include "base/list.h"
+#include "proxy/daemon/snapshot.h"
+#include "proxy/daemon/waiter.h"
 
 enum reload_depth {
     RELOAD_NOTHING,
@@ -10,11 +10,17 @@ enum reload_depth {
     RELOAD_ALL,
 };
 
-struct reload_wait {
-    struct node node;
-    void (*done)(struct reload_wait *wait, const struct error *error); /* NULL if it succeeded */
-};
+/* Reads them again, off the loop. `waiter` may be NULL; it is told of a reload that began after
+ * this call. */
+void reload_request(enum reload_depth depth, struct waiter *waiter);
 
-/* `wait` may be NULL. It is told of a reload that began after this call. */
-void reload_request(enum reload_depth depth, struct reload_wait *wait);
-void reload_cancel(struct reload_wait *wait); /* takes one that is not waiting */
+/* The same for the CA. */
+void reload_authority(struct waiter *waiter);
+
+/* For a daemon that has no loop yet: binds the sockets of its first snapshot, and mints its
+ * tokens. reload_serve_first() then starts the workers. */
+MUST_CHECK bool reload_prepare_first(bool tolerates_taken_port, struct error *error);
+void reload_serve_first(void);
+
+/* Called each second, to notice a new CA. */
+void reload_tick(void);

@@ -7,6 +7,7 @@
 #include "config/state.h"
 #include "proxy/daemon/crew.h"
 #include "proxy/daemon/jobs.h"
+#include "proxy/daemon/state_change.h"
 #include "proxy/daemon/supervisor.h"
 #include "proxy/daemon/token_endpoint.h"
 
@@ -30,23 +31,15 @@ static void work(struct job *job)
     struct token_route route =
         token_route(config, &renewal->snapshot->roots, keyring_proxy_auth(&renewal->earlier));
     AUTO_SOURCES sources = {0};
-    bool is_open = sources_open(&sources, config, &supervisor.shell, &renewal->error);
+    sources_open_lazily(&sources, config, &supervisor.shell);
 
-    for (size_t i = 0; i <= renewal->fresh.count; i++) {
-        renewal->fresh.keys[i].dotenv_stamp = sources.env.dotenv_stamp;
-        if (is_open && renewal->is_wanted[i])
+    for (size_t i = 0; i <= renewal->fresh.count; i++)
+        if (renewal->is_wanted[i])
             keyring_fetch(&renewal->fresh, i, &sources, &renewal->earlier, &route.courier);
-    }
 }
 
-static void swap_texts(char **a, char **b)
-{
-    char *first = *a;
-    *a = *b;
-    *b = first;
-}
-
-static void note_failure(const char *name, struct key *key, struct key *failed, const char *cause)
+static void note_failure(const char *name, struct key *key, const struct key *failed,
+                         const char *cause)
 {
     char **told = key->secret ? &key->trouble : &key->origin;
     if (!string_is(*told, cause))
@@ -56,8 +49,13 @@ static void note_failure(const char *name, struct key *key, struct key *failed, 
 
     key->due = failed->origin || !key->due ? failed->due : clock_wall() + SECONDS(15);
     key->dotenv_stamp = failed->dotenv_stamp;
-    key->file_stamp = failed->file_stamp;
-    swap_texts(&key->file, &failed->file);
+
+    /* A fetch that failed before it came to the key's file leaves that file watched. */
+    if (failed->file) {
+        free(key->file);
+        key->file = string_copy(failed->file);
+    }
+    key->file_stamp = failed->file || !key->file ? failed->file_stamp : file_stamp(key->file);
 }
 
 /* Says whether the workers have to be told. */
@@ -92,10 +90,11 @@ static void done(struct job *job)
         has_changed |= renewal->is_wanted[i] && install(renewal, i);
     }
 
-    if (needs_tokens && !supervisor_reload_tokens(&renewal->error))
-        log_line("cannot mint tokens for a new key: %s", renewal->error.text);
+    keyring_mask_messages(&renewal->snapshot->keyring);
     if (has_changed)
-        crew_update();
+        crew_update_keys();
+    if (needs_tokens)
+        state_change_reload_tokens(NULL);
 
     list_remove(&renewal->node);
     keyring_free(&renewal->earlier);
@@ -109,8 +108,7 @@ static struct renewal *renewal_new(struct snapshot *snapshot)
 {
     struct renewal *renewal = NEW(struct renewal);
     renewal->job = (struct job){.work = work, done};
-    renewal->snapshot = snapshot;
-    snapshot->further_holders++;
+    renewal->snapshot = snapshot_hold(snapshot);
     renewal->is_wanted = allocate(snapshot->keyring.count + 1);
     keyring_copy(&renewal->earlier, &snapshot->keyring);
     keyring_prepare(&renewal->fresh, snapshot->config);

@@ -6,6 +6,7 @@
 #include "proxy/daemon/messages.h"
 #include "proxy/daemon/metrics.h"
 #include "proxy/daemon/rates.h"
+#include "proxy/daemon/refusal_notes.h"
 #include "proxy/daemon/supervisor.h"
 #include "proxy/policy/audit.h"
 #include "proxy/policy/decide.h"
@@ -13,7 +14,7 @@
 /* It asks, and does not read the answers. */
 #define MOST_UNREAD_MESSAGES (64 * KIB)
 
-enum { MOST_DENIED_HOSTS = 100, LEAF_BURST = 200, LEAF_INTERVAL = 10 };
+enum { LEAF_BURST = 200, LEAF_INTERVAL = 10 };
 
 static void send_leaf(void *owner)
 {
@@ -112,16 +113,6 @@ static bool on_want_permit(struct worker *worker, struct wire *in)
     return wire_done(in);
 }
 
-static void note_denial(struct post *post, const struct audit_record *record)
-{
-    struct host host;
-    if (record->code != REFUSAL_HOST_NOT_ALLOWED || post->denied.count >= MOST_DENIED_HOSTS ||
-        !host_parse_name(record->host, &host))
-        return;
-    host.port = record->port;
-    words_add_once(&post->denied, bytes_of(host_format_short(&host).text));
-}
-
 static bool on_audit(struct worker *worker, struct wire *in)
 {
     AUTO_BUF lines = {0};
@@ -135,7 +126,8 @@ static bool on_audit(struct worker *worker, struct wire *in)
         audit_format(&record, sandbox, &lines);
         if (supervisor.snapshot->config->metrics)
             metrics_count(&record, sandbox);
-        note_denial(worker->post, &record);
+        if (worker->post->record)
+            refusal_notes_add(&worker->post->refusals, &record);
     }
     audit_log_write(buf_view(&lines), &supervisor.snapshot->config->limits);
     return true;

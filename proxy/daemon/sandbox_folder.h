@@ -2,7 +2,7 @@
  *
  *     sandboxes/NAME/lock          shared by the launchers that are running a command in it
  *     sandboxes/NAME/record.json   what it is, for later launchers and for each daemon
- *     sandboxes/NAME/denied        the hosts that it was denied, from one daemon to the next
+ *     sandboxes/NAME/denied        what it was refused, from one daemon to the next
  *     sandboxes/NAME/link/         all that it sees: the link's socket, the helper, trust files
  *
  * The daemon clears away a folder that nobody has locked, unless its record says `durable`. Of the
@@ -30,7 +30,14 @@ bool sandbox_folder_is_claimed(const char *sandbox);
 void sandbox_folder_note_use(const char *sandbox);
 millis sandbox_folder_idle_time(const char *sandbox);
 
-void sandbox_folder_remove(const char *sandbox);
+/* Whether no launcher holds it, and it is not meant to outlive them. */
+bool sandbox_folder_is_abandoned(const char *sandbox);
+
+/* A folder may hold any number of files, so under the state's lock it is only renamed. The first
+ * then closes that lock and deletes it. After the second, the third does. */
+void sandbox_folder_remove(const char *sandbox, int *state_lock);
+void sandbox_folder_discard(const char *sandbox);
+void sandbox_folders_delete_discarded(void);
 
 /* NULL if it has none that this release can read. */
 cJSON *sandbox_record_load(const char *sandbox);

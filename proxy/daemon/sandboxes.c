@@ -1,16 +1,15 @@
 #include "proxy/daemon/sandboxes.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
-#include "config/state.h"
 #include "proxy/daemon/jobs.h"
 #include "proxy/daemon/messages.h"
+#include "proxy/daemon/presence.h"
 #include "proxy/daemon/published.h"
-#include "proxy/daemon/reaper.h"
 #include "proxy/daemon/sandbox_folder.h"
+#include "proxy/daemon/state_change.h"
 #include "proxy/daemon/supervisor.h"
 #include "proxy/net/link_protocol.h"
 #include "proxy/net/sockets.h"
@@ -26,8 +25,7 @@ struct sandbox {
     int link;
 
     bool is_closing;
-    void (*closed)(void *owner, names denied);
-    void *owner;
+    struct list waiters; /* for its last records */
 };
 
 static struct list sandboxes;
@@ -53,34 +51,60 @@ static void equip(struct post *post)
     published_send(&sandbox->published, post);
 }
 
-/* `run` lists these at its end, which may come under another daemon. */
-static void save_denied(const struct sandbox *sandbox)
+static void take_saved_refusals(const char *name, struct words *out)
+{
+    AUTO_STRING *path = sandbox_path(name, "denied");
+    AUTO_BUF list = {0};
+    struct error none;
+    if (!file_read(path, MIB, &list, &none))
+        return;
+    for (struct bytes rest = buf_view(&list); rest.len;)
+        words_add_once(out, bytes_cut(&rest, ','));
+    unlink(path);
+}
+
+static void take_refusals(struct sandbox *sandbox, struct words *out)
+{
+    for (names note = words_list(&sandbox->post.refusals); *note; note++)
+        words_add_once(out, bytes_of(*note));
+    words_free(&sandbox->post.refusals);
+}
+
+void sandboxes_take_refusals(const char *name, struct words *out)
+{
+    if (holder_name_is_valid(bytes_of(name)))
+        take_saved_refusals(name, out);
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        if (string_is(sandbox->name, name))
+            take_refusals(sandbox, out);
+}
+
+static void save_refusals(struct sandbox *sandbox)
 {
     AUTO_STRING *path = sandbox_path(sandbox->name, "denied");
+    AUTO_WORDS notes = {0};
     AUTO_BUF list = {0};
     struct error error;
-    names_join(words_list(&sandbox->post.denied), ",", &list);
-    if (buf_len(&list) && !file_replace(path, buf_view(&list), 0600, &error))
+    if (sandbox->post.refusals.count == 0 || presence_is_lost())
+        return;
+    sandboxes_take_refusals(sandbox->name, &notes);
+    names_join(words_list(&notes), ",", &list);
+    if (!file_create(path, buf_view(&list), 0600, &error) && error.number != ENOENT)
         log_line("%s", error.text);
 }
 
-static void load_denied(struct sandbox *sandbox)
+void sandboxes_save_refusals(void)
 {
-    AUTO_STRING *path = sandbox_path(sandbox->name, "denied");
-    AUTO_BUF list = {0};
-    struct error none;
-    if (file_read(path, MIB, &list, &none))
-        words_add_split(&sandbox->post.denied, buf_view(&list));
-    unlink(path);
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        save_refusals(sandbox);
 }
 
 static void vacated(struct post *post)
 {
     struct sandbox *sandbox = OWNER(post, struct sandbox, post);
-    if (sandbox->closed)
-        sandbox->closed(sandbox->owner, words_list(&post->denied));
-    else if (supervisor.stopping)
-        save_denied(sandbox);
+    waiters_tell(&sandbox->waiters, NULL);
+    if (supervisor.stopping)
+        save_refusals(sandbox);
     json_release(&post->record);
     list_remove(&sandbox->node);
     loop_free_later(sandbox->name);
@@ -103,7 +127,6 @@ static struct sandbox *serve(const char *name, cJSON *record, struct error *erro
     sandbox->link = link;
     sandbox->post = (struct post){sandbox->name, record, .equip = equip, .vacated = vacated};
     list_append(&sandboxes, &sandbox->node);
-    load_denied(sandbox);
     post_open(&sandbox->post);
     return sandbox;
 }
@@ -115,174 +138,165 @@ static bool publish(struct sandbox *sandbox, struct error *error)
     return all_bound;
 }
 
-struct closing {
-    struct job job;
-    int link;
-};
-
-static void close_link(struct job *job)
-{
-    release_fd(&OWNER(job, struct closing, job)->link);
-}
-
-static void on_link_closed(struct job *job)
-{
-    close_link(job);
-    free(OWNER(job, struct closing, job));
-}
-
-/* On a thread: its queue may hold sockets of the sandbox's, which linger when they are closed. */
-static void discard_link(int link)
-{
-    static struct job_queue queue = {.most_threads = 16};
-    struct closing *closing = NEW(struct closing);
-    *closing = (struct closing){{.work = close_link, on_link_closed}, link};
-    job_start(&queue, &closing->job);
-}
-
+/* The link is closed on a thread: its queue may hold sockets of the sandbox's, which linger. */
 static void stop_serving(struct sandbox *sandbox, millis grace)
 {
-    if (sandbox->is_closing)
+    if (!sandbox || sandbox->is_closing)
         return;
     sandbox->is_closing = true;
-    discard_link(take_fd(&sandbox->link));
+    job_close(take_fd(&sandbox->link));
     published_close(&sandbox->published);
     post_close(&sandbox->post, grace);
 }
 
-static void withdraw_tokens(const char *name)
+struct sandbox_change {
+    struct state_change change;
+    cJSON *record;
+    bool ends_it;
+};
+
+static struct sandbox_change *owner_of(struct state_change *change)
 {
-    struct error error;
-    struct token_change change;
-    if (token_change_begin(&change, &error)) {
-        token_store_remove(change.store, name);
-        if (token_change_commit(&change, supervisor.snapshot, &error))
-            return;
-    }
-    log_line("cannot withdraw the tokens of %s: %s", name, error.text);
-    token_store_remove(supervisor.tokens, name);
+    return OWNER(change, struct sandbox_change, change);
 }
 
-static bool mint_tokens(const char *name, const cJSON *record, struct error *error)
+static void start_change(const struct state_change_kind *kind, const char *name,
+                         struct waiter *waiter)
 {
-    struct token_change change;
-    if (holder_is_minted(token_store_find(supervisor.tokens, name)))
+    struct state_change *change = &NEW(struct sandbox_change)->change;
+    change->kind = kind;
+    change->name = string_copy(name);
+    state_change_start(change, waiter);
+}
+
+static bool mint_tokens(struct state_change *change, struct error *error)
+{
+    const char *name = change->name;
+    bool is_valid = holder_name_is_valid(bytes_of(name)) && !string_is(name, SHARED_HOLDER);
+    const cJSON *record = owner_of(change)->record = is_valid ? sandbox_record_load(name) : NULL;
+    const struct holder *present = token_store_find(change->tokens, name);
+    if (!json_text(record, "backend"))
+        return fail(error, "there is no sandbox named %s", name);
+    if (holder_is_minted(present))
         return fail_usage(error,
                           "%s is the name of minted tokens; choose another, or run `hermes-egress "
                           "token revoke %s`",
                           name, name);
-    if (!token_change_begin(&change, error))
-        return false;
+
     AUTO_WORDS only = {0};
-    struct holder *holder = token_store_find(change.store, name);
+    struct holder *holder =
+        present ? token_store_add_copy(&change->edits, present)
+                : token_store_add(&change->edits, name, json_text(record, "backend"));
     json_words(record, "only", &only);
-    token_store_scope(change.store,
-                      holder ? holder
-                             : token_store_add(change.store, name, json_text(record, "backend")),
-                      cJSON_IsArray(json_get(record, "only")) ? words_list(&only) : NULL,
-                      json_number(record, "tokens_expire"));
-    return token_change_commit(&change, supervisor.snapshot, error);
+    holder_scope(holder, cJSON_IsArray(json_get(record, "only")) ? words_list(&only) : NULL,
+                 json_number(record, "tokens_expire"));
+    holder_reconcile(holder, change->snapshot->config, &change->keys);
+    if (holder_equal(holder, present))
+        token_store_clear(&change->edits);
+    return true;
 }
 
-bool sandboxes_open(const char *name, struct error *error)
+static bool finish_opening(struct state_change *change, bool has_succeeded, struct error *error)
 {
-    bool is_valid = holder_name_is_valid(bytes_of(name)) && !string_is(name, SHARED_HOLDER);
-    cJSON *record = is_valid ? sandbox_record_load(name) : NULL;
-    if (!json_text(record, "backend") || !mint_tokens(name, record, error)) {
-        if (!json_text(record, "backend"))
-            error_set(error, false, "there is no sandbox named %s", name);
+    cJSON *record = owner_of(change)->record;
+    if (!has_succeeded || supervisor.stopping) {
         json_release(&record);
         return false;
     }
 
-    struct sandbox *sandbox = find(name);
+    struct sandbox *sandbox = find(change->name);
     if (!sandbox)
-        return (sandbox = serve(name, record, error)) && publish(sandbox, error);
+        return (sandbox = serve(change->name, record, error)) && publish(sandbox, error);
 
     bool changed = !cJSON_Compare(record, sandbox->post.record, true);
     json_release(&sandbox->post.record);
     sandbox->post.record = record;
-    if (changed)
+    if (changed || change->edits.holders.count)
         post_update(&sandbox->post);
     return publish(sandbox, error);
 }
 
-bool sandboxes_close(const char *name, void (*closed)(void *owner, names denied), void *owner)
+void sandboxes_open(const char *name, struct waiter *waiter)
 {
-    struct sandbox *sandbox = find(name);
-    const struct holder *holder = token_store_find(supervisor.tokens, name);
-    if (holder && holder->backend)
-        withdraw_tokens(name);
-    if (!sandbox)
-        return false;
+    static const struct state_change_kind kind = {mint_tokens, .finish = finish_opening};
+    start_change(&kind, name, waiter);
+}
 
-    sandbox->closed = closed;
-    sandbox->owner = owner;
-    stop_serving(sandbox, 0);
+static bool withdraw_tokens(struct state_change *change, UNUSED struct error *error)
+{
+    const struct holder *holder = token_store_find(change->tokens, change->name);
+    if (holder && holder->backend)
+        token_edits_remove(&change->edits, change->name);
+    return owner_of(change)->ends_it = true;
+}
+
+/* It may have been opened, or resumed, while this change waited. */
+static bool finish_closing(struct state_change *change, bool has_succeeded, struct error *error)
+{
+    if (owner_of(change)->ends_it)
+        stop_serving(find(change->name), 0);
+    if (!has_succeeded && !supervisor.stopping)
+        log_line("as %s ends: %s", change->name, error->text);
     return true;
 }
 
-void sandboxes_forget(void *owner)
+void sandboxes_close(const char *name, struct waiter *last_records, struct waiter *withdrawal)
 {
-    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
-        if (sandbox->owner == owner)
-            sandbox->closed = NULL;
-}
-
-/* A record that this release cannot read may be a later one's, and is left alone. */
-static bool is_abandoned(const char *name)
-{
-    AUTO_STRING *path = sandbox_path(name, "record.json");
-    AUTO_JSON *record = sandbox_record_load(name);
-    return !sandbox_folder_is_claimed(name) &&
-           (record ? !json_flag(record, "durable") : !file_exists(path));
-}
-
-static void clear_away(const char *name)
-{
-    struct error error;
-    AUTO_FD lock = state_lock(&error);
-    if (lock < 0 || !is_abandoned(name))
-        return;
-    sandbox_folder_remove(name);
-    release_fd(&lock);
-    sandboxes_close(name, NULL, NULL);
-}
-
-static void look_after(const char *name)
-{
-    struct error error;
+    static const struct state_change_kind kind = {withdraw_tokens, finish_closing,
+                                                  .takes_away = true};
     struct sandbox *sandbox = find(name);
-    const struct holder *holder = token_store_find(supervisor.tokens, name);
-    if (!sandbox && holder && holder->backend &&
-        !((sandbox = serve(name, sandbox_record_load(name), &error)) && publish(sandbox, &error)))
-        log_line("cannot serve all of %s: %s", name, error.text);
-
-    AUTO_JSON *record = sandbox_record_load(name);
-    millis lifetime = json_number(record, "lifetime_ms");
-    if (lifetime && sandbox_folder_idle_time(name) > lifetime)
-        reaper_remove(name);
+    if (sandbox)
+        waiters_add(&sandbox->waiters, last_records);
+    stop_serving(sandbox, 0);
+    start_change(&kind, name, withdrawal);
 }
 
-void sandboxes_sweep(void)
+static bool discard_if_abandoned(struct state_change *change, struct error *error)
 {
-    AUTO_WORDS candidates = {0};
-    if (state_is_read_only())
-        return;
-    LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node)
-        if (holder->backend)
-            words_add(&candidates, bytes_of(holder->name));
-    sandbox_folders(&candidates);
+    if (!change->has_lock || !sandbox_folder_is_abandoned(change->name))
+        return true;
+    sandbox_folder_discard(change->name);
+    return withdraw_tokens(change, error);
+}
 
-    reaper_collect();
-    for (names name = words_list(&candidates); *name; name++)
-        (is_abandoned(*name) ? clear_away : look_after)(*name);
+void sandboxes_clear_away(const char *name)
+{
+    static const struct state_change_kind kind = {discard_if_abandoned, finish_closing,
+                                                  .takes_away = true};
+    start_change(&kind, name, NULL);
+}
+
+static void resume(const char *name)
+{
+    struct error error;
+    cJSON *record = sandbox_record_load(name);
+    struct sandbox *sandbox = serve(name, record ? record : must(cJSON_CreateObject()), &error);
+    if (!sandbox || !publish(sandbox, &error))
+        log_line("cannot serve all of %s: %s", name, error.text);
+}
+
+void sandboxes_resume(void)
+{
+    LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node) {
+        if (!holder->backend || find(holder->name))
+            continue;
+        if (sandbox_folder_is_abandoned(holder->name))
+            sandboxes_clear_away(holder->name);
+        else
+            resume(holder->name);
+    }
 }
 
 void sandboxes_stop(millis grace)
 {
     LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
         stop_serving(sandbox, grace);
+}
+
+void sandboxes_offer(struct handover *handover)
+{
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        published_offer(&sandbox->published, handover);
 }
 
 size_t sandboxes_count(void)

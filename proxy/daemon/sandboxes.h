@@ -2,30 +2,36 @@
  * ports and a post. */
 #pragma once
 
-#include "base/error.h"
 #include "base/json.h"
 #include "proxy/daemon/crew.h"
+#include "proxy/daemon/handover.h"
+#include "proxy/daemon/waiter.h"
 
 /* Mints its tokens and serves it as its record says; or, if it is served, reads that again. */
-MUST_CHECK bool sandboxes_open(const char *name, struct error *error);
+void sandboxes_open(const char *name, struct waiter *waiter);
 
-/* Ends its link and its tokens. Once its last records are in, `closed` gets the hosts that it was
- * denied. False if there is no such sandbox. */
-bool sandboxes_close(const char *name, void (*closed)(void *owner, names denied), void *owner);
+/* Ends its link and its tokens. If it was served, `last_records` is told once those are in. */
+void sandboxes_close(const char *name, struct waiter *last_records, struct waiter *withdrawal);
 
-/* `owner` no longer waits for that. */
-void sandboxes_forget(void *owner);
+/* The same, with its folder too; but only if it is still abandoned by then. */
+void sandboxes_clear_away(const char *name);
+
+/* Serves those that have tokens, and are neither served nor abandoned. */
+void sandboxes_resume(void);
 
 /* NULL if it is not served. */
 struct post *sandboxes_post(const char *name);
 
-/* Serves the sandboxes that have tokens, and clears away those that are abandoned or have been idle
- * for too long. */
-void sandboxes_sweep(void);
+/* Moves its notes, as in refusal_notes.h, to `out`. */
+void sandboxes_take_refusals(const char *name, struct words *out);
+
+/* `run` lists them at its end, which may come under another daemon. */
+void sandboxes_save_refusals(void);
 
 /* Stops serving, but keeps their tokens for the next daemon. */
 void sandboxes_stop(millis grace);
 
+void sandboxes_offer(struct handover *handover);
 size_t sandboxes_count(void);
 
 /* Adds `sandboxes`. */

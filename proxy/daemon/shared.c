@@ -29,10 +29,10 @@ static int socket_for(const struct address *address)
             return fcntl(present->sockets.items[i], F_DUPFD_CLOEXEC, 0);
 
     /* The workers of a daemon that was killed take a moment to follow it. */
-    int fd = socket_listen(address);
+    int fd = handover_listen(address);
     for (int i = 0; i < 20 && fd < 0 && errno == EADDRINUSE && !supervisor.is_serving; i++) {
         clock_sleep(10);
-        fd = socket_listen(address);
+        fd = handover_listen(address);
     }
     return fd;
 }
@@ -81,7 +81,7 @@ static int socket_of(const struct share *share, int first)
         if (address_equal(&own, &address))
             return fcntl(share->sockets.items[i], F_DUPFD_CLOEXEC, 0);
     }
-    int fd = share->node.previous ? socket_listen_beside(first) : -1;
+    int fd = share->node.previous ? handover_listen_beside(first) : -1;
     return fd >= 0 ? fd : fcntl(first, F_DUPFD_CLOEXEC, 0);
 }
 
@@ -139,6 +139,13 @@ void shared_stop(millis grace)
 {
     descriptors_close(&shared.listeners.sockets);
     keep_shares(0, grace);
+}
+
+void shared_offer(struct handover *handover)
+{
+    LIST_EACH (struct share, share, &shared.shares, node)
+        for (size_t i = 0; i < share->sockets.count; i++)
+            handover_offer(handover, share->sockets.items[i], &shared.listeners.configured[i]);
 }
 
 struct addresses shared_addresses(void)

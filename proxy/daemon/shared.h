@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "config/config.h"
+#include "proxy/daemon/handover.h"
 #include "proxy/net/descriptors.h"
 #include "proxy/net/dial.h"
 
@@ -20,6 +21,7 @@ MUST_CHECK bool shared_bind(const struct config *config, bool tolerates_taken_po
 /* Takes the sockets. */
 void shared_serve(struct listeners *listeners, size_t workers);
 void shared_stop(millis grace);
+void shared_offer(struct handover *handover);
 
 struct addresses shared_addresses(void); /* as they are bound */
 

@@ -22,6 +22,7 @@ static bool load_keys(struct snapshot *snapshot, const struct keyring *earlier, 
     for (size_t i = keyring->count + 1; i-- > 0;)
         if (!reuses_keys || !keyring_reuse(keyring, i, config, earlier))
             keyring_fetch(keyring, i, &sources, earlier, &route.courier);
+    keyring_mask_messages(keyring);
     return keyring_check(keyring, config, error);
 }
 
@@ -64,6 +65,12 @@ void snapshot_warnings(const struct snapshot *snapshot, struct words *out)
                          snapshot->keyring.keys[i].origin);
 }
 
+struct snapshot *snapshot_hold(struct snapshot *snapshot)
+{
+    snapshot->further_holders++;
+    return snapshot;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot || snapshot->further_holders-- > 0)
@@ -73,20 +80,4 @@ void snapshot_free(struct snapshot *snapshot)
     roots_free(&snapshot->roots);
     buf_free(&snapshot->identity);
     free(snapshot);
-}
-
-bool bundle_write(const struct roots *roots, const struct authority *authority, struct error *error)
-{
-    AUTO_BUF bundle = {0};
-    AUTO_BUF present = {0};
-    if (state_is_read_only())
-        return true;
-    buf_add(&bundle, authority_certificate(authority));
-    buf_add(&bundle, buf_view(&roots->pem));
-
-    const char *path = state_path(STATE_BUNDLE);
-    if (file_read(path, 32 * MIB, &present, error) &&
-        bytes_equal(buf_view(&present), buf_view(&bundle)))
-        return true;
-    return file_replace(path, buf_view(&bundle), 0644, error);
 }

@@ -28,8 +28,5 @@ void snapshot_inherit(struct snapshot *snapshot, const struct snapshot *old);
 /* A warning for each optional credential that has no key. */
 void snapshot_warnings(const struct snapshot *snapshot, struct words *out);
 
+struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot); /* takes NULL */
-
-/* Writes the bundle that clients trust: the public roots, `ca_file`, and our CA. */
-MUST_CHECK bool bundle_write(const struct roots *roots, const struct authority *authority,
-                             struct error *error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "proxy/daemon/audit_log.h"
+#include "proxy/daemon/control.h"
 #include "proxy/daemon/crew.h"
 #include "proxy/daemon/monitor.h"
 #include "proxy/daemon/sandboxes.h"
@@ -38,6 +39,8 @@ static void describe_credentials(cJSON *status, const struct config *config,
         json_add_text(entry, "problem", lacks_key ? key->origin : key ? key->trouble : NULL);
         if (key && key->project)
             json_add_text(entry, "project", key->project);
+        if (key && key->project && key->is_quota_project)
+            json_add_text(entry, "quota_project", key->project);
         if (shows_tokens)
             json_add_text(entry, "token",
                           lacks_key ? NULL : holder_token(shared, credential->name));
@@ -50,6 +53,7 @@ cJSON *status_of_daemon(bool shows_tokens)
     json_add_flag(status, "running", true);
     json_add_number(status, "pid", getpid());
     json_add_text(status, "version", VERSION);
+    json_add_number(status, "protocol", CONTROL_PROTOCOL);
     json_add_text(status, "problem", NULL);
     json_add_number(status, "audit_lost", (int64_t)audit_log_lost());
     crew_describe(status);

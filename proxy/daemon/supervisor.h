@@ -13,8 +13,10 @@ struct launch {
     struct snapshot *snapshot;
     struct authority *authority;
     bool tolerates_taken_port;
+    bool takes_over; /* from a running daemon, which hands over its sockets */
 
-    /* Called once: when it serves, or with the reason that it cannot. */
+    /* Called once: when it serves and any old daemon has gone, or with the reason that it cannot.
+     */
     void (*started)(const struct error *error);
 };
 
@@ -31,25 +33,8 @@ extern struct supervisor {
     bool is_serving, stopping;
 } supervisor;
 
-/* Takes the snapshot. Leaves everything as it was if it fails. */
-MUST_CHECK bool supervisor_adopt(struct snapshot *snapshot, struct error *error);
-MUST_CHECK bool supervisor_reload_authority(struct error *error);
-
-/* Reads tokens.json again, but not the config, which may be broken at present. */
-MUST_CHECK bool supervisor_reload_tokens(struct error *error);
-
-void supervisor_stop(void);
+/* Open requests have `grace` to finish. */
+void supervisor_stop(millis grace);
 
 /* Something happened that somebody may be waiting for. */
 void supervisor_note_progress(void);
-
-/* A change to tokens.json, under the state's lock. Committing mints what is missing, saves, puts
- * the result in force, and ends the change whether it succeeds or not. */
-struct token_change {
-    int lock;
-    struct token_store *store;
-};
-
-MUST_CHECK bool token_change_begin(struct token_change *change, struct error *error);
-MUST_CHECK bool token_change_commit(struct token_change *change, const struct snapshot *snapshot,
-                                    struct error *error);

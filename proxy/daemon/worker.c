@@ -60,7 +60,7 @@ static void want_permit(const struct verdict *verdict)
     for (size_t i = 0; i < verdict->pass_count; i++) {
         const struct pass *pass = verdict->passes[i];
         wire_put_text(&body, pass->bearer ? pass->bearer->name : NULL);
-        wire_put_text(&body, pass->grant->credential->name);
+        wire_put_text(&body, pass->credential);
     }
     channel_send(worker.channel, FROM_WORKER_WANT_PERMIT, &body, NULL);
 }
@@ -130,13 +130,32 @@ static void on_policy(struct message *message)
     uint64_t number = wire_number(&message->body, UINT64_MAX);
     struct bytes roots = wire_bytes(&message->body);
     addresses_unpack(&message->body, &relay.own_listeners);
-    struct policy *policy = policy_unpack(&message->body);
+    struct policy *policy = rules_unpack(&message->body);
     if (!policy)
         log_fatal("the supervisor sent a malformed policy");
+    keys_unpack(&message->body, policy, relay.policy);
     relay_adopt(policy, roots);
 
     struct address doors[LINK_MOST_DOORS];
     link_want_doors(doors, doors_list(policy, doors, COUNT(doors)));
+    send_number(FROM_WORKER_CONFIRM, number);
+}
+
+static void on_keys(struct message *message)
+{
+    uint64_t number = wire_number(&message->body, UINT64_MAX);
+    keys_unpack(&message->body, relay.policy, relay.policy);
+    relay_review();
+    send_number(FROM_WORKER_CONFIRM, number);
+}
+
+static void on_tokens(struct message *message)
+{
+    uint64_t number = wire_number(&message->body, UINT64_MAX);
+    while (wire_more(&message->body))
+        tokens_unpack(&message->body, &relay.tokens);
+    if (relay.tokens.replaced.count)
+        relay_review();
     send_number(FROM_WORKER_CONFIRM, number);
 }
 
@@ -219,7 +238,8 @@ static void on_message(UNUSED void *owner, struct message *message)
         [TO_WORKER_LEAF] = on_leaf,       [TO_WORKER_ADDRESSES] = on_addresses,
         [TO_WORKER_PING] = on_ping,       [TO_WORKER_DRAIN] = on_drain,
         [TO_WORKER_PUBLISH] = on_publish, [TO_WORKER_SYNC] = on_sync,
-        [TO_WORKER_PERMIT] = on_permit,
+        [TO_WORKER_PERMIT] = on_permit,   [TO_WORKER_KEYS] = on_keys,
+        [TO_WORKER_TOKENS] = on_tokens,
     };
     if (message->type < COUNT(handlers))
         handlers[message->type](message);

@@ -35,12 +35,14 @@ int socket_listen(const struct address *address)
     return listen_on(address, false);
 }
 
-/* The first is bound without SO_REUSEPORT, so that it finds out if the port is taken. */
-int socket_listen_beside(int first)
+int socket_listen_sharing(const struct address *address)
 {
-    struct address address = socket_address(first);
-    setsockopt(first, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int));
-    return listen_on(&address, true);
+    return listen_on(address, true);
+}
+
+void socket_share_port(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int));
 }
 
 typedef int attach_fn(int fd, const struct sockaddr *address, socklen_t size);
@@ -64,16 +66,17 @@ static int attach_unix(const char *path, int type, attach_fn *attach)
                                                                                    : -1;
 }
 
+/* The socket is made at a draft's name, and gets its mode there. No link is followed, as a sandbox
+ * may see the folder. */
 int socket_listen_unix(const char *path, int type, mode_t mode)
 {
     AUTO_STRING *draft = string_format("%s.new", path);
     unlink(draft);
-
-    /* The mode is set by the mask, as the path may be in a folder that a sandbox can see. */
-    mode_t mask = umask(~mode & 0777);
     AUTO_FD fd = attach_unix(draft, type, bind);
-    umask(mask);
-    return fd >= 0 && listen(fd, 64) == 0 && rename(draft, path) == 0 ? take_fd(&fd) : -1;
+    if (fd < 0 || fchmodat(AT_FDCWD, draft, mode, AT_SYMLINK_NOFOLLOW) != 0 ||
+        listen(fd, SOMAXCONN) != 0 || rename(draft, path) != 0)
+        return -1;
+    return take_fd(&fd);
 }
 
 int socket_connect_unix(const char *path, int type)

@@ -1,10 +1,16 @@
 /* Making sockets. Each function that returns one sets errno and returns -1 on failure. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/address.h"
 
 int socket_listen(const struct address *address);
-int socket_listen_beside(int first); /* on its address; the two share the connections */
+
+/* For several sockets on one port. The first is made by socket_listen(), so that it finds out if
+ * the port is taken, and then shares it. */
+void socket_share_port(int fd);
+int socket_listen_sharing(const struct address *address);
 
 /* Unix sockets, at a path of any length. The listening one replaces its predecessor atomically, so
  * that a peer is refused meanwhile, but never finds the path missing. */

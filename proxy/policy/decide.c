@@ -1,6 +1,7 @@
 #include "proxy/policy/decide.h"
 
 #include "proxy/policy/addresses.h"
+#include "proxy/policy/issuing_routes.h"
 #include "proxy/policy/places.h"
 #include "proxy/policy/scope.h"
 #include "proxy/policy/token_desk.h"
@@ -74,6 +75,12 @@ static bool may_carry_key(const struct inspection *in, const struct grant *grant
     in->verdict->line = credential->line;
     if (objection)
         return refuse_scope(in, credential, objection);
+    if (!credential->allows_new_keys && route_issues_key(&in->destination->host, in->request))
+        return refuse(in->refusal, REFUSAL_RULE_NOT_MATCHED,
+                      "This route may hand the sandbox a new real key, so it is closed. To open "
+                      "it, set `new_keys: allow` for %s (egress.yaml, line %u) and run: "
+                      "hermes-egress reload",
+                      credential->name, credential->line);
     if (!in->destination->secure && !credential->allows_plaintext)
         return refuse(in->refusal, REFUSAL_PLAINTEXT_CREDENTIAL,
                       "The key of %s is never sent unencrypted. Use https://, or set `plaintext: "
@@ -169,9 +176,9 @@ bool policy_upholds(const struct policy *policy, const struct destination *desti
         return false;
 
     for (size_t i = 0; i < earlier->pass_count; i++) {
-        const struct pass *pass = places_accept(&in, earlier->passes[i]->token);
-        if (!pass || (!earlier->asks_for_token &&
-                      !(places_bind(&in, pass->grant) && may_carry_key(&in, pass->grant))))
+        const struct grant *grant = places_accept(&in, earlier->passes[i]->token);
+        if (!grant ||
+            (!earlier->asks_for_token && !(places_bind(&in, grant) && may_carry_key(&in, grant))))
             return false;
     }
     return true;

@@ -26,7 +26,7 @@ struct swap {
 #define SWAP_BODY   (SIZE_MAX - 1)
 enum { MOST_SWAPS = 8 };
 
-/* Its pointers last as long as the policy and the request do. */
+/* Its pointers last as long as the policy, the request and its tokens do. */
 struct verdict {
     const struct site *site;
     const struct grant *grant; /* of the first of our tokens that the request held */

@@ -98,7 +98,7 @@ static bool refuse_too_many(const struct inspection *in)
                   "The request holds more than %d tokens. Send fewer.", MOST_SWAPS);
 }
 
-const struct pass *places_accept(const struct inspection *in, struct bytes token)
+const struct grant *places_accept(const struct inspection *in, struct bytes token)
 {
     struct verdict *verdict = in->verdict;
     const struct pass *pass = policy_token(in->policy, token);
@@ -111,13 +111,15 @@ const struct pass *places_accept(const struct inspection *in, struct bytes token
         return NULL;
     }
 
+    const struct grant *grant = policy_grant(in->policy, pass->credential);
     for (size_t i = 0; i < verdict->pass_count; i++)
         if (verdict->passes[i] == pass)
-            return pass;
+            return grant;
     if (verdict->pass_count == MOST_SWAPS && !refuse_too_many(in))
         return NULL;
-    verdict->grant = verdict->grant ? verdict->grant : pass->grant;
-    return verdict->passes[verdict->pass_count++] = pass;
+    verdict->grant = verdict->grant ? verdict->grant : grant;
+    verdict->passes[verdict->pass_count++] = pass;
+    return grant;
 }
 
 bool places_bind(const struct inspection *in, const struct grant *grant)
@@ -131,6 +133,13 @@ bool places_bind(const struct inspection *in, const struct grant *grant)
                   host_format_short(&in->destination->host).text);
 }
 
+static bool is_declared_for(const struct inspection *in, struct bytes token,
+                            const struct place *place)
+{
+    const struct pass *pass = policy_token(in->policy, token);
+    return pass && declares(policy_grant(in->policy, pass->credential), place);
+}
+
 /* Judges what stands where a key would. `*swap_for` is set if it is a token to be swapped. */
 static bool judge(const struct inspection *in, const struct place *place, struct bytes value,
                   const struct grant **swap_for)
@@ -139,17 +148,16 @@ static bool judge(const struct inspection *in, const struct place *place, struct
     if (!token_appears_in(value))
         return value.len == 0 || tolerate_foreign(in, place);
 
-    const struct pass *pass = NULL;
-    if (!place->guarded && !is_authorization(place) &&
-        !((pass = policy_token(in->policy, value)) && declares(pass->grant, place)))
+    if (!place->guarded && !is_authorization(place) && !is_declared_for(in, value, place))
         return true; /* inert text */
     if (place->kind == PLACE_QUERY && signing_is_query_place(place->name))
         return signing_refuse(in->refusal,
                               "a presigned URL would hand out the key's ID and a signature that "
                               "works outside. Make the request with the SDK instead");
-    if (!(pass = places_accept(in, value)) || !places_bind(in, pass->grant))
+    const struct grant *grant = places_accept(in, value);
+    if (!grant || !places_bind(in, grant))
         return false;
-    *swap_for = declares(pass->grant, place) ? pass->grant : NULL;
+    *swap_for = declares(grant, place) ? grant : NULL;
     return true;
 }
 
@@ -213,12 +221,11 @@ static bool inspect_signature(const struct inspection *in, struct bytes scheme, 
     if (!signing_read(in->request, scheme, swap.at, &id, &in->verdict->needs_body, in->refusal))
         return false;
 
-    const struct pass *pass = places_accept(in, id);
-    if (!pass || !places_bind(in, pass->grant))
-        return false;
     swap.form = SWAP_SIGNATURE;
-    swap.grant = pass->grant;
-    return pass->grant->signing
+    swap.grant = places_accept(in, id);
+    if (!swap.grant || !places_bind(in, swap.grant))
+        return false;
+    return swap.grant->signing
                ? add_swap(in, swap)
                : signing_refuse(in->refusal, "its token is not that of " AWS_ID_VARIABLE);
 }

@@ -10,68 +10,76 @@ struct policy *policy_new(struct config *config)
     policy->references = 1;
     policy->config = config;
     policy->grants = ARENA_NEW(&policy->arena, struct grant, config->credentials.count);
-    for (size_t i = 0; i < config->credentials.count; i++)
-        policy->grants[i].credential = &config->credentials.items[i];
+    for (size_t i = 0; i < config->credentials.count; i++) {
+        struct grant *grant = &policy->grants[i];
+        grant->credential = &config->credentials.items[i];
+        table_add(&policy->grants_by_name, bytes_of(grant->credential->name), grant);
+    }
     return policy;
 }
 
-void policy_add_retired(struct policy *policy, size_t credential, struct bytes key)
+static struct needles *needles_of(struct grant *grant)
 {
-    struct grant *grant = &policy->grants[credential];
-    needles_add_key(&grant->needles, key, key_public_prefix(grant->credential->provider, key).len);
+    if (!grant->needles)
+        grant->needles = shared_needles_new();
+    return &grant->needles->needles;
+}
+
+void grant_add_retired(struct grant *grant, struct bytes key)
+{
+    const struct credential *credential = grant->credential;
+    needles_add_key(needles_of(grant), key,
+                    credential ? key_public_prefix(credential->provider, key).len : 0);
+}
+
+void grant_set_key(struct grant *grant, struct bytes key)
+{
+    grant->key = secret_new(key);
+    grant_add_retired(grant, key);
+}
+
+void grant_set_signing(struct grant *grant, struct bytes signing, struct bytes session)
+{
+    grant->signing = secret_new(signing);
+    grant->session = session.len ? secret_new(session) : NULL;
+    needles_add_key(needles_of(grant), signing, 0);
+    needles_add_key(needles_of(grant), session, 0);
+    needles_add_hex_dump(needles_of(grant), session);
+}
+
+void grant_share_keys(struct grant *grant, const struct grant *from)
+{
+    grant->key = secret_copy(from->key);
+    grant->signing = secret_copy(from->signing);
+    grant->session = secret_copy(from->session);
+    grant->needles = shared_needles_hold(from->needles);
+}
+
+void grant_clear(struct grant *grant)
+{
+    secret_release(&grant->key);
+    secret_release(&grant->signing);
+    secret_release(&grant->session);
+    shared_needles_drop(&grant->needles);
 }
 
 void policy_add_key(struct policy *policy, size_t credential, struct bytes key)
 {
-    struct grant *grant = &policy->grants[credential];
-    grant->key = secret_new(key);
-    policy->has_minted_keys |= key_kind_is_minted(grant->credential->kind);
-    policy_add_retired(policy, credential, key);
+    grant_set_key(&policy->grants[credential], key);
 }
 
-void policy_add_signing(struct policy *policy, size_t credential, struct bytes signing,
-                        struct bytes session)
+const struct grant *policy_grant(const struct policy *policy, const char *credential)
 {
-    struct grant *grant = &policy->grants[credential];
-    grant->signing = secret_new(signing);
-    grant->session = session.len ? secret_new(session) : NULL;
-    needles_add_key(&grant->needles, signing, 0);
-    needles_add_key(&grant->needles, session, 0);
-    needles_add_hex_dump(&grant->needles, session);
-}
-
-void policy_add_parent_login(struct policy *policy, struct bytes login)
-{
-    policy->parent.key = secret_new(login);
-    needles_add_key(&policy->parent.needles, login, 0);
-}
-
-const struct bearer *policy_add_bearer(struct policy *policy, struct bytes name, names credentials)
-{
-    struct bearer *bearer = ARENA_NEW(&policy->arena, struct bearer, 1);
-    const char **copy = ARENA_NEW(&policy->arena, const char *, names_count(credentials) + 1);
-    *bearer = (struct bearer){arena_copy(&policy->arena, name), copy};
-    for (; *credentials; credentials++)
-        *copy++ = arena_copy(&policy->arena, bytes_of(*credentials));
-    return bearer;
-}
-
-void policy_add_token(struct policy *policy, size_t credential, struct pass pass)
-{
-    if (table_get(&policy->tokens, pass.token))
-        return;
-    struct pass *kept = ARENA_NEW(&policy->arena, struct pass, 1);
-    *kept = pass;
-    kept->token.ptr = arena_copy(&policy->arena, pass.token);
-    kept->grant = &policy->grants[credential];
-    policy->has_expiring_tokens |= pass.expires != 0;
-    table_add(&policy->tokens, kept->token, kept);
+    return table_get(&policy->grants_by_name, bytes_of(credential));
 }
 
 const struct pass *policy_token(const struct policy *policy, struct bytes token)
 {
-    const struct pass *pass = table_get(&policy->tokens, token);
-    return pass && (!pass->expires || clock_wall() < pass->expires) ? pass : NULL;
+    const struct pass *pass = policy->tokens ? token_index_get(policy->tokens, token) : NULL;
+    if (!pass || (pass->expires && pass->expires <= clock_wall()))
+        return NULL;
+    const struct grant *grant = policy_grant(policy, pass->credential);
+    return grant && grant->key ? pass : NULL;
 }
 
 /* What a site is filed under: its port, whether it is a wildcard, and the rest of its pattern. */
@@ -208,7 +216,6 @@ static void finish_site(struct policy *policy, struct site *site)
     for (const struct site *above; (above = next_wildcard(policy, &name, site->port));)
         for (const struct rule *rule = above->grants; rule; rule = rule->next)
             append_rule(policy, site, *rule);
-    needles_borrow(&site->needles_via_parent, &policy->parent.needles);
     if (!site->grants)
         return;
 
@@ -220,12 +227,53 @@ static void finish_site(struct policy *policy, struct site *site)
         guard_places(site, &credential->places);
         if (credential->provider && credential->kind != KEY_PLAIN)
             guard_places(site, &credential->provider->also_reads);
-        needles_borrow(&site->needles, &rule->grant->needles);
-        needles_borrow(&site->needles_via_parent, &rule->grant->needles);
         site->admits_foreign_keys &= credential->allows_foreign_keys;
     }
     if (keeps_files(site))
         words_free(&site->guarded.body);
+}
+
+static void include(struct shared_needles **whole, const struct grant *grant)
+{
+    if (!grant->needles || grant->needles->needles.count == 0)
+        return;
+    if (!*whole)
+        *whole = shared_needles_new();
+    shared_needles_include(*whole, grant->needles);
+}
+
+static void collect_needles(const struct policy *policy, struct site *site)
+{
+    shared_needles_drop(&site->needles);
+    shared_needles_drop(&site->needles_via_parent);
+    include(&site->needles_via_parent, &policy->parent);
+    for (const struct rule *rule = site->grants; rule; rule = rule->next) {
+        include(&site->needles, rule->grant);
+        include(&site->needles_via_parent, rule->grant);
+    }
+}
+
+void policy_index_keys(struct policy *policy)
+{
+    needles_return(&policy->needles);
+    policy->has_minted_keys = false;
+    for (size_t i = 0; i < policy->config->credentials.count; i++) {
+        const struct grant *grant = &policy->grants[i];
+        policy->has_minted_keys |= grant->key && key_kind_is_minted(grant->credential->kind);
+        if (grant->needles)
+            needles_borrow(&policy->needles, &grant->needles->needles);
+    }
+    LIST_EACH (struct site, site, &policy->site_list, node)
+        if (site->grants)
+            collect_needles(policy, site);
+}
+
+struct shared_needles *policy_needles(const struct policy *policy, const struct site *site,
+                                      bool via_parent)
+{
+    return !via_parent    ? site->needles
+           : site->grants ? site->needles_via_parent
+                          : policy->parent.needles;
 }
 
 void policy_seal(struct policy *policy)
@@ -233,7 +281,6 @@ void policy_seal(struct policy *policy)
     const struct config *config = policy->config;
     for (size_t i = 0; i < config->credentials.count; i++) {
         const struct host_list *hosts = &config->credentials.items[i].hosts;
-        needles_borrow(&policy->needles, &policy->grants[i].needles);
         for (size_t j = 0; j < hosts->count; j++)
             add_rule(policy, &hosts->items[j], (struct rule){.grant = &policy->grants[i]});
     }
@@ -243,6 +290,7 @@ void policy_seal(struct policy *policy)
 
     LIST_EACH (struct site, site, &policy->site_list, node)
         finish_site(policy, site);
+    policy_index_keys(policy);
 }
 
 bool site_has_grant(const struct site *site, const struct grant *grant)
@@ -266,14 +314,6 @@ void policy_mask(const struct policy *policy, struct bytes text, struct buf *out
     token_mask(buf_view(&masked), out);
 }
 
-static void grant_free(struct grant *grant)
-{
-    secret_free(grant->key);
-    secret_free(grant->signing);
-    secret_free(grant->session);
-    needles_free(&grant->needles);
-}
-
 struct policy *policy_hold(struct policy *policy)
 {
     policy->references++;
@@ -291,14 +331,14 @@ void policy_drop(struct policy *policy)
         words_free(&site->guarded.body);
         words_free(&site->guarded.path);
         words_free(&site->guarded.subprotocol);
-        needles_return(&site->needles);
-        needles_return(&site->needles_via_parent);
+        shared_needles_drop(&site->needles);
+        shared_needles_drop(&site->needles_via_parent);
     }
     for (size_t i = 0; i < policy->config->credentials.count; i++)
-        grant_free(&policy->grants[i]);
-    grant_free(&policy->parent);
+        grant_clear(&policy->grants[i]);
+    grant_clear(&policy->parent);
     needles_return(&policy->needles);
-    table_free(&policy->tokens);
+    table_free(&policy->grants_by_name);
     table_free(&policy->sites);
     arena_free(&policy->arena);
     config_free(policy->config);

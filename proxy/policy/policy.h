@@ -1,33 +1,22 @@
-/* A config joined with one holder's keys and tokens, and indexed by host. Once sealed it is
- * immutable; a reload makes a new one, and each exchange keeps the one that it began under. */
+/* A config's rules, indexed by host, with one holder's keys. Its three parts change apart: a reload
+ * makes a new policy, a renewed key is put into the one in force, and the tokens are in an index
+ * that every policy borrows. */
 #pragma once
 
 #include "base/list.h"
 #include "base/secret.h"
 #include "base/table.h"
 #include "config/config.h"
-#include "proxy/policy/scrub.h"
+#include "proxy/policy/shared_needles.h"
+#include "proxy/policy/token_index.h"
 
 struct grant {
     const struct credential *credential;
     struct secret *key;               /* NULL if there is none */
     struct secret *signing, *session; /* AWS's */
-    struct needles needles;
-    bool is_withheld; /* from this sandbox, so its hosts are closed */
-};
-
-/* Whom `token mint` made some of the shared listener's tokens for. */
-struct bearer {
-    const char *name;
-    names credentials;
-};
-
-/* What one token is good for. */
-struct pass {
-    struct bytes token;
-    const struct grant *grant;
-    const struct bearer *bearer; /* NULL if it is the sandbox's own, or a shared one */
-    millis expires;              /* by the wall clock; 0 for never */
+    struct shared_needles *needles;   /* of these, and of those that they replaced */
+    unsigned char digest[32];         /* of the message that they came in */
+    bool is_withheld;                 /* from this sandbox, so its hosts are closed */
 };
 
 /* One config entry that names a site: a credential's, or else one of `allow`. */
@@ -49,8 +38,7 @@ struct site {
     bool is_tunnel;
     bool is_host_port; /* a tunnel to the host's own loopback */
 
-    /* What its responses must not hold. A parent proxy's error page may quote its own password. */
-    struct needles needles, needles_via_parent;
+    struct shared_needles *needles, *needles_via_parent; /* see policy_needles() */
 
     /* Where the provider would accept a key, ours or somebody else's. */
     struct {
@@ -61,30 +49,31 @@ struct site {
 struct policy {
     size_t references;
     struct config *config;
-    struct grant *grants;   /* in the order of the config's credentials */
-    struct table tokens;    /* to passes */
-    struct grant parent;    /* its key is the parent proxy's USER:PASSWORD */
-    struct needles needles; /* of all keys */
+    struct grant *grants; /* in the order of the config's credentials */
+    struct table grants_by_name;
+    struct grant parent;              /* its key is the parent proxy's USER:PASSWORD */
+    struct needles needles;           /* of all keys */
+    const struct token_index *tokens; /* NULL for none */
     bool has_tunnels, has_minted_keys;
-    bool has_expiring_tokens;
     struct table sites;
     struct list site_list;
     struct arena arena;
 };
 
-/* Takes the config. Keys and tokens are added, and then the policy is sealed. */
+/* Takes the config. Hosts and keys are added, and then the policy is sealed. */
 struct policy *policy_new(struct config *config);
-void policy_add_key(struct policy *policy, size_t credential, struct bytes key);
-void policy_add_signing(struct policy *policy, size_t credential, struct bytes signing,
-                        struct bytes session);
-/* One that is no longer sent, but is still scrubbed. */
-void policy_add_retired(struct policy *policy, size_t credential, struct bytes key);
-const struct bearer *policy_add_bearer(struct policy *policy, struct bytes name, names credentials);
-void policy_add_token(struct policy *policy, size_t credential, struct pass pass);
 void policy_add_host(struct policy *policy, const struct host *host);
-void policy_add_parent_login(struct policy *policy, struct bytes login);
 void policy_add_host_port(struct policy *policy, uint16_t port);
+void policy_add_key(struct policy *policy, size_t credential, struct bytes key);
 void policy_seal(struct policy *policy);
+
+/* A grant's keys may change after that too, if policy_index_keys() follows. */
+void grant_set_key(struct grant *grant, struct bytes key);
+void grant_set_signing(struct grant *grant, struct bytes signing, struct bytes session);
+void grant_add_retired(struct grant *grant, struct bytes key); /* not sent, but still scrubbed */
+void grant_share_keys(struct grant *grant, const struct grant *from);
+void grant_clear(struct grant *grant);
+void policy_index_keys(struct policy *policy);
 
 struct policy *policy_hold(struct policy *policy);
 void policy_drop(struct policy *policy); /* takes NULL */
@@ -92,8 +81,16 @@ void policy_drop(struct policy *policy); /* takes NULL */
 /* The most specific site that covers the host, or NULL. */
 const struct site *policy_site(const struct policy *policy, const struct host *host);
 
-const struct pass *policy_token(const struct policy *policy,
-                                struct bytes token); /* if it is valid */
+/* By its credential's name; NULL if there is none. */
+const struct grant *policy_grant(const struct policy *policy, const char *credential);
+
+/* NULL unless the token is valid, and its credential has a key. */
+const struct pass *policy_token(const struct policy *policy, struct bytes token);
+
+/* What the site's responses must not hold, or NULL. A parent proxy's error page may quote its own
+ * password. */
+struct shared_needles *policy_needles(const struct policy *policy, const struct site *site,
+                                      bool via_parent);
 
 bool site_has_grant(const struct site *site, const struct grant *grant);
 

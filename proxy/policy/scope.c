@@ -40,10 +40,15 @@ static bool is_plain_decoded(struct bytes path)
     return true;
 }
 
+bool path_decode(struct bytes path, struct buf *out)
+{
+    return decode_fully(path, out) && is_plain_decoded(buf_view(out));
+}
+
 bool path_is_plain(struct bytes path)
 {
     AUTO_BUF decoded = {0};
-    return decode_fully(path, &decoded) && is_plain_decoded(buf_view(&decoded));
+    return path_decode(path, &decoded);
 }
 
 /* With one place to go back to, the time is at worst the product of the lengths. */
@@ -86,7 +91,7 @@ bool path_matches(struct bytes pattern, struct bytes path)
 static bool paths_admit(names patterns, struct bytes path)
 {
     AUTO_BUF decoded = {0};
-    if (!decode_fully(path, &decoded) || !is_plain_decoded(buf_view(&decoded)))
+    if (!path_decode(path, &decoded))
         return false;
 
     for (; *patterns; patterns++) {

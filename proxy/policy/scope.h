@@ -11,5 +11,8 @@ const char *scope_objection(const struct scope *scope, const struct head *reques
  * has no dot segment, backslash or control character. */
 bool path_is_plain(struct bytes path);
 
+/* The same test, which also gives the fully decoded path. */
+MUST_CHECK bool path_decode(struct bytes path, struct buf *out);
+
 /* A * at the pattern's end matches anything; elsewhere it stays within one segment. */
 bool path_matches(struct bytes pattern, struct bytes path);

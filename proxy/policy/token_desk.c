@@ -88,11 +88,11 @@ bool token_desk_find(const struct head *request, struct bytes body, struct buf *
 
 bool token_desk_admits(const struct inspection *in, struct bytes token, struct bytes body)
 {
-    const struct pass *pass = places_accept(in, token);
-    if (!pass)
+    const struct grant *grant = places_accept(in, token);
+    if (!grant)
         return false;
 
-    const struct credential *credential = pass->grant->credential;
+    const struct credential *credential = grant->credential;
     if (!is_endpoint_of(in, credential))
         return refuse(in->refusal, REFUSAL_TOKEN_WRONG_HOST,
                       "This is not the token endpoint of %s. Send the token of the credential that "

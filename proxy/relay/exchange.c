@@ -4,6 +4,8 @@
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/relay.h"
 
+#define SENDING_TIME SECONDS(2)
+
 static struct list exchanges;
 
 void exchange_note_activity(struct exchange *exchange)
@@ -64,6 +66,7 @@ static void exchange_finish(struct exchange *exchange)
     timer_stop(&exchange->silence);
     list_remove(&exchange->node);
     buf_free(&exchange->record_text);
+    shared_needles_drop(&exchange->held_needles);
     policy_drop(exchange->policy);
     loop_free_later(exchange);
 }
@@ -113,19 +116,53 @@ bool exchange_is_upheld(const struct exchange *exchange, struct refusal *refusal
            (!site || policy_admits_bearer(login, site, &exchange->to.host, refusal));
 }
 
-void exchanges_review(void)
+/* Its tokens are still valid, but their passes may have been replaced. */
+static void renew_passes(struct exchange *exchange)
+{
+    struct verdict *verdict = &exchange->verdict;
+    for (size_t i = 0; i < verdict->pass_count; i++)
+        verdict->passes[i] = token_index_get(&relay.tokens, verdict->passes[i]->token);
+    if (exchange->login)
+        exchange->login = token_index_get(&relay.tokens, exchange->login->token);
+}
+
+/* A request that has been sent needs no more of the rules that admitted it, so a long stream keeps
+ * no old policy alive. One that an upstream has had for a while is not going to be sent again. */
+static void leave_old_policy(struct exchange *exchange)
+{
+    struct verdict *verdict = &exchange->verdict;
+    if (exchange->policy == relay.policy || !exchange->upstream ||
+        !(exchange->is_spent || clock_steady() - exchange->started > SENDING_TIME))
+        return;
+    request_forget(exchange);
+    verdict->site = policy_site(relay.policy, &exchange->to.host);
+    verdict->grant =
+        verdict->pass_count ? policy_grant(relay.policy, verdict->passes[0]->credential) : NULL;
+    verdict->swap_count = 0;
+    policy_drop(exchange->policy);
+    exchange->policy = policy_hold(relay.policy);
+}
+
+bool exchanges_review(void)
 {
     struct list unjudged = {0};
     struct refusal refusal;
+    bool keeps_old_policy = false;
     while (exchanges.first)
         list_append(&unjudged, exchanges.first);
 
     for (struct exchange *exchange;
          (exchange = LIST_ITEM(unjudged.first, struct exchange, node));) {
         list_append(&exchanges, &exchange->node);
-        if (!exchange_is_upheld(exchange, &refusal))
+        if (!exchange_is_upheld(exchange, &refusal)) {
             exchange_refuse(exchange, &refusal);
+            continue;
+        }
+        renew_passes(exchange);
+        leave_old_policy(exchange);
+        keeps_old_policy |= exchange->policy != relay.policy;
     }
+    return keeps_old_policy;
 }
 
 static bool refuse_overload(struct refusal *refusal, const char *limit)

@@ -39,5 +39,6 @@ enum upstream_failure {
 void exchange_upstream_failed(struct side *upstream, enum upstream_failure failure,
                               const char *cause);
 
-/* Ends the exchanges that relied on a rule or a token which is gone, and no others. */
-void exchanges_review(void);
+/* Ends the exchanges that relied on a rule or a token which is gone, and no others. Says whether
+ * any still keeps an old policy, which a later review may free. */
+bool exchanges_review(void);

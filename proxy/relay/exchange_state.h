@@ -39,7 +39,8 @@ struct exchange {
     bool request_ended, request_waits;
     bool is_duplex; /* a tunnel or a WebSocket, whose directions end on their own */
 
-    const struct needles *needles; /* NULL if the response is not scrubbed */
+    const struct needles *needles;       /* NULL if the response is not scrubbed */
+    struct shared_needles *held_needles; /* what that is a part of */
     struct sieve sieve;
     struct backlog backlog;
     struct head *held_head;

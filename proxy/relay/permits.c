@@ -5,11 +5,13 @@
 static struct list waiting;
 static uint64_t asked, answered;
 
-bool permit_request(struct permit *permit, const struct verdict *verdict)
+bool permit_request(struct permit *permit, const struct policy *policy,
+                    const struct verdict *verdict)
 {
     bool is_needed = false;
     for (size_t i = 0; i < verdict->pass_count; i++)
-        is_needed |= verdict->passes[i]->grant->credential->rate.count > 0;
+        is_needed |=
+            policy_grant(policy, verdict->passes[i]->credential)->credential->rate.count > 0;
     if (!is_needed)
         return false;
 

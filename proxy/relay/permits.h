@@ -13,7 +13,8 @@ struct permit {
 };
 
 /* False if none is needed. */
-bool permit_request(struct permit *permit, const struct verdict *verdict);
+bool permit_request(struct permit *permit, const struct policy *policy,
+                    const struct verdict *verdict);
 void permit_cancel(struct permit *permit); /* takes one that is not waiting */
 
 /* Answers come in the order of asking. */

@@ -11,20 +11,29 @@ enum { SHARED_SCALE = 8 };
 
 struct relay relay;
 
+static bool keeps_old_policy;
+
+void relay_review(void)
+{
+    keeps_old_policy = exchanges_review();
+    token_index_release_replaced(&relay.tokens);
+}
+
 void relay_adopt(struct policy *policy, struct bytes roots)
 {
     policy_drop(relay.policy);
     relay.policy = policy;
+    policy->tokens = &relay.tokens;
     SSL_CTX_free(relay.upstream_tls);
     relay.upstream_tls = tls_client_context(roots);
     pool_retire();
-    exchanges_review();
+    relay_review();
 }
 
 void relay_tick(void)
 {
-    if (relay.policy && relay.policy->has_expiring_tokens)
-        exchanges_review();
+    if (relay.tokens.expiring || keeps_old_policy)
+        relay_review();
 }
 
 size_t relay_connection_limit(void)
@@ -50,5 +59,6 @@ void relay_end(void)
     lookups_end();
     leaves_end();
     policy_drop(relay.policy);
+    token_index_free(&relay.tokens);
     SSL_CTX_free(relay.upstream_tls);
 }

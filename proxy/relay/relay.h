@@ -19,6 +19,7 @@ struct relay_hooks {
 extern struct relay {
     const struct relay_hooks *hooks;
     struct policy *policy;
+    struct token_index tokens;
     SSL_CTX *upstream_tls;
     struct addresses own_listeners; /* never to be dialled */
     bool is_shared;                 /* it serves the shared listener, not one sandbox */
@@ -30,9 +31,11 @@ static inline const struct limits *relay_limits(void)
     return &relay.policy->config->limits;
 }
 
-/* Takes the policy. Exchanges under way keep theirs, if this one admits them too; pooled
- * connections are not used again. */
+/* Takes the policy, and reviews the exchanges. Pooled connections are not used again. */
 void relay_adopt(struct policy *policy, struct bytes roots);
+
+/* Ends the exchanges that are no longer admitted. Due after a token or a key has been replaced. */
+void relay_review(void);
 
 /* Called each second. */
 void relay_tick(void);

@@ -61,6 +61,19 @@ static enum flow send_start(struct exchange *exchange, struct side *upstream)
     return flow;
 }
 
+/* Not before the request is sent, as a key can be renewed until then. */
+static void choose_needles(struct exchange *exchange)
+{
+    struct shared_needles *needles =
+        policy_needles(exchange->policy, exchange->verdict.site, parent_takes_urls(&exchange->to));
+    if (!needles || needles->needles.count == 0 || exchange->is_duplex)
+        return;
+    shared_needles_drop(&exchange->held_needles);
+    exchange->held_needles = shared_needles_hold(needles);
+    exchange->needles = &needles->needles;
+    sieve_narrow_request(exchange->request);
+}
+
 static void on_served(struct ticket *ticket, struct side *upstream)
 {
     struct exchange *exchange = OWNER(ticket, struct exchange, ticket);
@@ -68,6 +81,7 @@ static void on_served(struct ticket *ticket, struct side *upstream)
     upstream->exchange = exchange;
     exchange->sendings++;
 
+    choose_needles(exchange);
     enum flow flow = send_start(exchange, upstream);
     if (exchange->request_ended)
         upstream->ops->end(upstream,
@@ -106,7 +120,8 @@ static void on_permit(struct permit *permit, millis wait, size_t index)
         return;
     }
 
-    const struct credential *credential = exchange->verdict.passes[index]->grant->credential;
+    const struct credential *credential =
+        policy_grant(exchange->policy, exchange->verdict.passes[index]->credential)->credential;
     unsigned seconds = (unsigned)((wait + 999) / 1000);
     refusal_set(&refusal, REFUSAL_RATE_LIMITED,
                 "%s has reached its rate. Try again in %u s, or raise its `rate` (egress.yaml, "
@@ -127,16 +142,8 @@ static void proceed(struct exchange *exchange)
         return;
     }
 
-    const struct needles *needles = parent_takes_urls(&exchange->to)
-                                        ? &verdict->site->needles_via_parent
-                                        : &verdict->site->needles;
-    if (needles->count && !exchange->is_duplex) {
-        exchange->needles = needles;
-        sieve_narrow_request(exchange->request);
-    }
-
     exchange->permit.answered = on_permit;
-    if (!permit_request(&exchange->permit, verdict))
+    if (!permit_request(&exchange->permit, exchange->policy, verdict))
         ask_for_upstream(exchange);
 }
 

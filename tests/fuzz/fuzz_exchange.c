@@ -212,12 +212,16 @@ static void begin(void)
 
     relay.hooks = &hooks;
     relay.policy = policy_new(config);
+    relay.policy->tokens = &relay.tokens;
+    struct pass passes[COUNT(credentials)];
     for (size_t i = 0; i < COUNT(credentials); i++) {
+        const struct credential *credential = &config->credentials.items[i];
         policy_add_key(relay.policy, i, bytes_of(credentials[i].key));
-        policy_add_token(relay.policy, i, (struct pass){.token = bytes_of(credentials[i].token)});
-        if (config->credentials.items[i].kind == KEY_AWS)
-            policy_add_signing(relay.policy, i, BYTES(AWS_SECRET), NO_BYTES);
+        passes[i] = (struct pass){bytes_of(credentials[i].token), .credential = credential->name};
+        if (credential->kind == KEY_AWS)
+            grant_set_signing(&relay.policy->grants[i], BYTES(AWS_SECRET), NO_BYTES);
     }
+    token_index_put(&relay.tokens, &(struct holder_tokens){"box", NULL, passes, COUNT(passes)});
     policy_seal(relay.policy);
     loop_begin();
 }

@@ -50,11 +50,20 @@ static void read_lookup(struct bytes input)
 static void read_policy(struct bytes input)
 {
     struct wire in = {.rest = input};
-    struct policy *policy = policy_unpack(&in);
-    const struct pass *pass = policy ? policy_token(policy, BYTES("hegress0a")) : NULL;
-    require(!policy || wire_done(&in));
-    require(!pass || pass->grant->key);
+    struct policy *policy = rules_unpack(&in);
+    struct token_index tokens = {0};
+    if (!policy)
+        return;
+    keys_unpack(&in, policy, NULL);
+    while (wire_more(&in))
+        tokens_unpack(&in, &tokens);
+
+    policy->tokens = &tokens;
+    const struct pass *pass = policy_token(policy, BYTES("hegress0a"));
+    require(!pass || policy_grant(policy, pass->credential)->key);
+    require(tokens.passes.count >= tokens.expiring);
     policy_drop(policy);
+    token_index_free(&tokens);
 }
 
 void fuzz(struct bytes input)

@@ -29,6 +29,10 @@ def access_token(number: int) -> str:
     return make_key(f"access {number}", "ya29.")
 
 
+def refresh_token(number: int) -> str:
+    return make_key(f"refresh {number}", "1//")
+
+
 def form_of(request: Request) -> dict[str, str]:
     return dict(parse_qsl(request.body.decode()))
 
@@ -40,6 +44,7 @@ class TokenEndpoint:
         self.requests: list[Request] = []
         self.lifetime: int | str = 3600
         self.failure: tuple[int, str] | None = None
+        self.rotates = False  # then each answer has the next refresh_token()
         self._issued = 0
         upstream.routes["/token"] = self._answer
 
@@ -51,6 +56,8 @@ class TokenEndpoint:
             return
         self._issued += 1
         answer = {"access_token": access_token(self._issued), "expires_in": self.lifetime}
+        if self.rotates:
+            answer["refresh_token"] = refresh_token(self._issued)
         call.reply(json.dumps(answer).encode())
 
 

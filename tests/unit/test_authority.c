@@ -9,7 +9,7 @@ static void make_authority(void)
 {
     struct error error;
     AUTO_FD lock = state_lock(&error);
-    expect(lock >= 0 && authority_replace(&error), "%s", error.text);
+    expect(lock >= 0 && authority_replace(NO_BYTES, &error), "%s", error.text);
 }
 
 static void expect_refusal(const char *reason)

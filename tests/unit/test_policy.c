@@ -42,10 +42,15 @@ static const char *const secrets[][2] = {
 static struct policy *make_policy(void)
 {
     struct policy *policy = policy_new(config_of(config_text));
+    static struct token_index tokens;
+    struct pass passes[COUNT(secrets)];
     for (size_t i = 0; i < COUNT(secrets); i++) {
-        policy_add_token(policy, i, (struct pass){.token = bytes_of(secrets[i][0])});
+        passes[i] = (struct pass){bytes_of(secrets[i][0]),
+                                  .credential = policy->grants[i].credential->name};
         policy_add_key(policy, i, bytes_of(secrets[i][1]));
     }
+    token_index_put(&tokens, &(struct holder_tokens){"box", NULL, passes, COUNT(passes)});
+    policy->tokens = &tokens;
     policy_seal(policy);
     return policy;
 }

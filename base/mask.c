@@ -1,0 +1,92 @@
+#include "base/mask.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/list.h"
+
+#define MOST_REMEMBERED (64 * KIB)
+
+enum {
+    PIECE = 12,
+    SHORTEST_INSIDE_WORDS = 8, /* a shorter key is masked only where it stands alone */
+    SHORTEST_MASKED = 4,
+    LENGTH_WIDTH = 4,
+};
+
+struct owner {
+    struct node node;
+    char *name;
+    struct buf keys; /* each behind its length, the oldest first */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list owners;
+
+static struct owner *owner_named(const char *name)
+{
+    LIST_EACH (struct owner, owner, &owners, node)
+        if (string_is(owner->name, name))
+            return owner;
+    struct owner *owner = NEW(struct owner);
+    *owner = (struct owner){.name = string_copy(name), GUARDED_BUF};
+    list_append(&owners, &owner->node);
+    return owner;
+}
+
+void mask_remember(const char *name, struct bytes key)
+{
+    pthread_mutex_lock(&lock);
+    struct owner *owner = owner_named(name);
+    AUTO_BUF before = buf_take(&owner->keys);
+    for (struct bytes rest = buf_view(&before), old; bytes_read_counted(&rest, LENGTH_WIDTH, &old);)
+        if (!bytes_equal(old, key) && old.len + rest.len + key.len <= MOST_REMEMBERED)
+            buf_add_counted(&owner->keys, LENGTH_WIDTH, old);
+    buf_add_counted(&owner->keys, LENGTH_WIDTH, key);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool stands_alone(struct bytes text, size_t at, size_t length)
+{
+    return (at == 0 || !is_alnum(bytes_peek(text, at - 1))) &&
+           !is_alnum(bytes_peek(text, at + length));
+}
+
+/* Nothing is masked until all is marked, since pieces overlap. */
+static void mark(struct bytes text, struct bytes key, bool *is_secret)
+{
+    size_t piece = size_min(PIECE, key.len);
+    for (size_t at = 0; piece >= SHORTEST_MASKED && at + piece <= text.len; at++)
+        if (bytes_find(key, bytes_at(text.ptr + at, piece)) != NOT_FOUND &&
+            (piece >= SHORTEST_INSIDE_WORDS || stands_alone(text, at, piece)))
+            memset(is_secret + at, true, piece);
+}
+
+static void cover(char *text, size_t length, const bool *is_secret)
+{
+    for (size_t i = 0; i < length; i++)
+        if (is_secret[i])
+            text[i] = '*';
+}
+
+void mask_key(char *text, size_t length, struct bytes key)
+{
+    bool *is_secret = allocate(length);
+    mark(bytes_at(text, length), key, is_secret);
+    cover(text, length, is_secret);
+    free(is_secret);
+}
+
+void mask_keys(char *text, size_t length)
+{
+    bool *is_secret = allocate(length);
+    pthread_mutex_lock(&lock);
+    LIST_EACH (struct owner, owner, &owners, node)
+        for (struct bytes rest = buf_view(&owner->keys), key;
+             bytes_read_counted(&rest, LENGTH_WIDTH, &key);)
+            mark(bytes_at(text, length), key, is_secret);
+    pthread_mutex_unlock(&lock);
+    cover(text, length, is_secret);
+    free(is_secret);
+}

@@ -1,0 +1,50 @@
+/* The tokens that a worker honours. They change one holder at a time, apart from rules and keys. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/table.h"
+#include "base/words.h"
+
+/* Whom `token mint` made some of the shared listener's tokens for. */
+struct bearer {
+    const char *name;
+    names credentials;
+};
+
+/* What one token is good for. */
+struct pass {
+    struct bytes token;
+    const char *credential;
+    const struct bearer *bearer; /* NULL if it is the sandbox's own, or a shared one */
+    millis expires;              /* by the wall clock; 0 for never */
+};
+
+/* A zeroed one is empty. It must not be copied or moved. */
+struct token_index {
+    struct table passes, holders; /* by token, and by name */
+    struct list present, replaced;
+    size_t expiring; /* how many passes have an end */
+
+    struct table credentials; /* so that each name is kept once */
+    struct arena arena;
+};
+
+/* One holder's tokens, of which the index makes a copy. */
+struct holder_tokens {
+    const char *name;
+    names minted_for; /* a minted holder's credentials; NULL for any other */
+    const struct pass *passes;
+    size_t count;
+};
+
+/* These take the place of the tokens that the holder had, whose passes are no longer found. Those
+ * stay readable until token_index_release_replaced(). */
+void token_index_put(struct token_index *index, const struct holder_tokens *tokens);
+void token_index_release_replaced(struct token_index *index);
+
+/* NULL if the token is unknown. One that has expired is found. */
+const struct pass *token_index_get(const struct token_index *index, struct bytes token);
+
+void token_index_free(struct token_index *index);

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from harness.egress import ACME
 from harness.http2 import WINDOW, dial
 from harness.keys import ACME_KEY, masked
 from harness.processes import kib
@@ -135,3 +136,25 @@ def test_pipelined_requests_are_all_answered_in_order(proxy):
 
     for host in hosts:
         assert host in connection.response().error["message"]
+
+
+def test_a_stream_is_refused_while_the_fields_of_its_neighbours_body_are_read(egress, upstream):
+    proxy = egress.serve(credentials={"ACME_KEY": ACME | {"in": {"body": ["key"]}}})
+    client, padding = dial(proxy), b"&" * (4 << 20)
+    costly = client.post(padding + b"key=somebody-elses")
+    client.sync()
+
+    cheap = client.post(b"key=somebody-elses")
+
+    assert cheap.response().refusal == (403, "foreign_credential")
+    assert not costly.blocks
+    assert costly.response().refusal == (403, "foreign_credential")
+
+    abandoned = client.post(padding)
+    abandoned.reset()
+    swapped = client.post(padding + f"key={proxy.tokens['ACME_KEY']}".encode(), "/held")
+    call = upstream.take()
+    assert call.read_body() == padding + f"key={ACME_KEY}".encode()
+    call.reply()
+    assert swapped.response().status == 200
+    assert len(upstream.requests) == 1

@@ -151,8 +151,16 @@ bool policy_decide(const struct policy *policy, const struct destination *destin
     return verdict->asks_for_token = verdict->needs_body = true;
 }
 
+struct body_excerpt *policy_excerpt_body(const struct head *request, struct bytes body,
+                                         struct verdict *verdict)
+{
+    struct inspection in = {.request = request, verdict};
+    return places_need_body(&in) ? places_excerpt_body(&in, body) : NULL;
+}
+
 bool policy_decide_body(const struct policy *policy, const struct destination *destination,
-                        const struct head *request, struct bytes body, struct verdict *verdict,
+                        const struct head *request, struct bytes body,
+                        const struct body_excerpt *excerpt, struct verdict *verdict,
                         struct refusal *refusal)
 {
     struct inspection in = {policy, destination, request, verdict, refusal};
@@ -162,7 +170,8 @@ bool policy_decide_body(const struct policy *policy, const struct destination *d
 
     /* With no token of ours, a request to a token endpoint is like any other. */
     return (!verdict->asks_for_token || decide_by_site(&in)) &&
-           (!places_need_body(&in) || places_inspect_body(&in, body)) && may_carry_keys(&in);
+           (!places_need_body(&in) || places_inspect_body(&in, body, excerpt)) &&
+           may_carry_keys(&in);
 }
 
 /* The body is gone by now, so the tokens that it held are judged by themselves. */

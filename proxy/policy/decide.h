@@ -1,6 +1,7 @@
 /* Decides one request. Does no I/O, so `check` and the worker share it. */
 #pragma once
 
+#include "proxy/http/body_excerpt.h"
 #include "proxy/policy/destination.h"
 #include "proxy/policy/policy.h"
 
@@ -43,10 +44,16 @@ MUST_CHECK bool policy_decide(const struct policy *policy, const struct destinat
                               const struct head *request, struct verdict *verdict,
                               struct refusal *refusal);
 
+/* An empty excerpt of the fields that policy_decide_body() will judge, or NULL if there is no use
+ * for one. The caller fills it, which for a large body is most of the work, and frees it. */
+struct body_excerpt *policy_excerpt_body(const struct head *request, struct bytes body,
+                                         struct verdict *verdict);
+
 MUST_CHECK bool policy_decide_body(const struct policy *policy,
                                    const struct destination *destination,
                                    const struct head *request, struct bytes body,
-                                   struct verdict *verdict, struct refusal *refusal);
+                                   const struct body_excerpt *excerpt, struct verdict *verdict,
+                                   struct refusal *refusal);
 
 /* Whether a request that was admitted under another policy, or earlier, would still be. */
 MUST_CHECK bool policy_upholds(const struct policy *policy, const struct destination *destination,

@@ -395,7 +395,21 @@ bool places_need_body(const struct inspection *in)
             fields_count(&in->request->fields, FIELD_CONTENT_TYPE) > 1);
 }
 
-bool places_inspect_body(const struct inspection *in, struct bytes body)
+static bool is_guarded_in_body(const void *owner, struct bytes name)
+{
+    const struct site *site = owner;
+    return place_among(words_list(&site->guarded.body), stem_of(name));
+}
+
+/* It keeps one field more than note_once() admits, so that one is refused as a repeat. */
+struct body_excerpt *places_excerpt_body(const struct inspection *in, struct bytes body)
+{
+    return body_excerpt_new(content_type(in->request), body, COUNT((struct seen){0}.names) + 1,
+                            is_guarded_in_body, in->verdict->site);
+}
+
+bool places_inspect_body(const struct inspection *in, struct bytes body,
+                         const struct body_excerpt *excerpt)
 {
     const struct fields *fields = &in->request->fields;
     const struct field *coding = fields_find(fields, FIELD_CONTENT_ENCODING);
@@ -406,8 +420,9 @@ bool places_inspect_body(const struct inspection *in, struct bytes body)
     bool is_legible = fields_count(fields, FIELD_CONTENT_TYPE) <= 1 &&
                       (!coding || bytes_is_nocase(coding->value, "identity"));
     enum body_reading reading =
-        is_legible ? body_visit_fields(content_type(in->request), body, inspect_field, &walk)
-                   : BODY_MALFORMED;
+        !is_legible ? BODY_MALFORMED
+        : excerpt   ? body_excerpt_visit(excerpt, inspect_field, &walk)
+                    : body_visit_fields(content_type(in->request), body, inspect_field, &walk);
     if (reading != BODY_MALFORMED)
         return reading == BODY_READ;
 

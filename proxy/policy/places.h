@@ -23,7 +23,9 @@ MUST_CHECK bool places_bind(const struct inspection *in, const struct grant *gra
 
 /* Whether the request has a body in which a key can stand; and the same inspection for it. */
 bool places_need_body(const struct inspection *in);
-MUST_CHECK bool places_inspect_body(const struct inspection *in, struct bytes body);
+MUST_CHECK bool places_inspect_body(const struct inspection *in, struct bytes body,
+                                    const struct body_excerpt *excerpt);
+struct body_excerpt *places_excerpt_body(const struct inspection *in, struct bytes body);
 
 /* The entry of `list` that a server might take `name` for: case, and - or _, make no difference. */
 const char *place_among(names list, struct bytes name);

@@ -35,7 +35,9 @@ struct exchange {
     struct buf body;
     bool is_spent; /* it can no longer be sent again */
     unsigned sendings;
-    bool is_gathering; /* the whole body is read before anything is sent */
+    bool is_gathering;            /* the whole body is read before anything is sent */
+    struct body_excerpt *excerpt; /* of that body, while `inspection` fills it */
+    struct task inspection;
     bool request_ended, request_waits;
     bool is_duplex; /* a tunnel or a WebSocket, whose directions end on their own */
 

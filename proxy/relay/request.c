@@ -15,6 +15,9 @@ void request_forget(struct exchange *exchange)
     free(exchange->trailers);
     exchange->trailers = NULL;
     exchange->is_spent = true;
+    task_cancel(&exchange->inspection);
+    body_excerpt_free(exchange->excerpt);
+    exchange->excerpt = NULL;
     buf_free(&exchange->body);
 }
 
@@ -214,27 +217,57 @@ enum flow request_data(struct exchange *exchange, struct bytes data)
 static bool admit_body(struct exchange *exchange, struct refusal *refusal)
 {
     return policy_decide_body(exchange->policy, &exchange->to, exchange->request,
-                              buf_view(&exchange->body), &exchange->verdict, refusal) &&
+                              buf_view(&exchange->body), exchange->excerpt, &exchange->verdict,
+                              refusal) &&
            ((exchange->policy == relay.policy && !exchange->login) ||
             exchange_is_upheld(exchange, refusal));
 }
 
-void request_end(struct exchange *exchange, const struct fields *trailers)
+static void pass_end(struct exchange *exchange, const struct fields *trailers)
 {
     struct refusal refusal;
-    if ((exchange->is_gathering && !admit_body(exchange, &refusal)) ||
-        !policy_admits_trailers(exchange->verdict.site, trailers, &refusal)) {
+    if (!policy_admits_trailers(exchange->verdict.site, trailers, &refusal)) {
         exchange_refuse(exchange, &refusal);
         return;
     }
 
     exchange->request_ended = true;
-    if (!exchange->is_spent && trailers->count)
-        exchange->trailers = head_copy(&(struct head){.fields = *trailers});
     if (exchange->upstream)
         exchange->upstream->ops->end(exchange->upstream, trailers);
     else if (exchange->is_gathering)
         proceed(exchange);
+}
+
+static void inspect_body(void *owner)
+{
+    struct exchange *exchange = owner;
+    struct refusal refusal;
+    if (exchange->excerpt && !body_excerpt_fill(exchange->excerpt, loop_turn_is_over)) {
+        task_defer(&exchange->inspection);
+        return;
+    }
+
+    bool is_admitted = admit_body(exchange, &refusal);
+    body_excerpt_free(exchange->excerpt);
+    exchange->excerpt = NULL;
+    if (is_admitted)
+        pass_end(exchange, exchange->trailers ? &exchange->trailers->fields : &(struct fields){0});
+    else
+        exchange_refuse(exchange, &refusal);
+}
+
+void request_end(struct exchange *exchange, const struct fields *trailers)
+{
+    if (!exchange->is_spent && trailers->count)
+        exchange->trailers = head_copy(&(struct head){.fields = *trailers});
+    if (!exchange->is_gathering) {
+        pass_end(exchange, trailers);
+        return;
+    }
+    exchange->excerpt =
+        policy_excerpt_body(exchange->request, buf_view(&exchange->body), &exchange->verdict);
+    exchange->inspection = TASK(inspect_body, exchange);
+    inspect_body(exchange);
 }
 
 bool request_retry(struct exchange *exchange, enum upstream_failure failure)

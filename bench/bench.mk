@@ -1,8 +1,8 @@
-# `make bench` and `make soak`. The load generator and the upstream are built on our own library.
+# `make bench`, `make growth` and `make soak`. The C tools are built on our own library.
 
 BENCH_TOOLS := $(BUILD)/bench/load $(BUILD)/bench/upstream
 
-.PHONY: bench bench-tools soak
+.PHONY: bench bench-tools growth soak
 
 $(BUILD)/bench/load: $(BUILD)/bench/errand.o
 
@@ -16,6 +16,11 @@ bench:
 	@scripts/venv.sh bench
 	@$(MAKE) --no-print-directory $(JOBS) bench-tools
 	@PYTHONPATH=demo python3 bench/bench.py $(BUILD) $(BENCH)
+
+growth:
+	@scripts/packages.sh demo
+	@$(MAKE) --no-print-directory $(JOBS) bench-tools
+	@PYTHONPATH=demo python3 bench/growth.py $(BUILD)
 
 soak:
 	@scripts/packages.sh demo

@@ -98,6 +98,11 @@ static bool find_listener(const cJSON *status, const struct handout *handout,
                      : value_listen_address(first->valuestring, address, error);
 }
 
+bool handout_check(const cJSON *status, const struct handout *handout, struct error *error)
+{
+    return find_listener(status, handout, &(struct address){0}, error);
+}
+
 /* There is at most one Google account. */
 static const cJSON *google_account(const cJSON *status)
 {

@@ -19,6 +19,9 @@ struct handout {
     const char *files; /* a folder to fill, which the client has mounted; or NULL */
 };
 
-/* `status` is the daemon's. */
+/* Whether the daemon, whose `status` that is, has a listener for this client. */
+MUST_CHECK bool handout_check(const cJSON *status, const struct handout *handout,
+                              struct error *error);
+
 MUST_CHECK bool handout_prepare(const cJSON *status, const struct handout *handout,
                                 struct words *out, struct error *error);

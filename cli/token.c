@@ -160,15 +160,15 @@ static bool remove_holder(const cJSON *status, const char *name, struct error *e
            change_files(name, &edits, asks_daemon, error);
 }
 
-static bool hand_out(const struct arguments *arguments, const cJSON *status, const char *name,
-                     names tokens, struct words *variables, struct error *error)
+static bool read_handout(const struct arguments *arguments, const cJSON *status, const char *name,
+                         struct handout *out, struct error *error)
 {
-    struct handout handout = {name, tokens, .files = flag_value(arguments, "--files")};
     const char *proxy = flag_value(arguments, "--proxy");
-    if (proxy && !host_parse(bytes_of(proxy), &handout.proxy))
+    *out = (struct handout){name, .files = flag_value(arguments, "--files")};
+    if (proxy && !host_parse(bytes_of(proxy), &out->proxy))
         return fail_usage(error,
                           "--proxy takes a host and perhaps a port, as proxy.acme.test:9090");
-    return handout_prepare(status, &handout, variables, error);
+    return handout_check(status, out, error);
 }
 
 static const struct handout_format *read_format(const struct arguments *arguments,
@@ -190,7 +190,9 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
     AUTO_CONFIG *config = turn >= 0 ? config_load(error) : NULL;
     AUTO_JSON *status = config ? daemon_status(true, error) : NULL;
     AUTO_WORDS credentials = {0};
-    if (!status || !choose_credentials(arguments, config, status, &credentials, error))
+    struct handout handout;
+    if (!status || !choose_credentials(arguments, config, status, &credentials, error) ||
+        !read_handout(arguments, status, name, &handout, error))
         return false;
 
     AUTO_TOKEN_EDITS edits = {0};
@@ -200,7 +202,8 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
                    config, &tokens);
     if (!add_holder(status, &edits, error))
         return false;
-    if (hand_out(arguments, status, name, words_list(&tokens), &variables, error)) {
+    handout.tokens = words_list(&tokens);
+    if (handout_prepare(status, &handout, &variables, error)) {
         format->print(words_list(&variables));
         return true;
     }
@@ -227,8 +230,12 @@ static bool print_again(const struct arguments *arguments, const char *name, str
 
     AUTO_WORDS tokens = {0};
     AUTO_WORDS variables = {0};
+    struct handout handout;
+    if (!read_handout(arguments, status, name, &handout, error))
+        return false;
     list_variables(holder, config, &tokens);
-    if (!hand_out(arguments, status, name, words_list(&tokens), &variables, error))
+    handout.tokens = words_list(&tokens);
+    if (!handout_prepare(status, &handout, &variables, error))
         return false;
     format->print(words_list(&variables));
     return true;

@@ -192,7 +192,7 @@ def test_a_file_that_becomes_a_pipe_during_the_search_is_not_opened(launcher, ho
         with watching_opens(*project.glob("*.txt")) as is_reading:
             running = pool.submit(launcher.run, "true", WORKSPACE)
             assert is_reading(PATIENCE)
-        os.replace(pipe, changing)
+        pipe.replace(changing)
         running.result()
         assert not was_opened()
 

@@ -181,16 +181,21 @@ def test_a_damaged_request_is_refused_or_means_the_same_to_h11(proxy, port):
     assert ROUNDS // 10 < refused < ROUNDS * 9 // 10
 
 
-def test_a_damaged_response_is_refused_or_means_the_same_to_h11(proxy, port):
-    refused = 0
+def test_a_damaged_response_is_refused_or_differs_in_the_damaged_line_alone(proxy, port):
+    refused = mended = 0
     for seed in range(ROUNDS):
         dice = Random(seed)
-        _, head, rest = some_response(dice)
+        meant, head, rest = some_response(dice)
         text = with_a_stray_byte(dice, head) + rest
 
         emitted = relay_response(proxy, port, methodcaller("send", text))
         if b"upstream_protocol" in emitted.body:
             refused += 1
-        else:
-            assert emitted == as_h11_reads(h11.CLIENT, text), f"seed {seed}"
+        elif emitted != as_h11_reads(h11.CLIENT, text):
+            mended += 1
+            assert emitted.start[0] == meant.start[0], f"seed {seed}"
+            assert (emitted.body, emitted.trailers) == (meant.body, meant.trailers), f"seed {seed}"
+            assert sum(each not in emitted.fields for each in meant.fields) <= 1, f"seed {seed}"
+            assert sum(each not in meant.fields for each in emitted.fields) <= 1, f"seed {seed}"
     assert ROUNDS // 10 < refused < ROUNDS * 9 // 10
+    assert mended > ROUNDS // 10

@@ -94,17 +94,14 @@ static struct flaw parse_request_line(struct bytes line, struct h1_event *event)
     return NO_FLAW;
 }
 
-static struct bytes take_word(struct bytes *line)
-{
-    struct bytes word = bytes_take_until(line, " \t");
-    bytes_take_while(line, is_blank);
-    return word;
-}
-
 /* A later minor version is read as 1.1 (RFC 9110 §2.5). Nothing depends on the reason. */
 static struct flaw parse_status_line(struct bytes line, struct h1_event *event)
 {
-    struct bytes version = take_word(&line), digits = take_word(&line);
+    struct bytes version = bytes_take_until(&line, " \t");
+    bytes_take_while(&line, is_blank);
+    struct bytes digits = bytes_take_until(&line, " \t");
+    bytes_take(&line, 1); /* further blanks belong to the reason */
+
     uint64_t minor, status;
     if (!bytes_skip_nocase(&version, "HTTP/1.") || !bytes_to_number(version, 10, 9, &minor) ||
         digits.len != 3 || !bytes_to_number(digits, 10, 999, &status) || bytes_has(line, "\r"))

@@ -205,8 +205,11 @@ static void start_session(struct h2 *h2)
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, 4 * h2->head_limit + 64 * KIB);
+    /* nghttp2 counts time in whole seconds. With a second's worth more, our own limit comes first.
+     */
     if (nghttp2_option_set_stream_reset_rate_limit)
-        nghttp2_option_set_stream_reset_rate_limit(options, H2_BURST, H2_RESETS_PER_SECOND);
+        nghttp2_option_set_stream_reset_rate_limit(options, H2_BURST + H2_RESETS_PER_SECOND + 1,
+                                                   H2_RESETS_PER_SECOND);
     if (nghttp2_option_set_max_continuations)
         nghttp2_option_set_max_continuations(options, h2->budget.most_continuations + 1);
     if (nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation)

@@ -30,7 +30,7 @@ def bash_image() -> Image:
 
 def command_script(command: str, passed=(), lacking=(), snapshot="/tmp/hermes-snap-0a1b.sh") -> str:
     """A script of the shape that Hermes runs a command in. With neither `passed` nor `lacking` it
-    starts as that of 0.19.0 does; a later gateway for several profiles renews those names itself."""
+    starts as that of 0.19.0 does. A later gateway for several profiles renews those names."""
     names = [*passed, *lacking]
     lines = [f"unset {' '.join(lacking)} 2>/dev/null || true"] if lacking else []
     for name in names:

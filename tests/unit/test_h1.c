@@ -190,7 +190,7 @@ TEST(sloppy_lines_of_a_response_are_mended_while_its_end_is_certain)
 {
     static const char *const rows[][2] = {
         {"\nHTTP/1.1 200 OK\nContent-Length: 1\n\nx", OK SIZED},
-        {"http/1.2  200 \tOK\r\n" SIZED, OK SIZED},
+        {"http/1.2  200\tOK\r\n" SIZED, OK SIZED},
         {"HTTP/1.1 200 \x01\r\n" SIZED, "HTTP/1.1 200 \r\n" SIZED},
         {OK "Transfer-Encoding: chunked\r\n\r\n1;\xff\nx\n0\n\n", OK CHUNKS "\r\n"},
         {OK CHUNKS "A : 1\r\n 2\r\nNo colon\r\n\r\n", OK CHUNKS "A: 1 2\r\n\r\n"},

@@ -88,7 +88,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     end_in_order()
-    print("| What grows | Measured | 1 times | 10 times | 100 times |\n|---|---|---|---|---|")
+    print("| Usual size | Measured | At that size | At 10 times | At 100 times |")
+    print("|---|---|---|---|---|")
     with Stage(parser.parse_args().build) as stage:
         for what, usual, prepare, commands in WORKS:
             columns = [measure(stage, usual * scale, prepare, commands) for scale in SCALES]

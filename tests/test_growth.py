@@ -42,7 +42,7 @@ def test_jobs_that_each_mint_and_hold_a_stream_share_one_policy(egress, upstream
         streams.append(OpenStream(proxy, upstream, API, bearer(token)))
 
     print("worker", kib(worker, "RssAnon"), "supervisor", kib(egress.status()["pid"], "RssAnon"))
-    assert kib(worker, "RssAnon") - before < 4096 + 64 * JOBS  # KiB; 42 of them are TLS
+    assert kib(worker, "RssAnon") - before < 4096 + 50 * JOBS  # KiB; 42 of them are TLS
     assert [stream.carry() for stream in streams] == ["more"] * JOBS
     egress("token", "revoke", "job-0")
     streams[0].expect_cut()

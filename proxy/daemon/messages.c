@@ -91,7 +91,7 @@ void tokens_unpack(struct wire *in, struct token_index *index)
 
     struct pass *passes = ARENA_NEW(&arena, struct pass, tokens.count);
     for (size_t i = 0; i < tokens.count && !in->broken; i++) {
-        passes[i].token = wire_bytes(in);
+        passes[i].digest = token_digest(wire_bytes(in));
         passes[i].credential = arena_copy(&arena, wire_bytes(in));
         passes[i].expires = (millis)wire_number(in, INT64_MAX);
     }

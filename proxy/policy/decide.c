@@ -185,7 +185,7 @@ bool policy_upholds(const struct policy *policy, const struct destination *desti
         return false;
 
     for (size_t i = 0; i < earlier->pass_count; i++) {
-        const struct grant *grant = places_accept(&in, earlier->passes[i]->token);
+        const struct grant *grant = places_accept(&in, earlier->passes[i]->digest);
         if (!grant ||
             (!earlier->asks_for_token && !(places_bind(&in, grant) && may_carry_key(&in, grant))))
             return false;

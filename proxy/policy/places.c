@@ -98,10 +98,10 @@ static bool refuse_too_many(const struct inspection *in)
                   "The request holds more than %d tokens. Send fewer.", MOST_SWAPS);
 }
 
-const struct grant *places_accept(const struct inspection *in, struct bytes token)
+const struct grant *places_accept(const struct inspection *in, struct token_digest token)
 {
     struct verdict *verdict = in->verdict;
-    const struct pass *pass = policy_token(in->policy, token);
+    const struct pass *pass = policy_pass(in->policy, token);
     if (!pass) {
         refusal_set(in->refusal, REFUSAL_TOKEN_INVALID,
                     "This token is not valid here: it is unknown, was rotated or revoked, has "
@@ -154,7 +154,7 @@ static bool judge(const struct inspection *in, const struct place *place, struct
         return signing_refuse(in->refusal,
                               "a presigned URL would hand out the key's ID and a signature that "
                               "works outside. Make the request with the SDK instead");
-    const struct grant *grant = places_accept(in, value);
+    const struct grant *grant = places_accept(in, token_digest(value));
     if (!grant || !places_bind(in, grant))
         return false;
     *swap_for = declares(grant, place) ? grant : NULL;
@@ -222,7 +222,7 @@ static bool inspect_signature(const struct inspection *in, struct bytes scheme, 
         return false;
 
     swap.form = SWAP_SIGNATURE;
-    swap.grant = places_accept(in, id);
+    swap.grant = places_accept(in, token_digest(id));
     if (!swap.grant || !places_bind(in, swap.grant))
         return false;
     return swap.grant->signing

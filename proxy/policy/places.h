@@ -16,7 +16,7 @@ struct inspection {
 MUST_CHECK bool places_inspect(const struct inspection *in);
 
 /* Notes a token in the verdict and gives its credential's grant, or refuses it as invalid. */
-const struct grant *places_accept(const struct inspection *in, struct bytes token);
+const struct grant *places_accept(const struct inspection *in, struct token_digest token);
 
 /* Refuses unless the verdict's site is one of the credential's. */
 MUST_CHECK bool places_bind(const struct inspection *in, const struct grant *grant);

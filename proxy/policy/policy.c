@@ -75,7 +75,12 @@ const struct grant *policy_grant(const struct policy *policy, const char *creden
 
 const struct pass *policy_token(const struct policy *policy, struct bytes token)
 {
-    const struct pass *pass = policy->tokens ? token_index_get(policy->tokens, token) : NULL;
+    return policy_pass(policy, token_digest(token));
+}
+
+const struct pass *policy_pass(const struct policy *policy, struct token_digest digest)
+{
+    const struct pass *pass = policy->tokens ? token_index_get(policy->tokens, digest) : NULL;
     if (!pass || (pass->expires && pass->expires <= clock_wall()))
         return NULL;
     const struct grant *grant = policy_grant(policy, pass->credential);

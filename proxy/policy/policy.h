@@ -86,6 +86,7 @@ const struct grant *policy_grant(const struct policy *policy, const char *creden
 
 /* NULL unless the token is valid, and its credential has a key. */
 const struct pass *policy_token(const struct policy *policy, struct bytes token);
+const struct pass *policy_pass(const struct policy *policy, struct token_digest digest);
 
 /* What the site's responses must not hold, or NULL. A parent proxy's error page may quote its own
  * password. */

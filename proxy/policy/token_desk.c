@@ -88,7 +88,7 @@ bool token_desk_find(const struct head *request, struct bytes body, struct buf *
 
 bool token_desk_admits(const struct inspection *in, struct bytes token, struct bytes body)
 {
-    const struct grant *grant = places_accept(in, token);
+    const struct grant *grant = places_accept(in, token_digest(token));
     if (!grant)
         return false;
 
@@ -108,11 +108,15 @@ bool token_desk_admits(const struct inspection *in, struct bytes token, struct b
                   credential->name, objection);
 }
 
-void token_desk_answer(const struct pass *pass, struct own_response *out)
+void token_desk_answer(const struct head *request, struct bytes body, const struct pass *pass,
+                       struct own_response *out)
 {
+    AUTO_BUF token = {0};
+    token_desk_find(request, body, &token);
+
     millis lifetime = clock_sooner(pass->expires, clock_wall() + CLAIMED_LIFETIME) - clock_wall();
     struct buf json = {0};
-    buf_printf(&json, "{\"access_token\":\"%.*s\",\"token_type\":\"Bearer\",\"expires_in\":%ld}\n",
-               BYTES_ARG(pass->token), (long)(lifetime + 999) / 1000);
+    buf_printf(&json, "{\"access_token\":\"%s\",\"token_type\":\"Bearer\",\"expires_in\":%ld}\n",
+               buf_string(&token), (long)(lifetime + 999) / 1000);
     own_response_of(200, &json, out);
 }

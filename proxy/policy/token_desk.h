@@ -13,4 +13,7 @@ bool token_in_assertion(struct bytes jwt, struct buf *token);
 
 MUST_CHECK bool token_desk_admits(const struct inspection *in, struct bytes token,
                                   struct bytes body);
-void token_desk_answer(const struct pass *pass, struct own_response *out);
+
+/* Gives the client back the token that its request holds, which has this pass. */
+void token_desk_answer(const struct head *request, struct bytes body, const struct pass *pass,
+                       struct own_response *out);

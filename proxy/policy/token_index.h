@@ -1,4 +1,7 @@
-/* The tokens that a worker honours. They change one holder at a time, apart from rules and keys. */
+/* The tokens that a worker honours. They change one holder at a time, apart from rules and keys.
+ *
+ * A worker of the shared listener may know half a million, so it keeps only a digest of each. The
+ * digest is keyed afresh in each process, so the time of a look-up tells nothing of any token. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,17 +16,26 @@ struct bearer {
     names credentials;
 };
 
+struct token_digest {
+    uint64_t low, high;
+};
+
+struct token_digest token_digest(struct bytes token);
+
 /* What one token is good for. */
 struct pass {
-    struct bytes token;
+    struct token_digest digest;
     const char *credential;
     const struct bearer *bearer; /* NULL if it is the sandbox's own, or a shared one */
     millis expires;              /* by the wall clock; 0 for never */
+    struct pass *next;           /* in its bucket */
 };
 
 /* A zeroed one is empty. It must not be copied or moved. */
 struct token_index {
-    struct table passes, holders; /* by token, and by name */
+    struct pass **buckets; /* a `struct table` would double the memory */
+    size_t bucket_count, count;
+    struct table holders; /* by name */
     struct list present, replaced;
     size_t expiring; /* how many passes have an end */
 
@@ -45,6 +57,6 @@ void token_index_put(struct token_index *index, const struct holder_tokens *toke
 void token_index_release_replaced(struct token_index *index);
 
 /* NULL if the token is unknown. One that has expired is found. */
-const struct pass *token_index_get(const struct token_index *index, struct bytes token);
+const struct pass *token_index_get(const struct token_index *index, struct token_digest digest);
 
 void token_index_free(struct token_index *index);

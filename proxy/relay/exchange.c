@@ -102,7 +102,7 @@ void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
 bool exchange_is_upheld(const struct exchange *exchange, struct refusal *refusal)
 {
     const struct pass *login =
-        exchange->login ? policy_token(relay.policy, exchange->login->token) : NULL;
+        exchange->login ? policy_pass(relay.policy, exchange->login->digest) : NULL;
     if (exchange->login && !login)
         return refuse(refusal, REFUSAL_TOKEN_INVALID,
                       "The token that was given as the proxy password is no longer valid. Take a "
@@ -121,9 +121,9 @@ static void renew_passes(struct exchange *exchange)
 {
     struct verdict *verdict = &exchange->verdict;
     for (size_t i = 0; i < verdict->pass_count; i++)
-        verdict->passes[i] = token_index_get(&relay.tokens, verdict->passes[i]->token);
+        verdict->passes[i] = token_index_get(&relay.tokens, verdict->passes[i]->digest);
     if (exchange->login)
-        exchange->login = token_index_get(&relay.tokens, exchange->login->token);
+        exchange->login = token_index_get(&relay.tokens, exchange->login->digest);
 }
 
 /* A request that has been sent needs no more of the rules that admitted it, so a long stream keeps

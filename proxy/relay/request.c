@@ -140,7 +140,8 @@ static void proceed(struct exchange *exchange)
     const struct verdict *verdict = &exchange->verdict;
     struct own_response response;
     if (verdict->asks_for_token) {
-        token_desk_answer(verdict->passes[0], &response);
+        token_desk_answer(exchange->request, buf_view(&exchange->body), verdict->passes[0],
+                          &response);
         exchange_respond(exchange, &response);
         return;
     }

@@ -217,7 +217,8 @@ static void begin(void)
     for (size_t i = 0; i < COUNT(credentials); i++) {
         const struct credential *credential = &config->credentials.items[i];
         policy_add_key(relay.policy, i, bytes_of(credentials[i].key));
-        passes[i] = (struct pass){bytes_of(credentials[i].token), .credential = credential->name};
+        passes[i] = (struct pass){token_digest(bytes_of(credentials[i].token)),
+                                  .credential = credential->name};
         if (credential->kind == KEY_AWS)
             grant_set_signing(&relay.policy->grants[i], BYTES(AWS_SECRET), NO_BYTES);
     }

@@ -61,7 +61,7 @@ static void read_policy(struct bytes input)
     policy->tokens = &tokens;
     const struct pass *pass = policy_token(policy, BYTES("hegress0a"));
     require(!pass || policy_grant(policy, pass->credential)->key);
-    require(tokens.passes.count >= tokens.expiring);
+    require(tokens.count >= tokens.expiring);
     policy_drop(policy);
     token_index_free(&tokens);
 }

@@ -45,7 +45,7 @@ static struct policy *make_policy(void)
     static struct token_index tokens;
     struct pass passes[COUNT(secrets)];
     for (size_t i = 0; i < COUNT(secrets); i++) {
-        passes[i] = (struct pass){bytes_of(secrets[i][0]),
+        passes[i] = (struct pass){token_digest(bytes_of(secrets[i][0])),
                                   .credential = policy->grants[i].credential->name};
         policy_add_key(policy, i, bytes_of(secrets[i][1]));
     }

@@ -49,7 +49,7 @@ static void consider(const struct sources *sources, const struct provider *provi
     bool in_bitwarden = variables_find(&sources->bitwarden.secrets, words_list(&unclaimed), &found);
     if (!in_bitwarden && !key_environment_find(&sources->env, words_list(&unclaimed), &found)) {
         if (!variables_check_spelling(&sources->env.dotenv, words_list(&unclaimed), &problem))
-            words_printf(&out->held_back, "%s: in %s, %s", unclaimed.items[0],
+            words_printf(&out->held_back, "%s: in %s, %s", *words_list(&unclaimed),
                          state_path(HERMES_DOTENV), problem.text);
         return;
     }

@@ -82,9 +82,8 @@ void reload_serve_first(void)
 
 static void start_next(void);
 
-static void end_reload(const struct error *error)
+static void end_reload(struct reload *reload, const struct error *error)
 {
-    struct reload *reload = running;
     log_line("%s%s", error ? "the old config stays in force: " : "reloaded",
              error ? error->text : "");
     unbind();
@@ -98,8 +97,10 @@ static void end_reload(const struct error *error)
 
 static bool adopt(struct state_change *change, bool has_succeeded, struct error *error)
 {
+    if (has_succeeded && supervisor.stopping)
+        error_set(error, false, "the daemon is stopping");
     if (!has_succeeded || supervisor.stopping) {
-        end_reload(has_succeeded ? &running->error : error);
+        end_reload(running, error);
         return false;
     }
     snapshot_inherit(change->snapshot, supervisor.snapshot);
@@ -107,7 +108,7 @@ static bool adopt(struct state_change *change, bool has_succeeded, struct error 
     supervisor.snapshot = snapshot_hold(change->snapshot);
     serve_bound();
     crew_update();
-    end_reload(NULL);
+    end_reload(running, NULL);
     return true;
 }
 
@@ -118,17 +119,18 @@ static void read_files(struct job *job)
                                          &supervisor.shell, &reload->error);
 }
 
-static void on_read(UNUSED struct job *job)
+static void on_read(struct job *job)
 {
     static const struct state_change_kind kind = {write_bundle, .finish = adopt};
-    struct snapshot *snapshot = running->result;
-    if (snapshot)
-        error_set(&running->error, false, "the daemon is stopping");
-    if (snapshot && !supervisor.stopping &&
-        bind_for(snapshot->config, shared_problem(), &running->error))
+    struct reload *reload = OWNER(job, struct reload, job);
+    struct snapshot *snapshot = reload->result;
+    struct error error = reload->error;
+    if (snapshot && supervisor.stopping)
+        error_set(&error, false, "the daemon is stopping");
+    if (snapshot && !supervisor.stopping && bind_for(snapshot->config, shared_problem(), &error))
         state_change_start(change_for(snapshot, &kind), NULL);
     else
-        end_reload(&running->error);
+        end_reload(reload, &error);
 }
 
 static void start_next(void)

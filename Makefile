@@ -29,7 +29,7 @@ C_FILES := $(wildcard $(FOLDERS:%=%/*.[ch]) sandbox-glue/helper/*.[ch] tests/uni
                       tests/fuzz/*.[ch] tests/programs/*.c bench/*.[ch] packaging/*.[ch])
 VENV    := build/venv/bin
 
-.PHONY: all libraries sanitized units test demo lint format clean
+.PHONY: all libraries sanitized units test test-upgrade demo lint format clean
 .SECONDARY:
 
 all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-helper $(BUILD)/hermes-egress-docker
@@ -86,6 +86,14 @@ test:
 	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all units
 	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -m 'not launching or heavy or memory'
 	HERMES_EGRESS_BINARY=build/sanitized/hermes-egress $(VENV)/pytest
+
+# Needs the repository's history, and an earlier `make test`.
+RELEASED := dc7e92d
+test-upgrade: all
+	@mkdir -p build/$(RELEASED)
+	@git archive $(RELEASED) | tar -x -C build/$(RELEASED)
+	@$(MAKE) --no-print-directory $(JOBS) -C build/$(RELEASED) all
+	HERMES_EGRESS_RELEASED=build/$(RELEASED)/build/hermes-egress $(VENV)/pytest tests/upgrade.py
 
 demo:
 	@scripts/packages.sh demo

@@ -37,6 +37,13 @@ bool daemon_is_current(const cJSON *status)
     return json_number(status, "protocol") >= CONTROL_PROTOCOL;
 }
 
+bool daemon_is_outdated(void)
+{
+    struct error unreachable;
+    AUTO_JSON *status = daemon_status(false, &unreachable);
+    return json_flag(status, "running") && !daemon_is_current(status);
+}
+
 bool daemon_reload(bool is_for_edit, struct error *error)
 {
     struct buf request = {0};
@@ -107,5 +114,8 @@ bool daemon_apply(struct config_edit *edit, struct error *error)
     struct error undo_error;
     if (!config_edit_undo(edit, &undo_error))
         return fail_in(error, "the edit is saved but not in force (%s)", undo_error.text);
+    if (daemon_is_outdated())
+        return fail(error, "nothing was changed, as the running daemon is from an earlier release "
+                           "and rejected the result. Run `hermes-egress restart`, and try again");
     return fail_in(error, "nothing was changed, as the daemon rejected the result");
 }

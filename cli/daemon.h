@@ -10,6 +10,9 @@ cJSON *daemon_status(bool shows_tokens, struct error *error);
 /* Whether a daemon runs that knows every request of this release. `status` may be NULL. */
 bool daemon_is_current(const cJSON *status);
 
+/* Whether one of an earlier release runs. */
+bool daemon_is_outdated(void);
+
 /* Says its warnings. */
 MUST_CHECK bool daemon_reload(bool is_for_edit, struct error *error);
 

@@ -107,7 +107,8 @@ static bool check_daemon(void)
     }
     if (status && json_text(status, "listen_error"))
         error_set(&error, false, "%s", json_text(status, "listen_error"));
-    else if (status && !string_is(json_text(status, "version"), VERSION))
+    else if (status &&
+             !(daemon_is_current(status) && string_is(json_text(status, "version"), VERSION)))
         error_set(&error, false, "it is another release; run `hermes-egress restart`");
     else if (status)
         return doctor_note(true, "the daemon serves", &error);

@@ -36,29 +36,43 @@ static bool is_literal(const struct yaml *item)
     return item->kind == YAML_TEXT && *item->text != '.' && !strstr(item->text, "${");
 }
 
-static const struct yaml *terminal_node(const struct hermes_profile *profile, const char *key)
+/* As JSON. A setting in config.yaml overrides the variable, whose value is JSON already. What is
+ * not a literal text in the setting becomes null. */
+static cJSON *terminal_setting(const struct hermes_profile *profile, const char *key,
+                               const char *variable)
 {
-    static const struct yaml empty;
     const struct yaml *node = hermes_node(&profile->managed.config, NAMES("terminal", key));
     node = node ? node : hermes_node(&profile->own.config, NAMES("terminal", key));
-    return node ? node : &empty;
+    if (!node)
+        return json_parse(profile_variable(profile, variable));
+
+    cJSON *items = must(cJSON_CreateObject());
+    YAML_EACH (item, node)
+        cJSON_AddItemToObject(
+            items, item->key ? item->key->text : "",
+            must(is_literal(item) ? cJSON_CreateString(item->text) : cJSON_CreateNull()));
+    return items;
 }
 
 /* The flags that its settings add to Hermes' `run`. */
 static void list_flags(const struct hermes_profile *profile, struct words *flags)
 {
-    YAML_EACH (volume, terminal_node(profile, "docker_volumes"))
-        if (is_literal(volume) && strchr(volume->text, ':'))
-            WORDS_ADD(flags, "-v", volume->text);
-    YAML_EACH (variable, terminal_node(profile, "docker_env"))
-        if (variable->key && is_literal(variable))
-            words_printf(flags, "--env=%s=%s", variable->key->text, variable->text);
+    AUTO_JSON *volumes = terminal_setting(profile, "docker_volumes", "TERMINAL_DOCKER_VOLUMES");
+    JSON_EACH (volume, volumes)
+        if (cJSON_IsString(volume) && strchr(volume->valuestring, ':'))
+            WORDS_ADD(flags, "-v", volume->valuestring);
 
+    AUTO_JSON *variables = terminal_setting(profile, "docker_env", "TERMINAL_DOCKER_ENV");
+    JSON_EACH (variable, variables)
+        if (cJSON_IsString(variable) && variable->string && *variable->string)
+            words_printf(flags, "--env=%s=%s", variable->string, variable->valuestring);
+
+    AUTO_JSON *words = terminal_setting(profile, "docker_extra_args", "TERMINAL_DOCKER_EXTRA_ARGS");
     AUTO_WORDS extra = {0};
-    YAML_EACH (word, terminal_node(profile, "docker_extra_args")) {
-        if (!is_literal(word))
+    JSON_EACH (word, words) {
+        if (!cJSON_IsString(word))
             return;
-        WORDS_ADD(&extra, word->text);
+        WORDS_ADD(&extra, word->valuestring);
     }
     words_add_all(flags, words_list(&extra));
 }
@@ -77,15 +91,35 @@ static bool read_refusal(const char *path, struct buf *text, long long *minutes)
     return true;
 }
 
-static bool check_calls(const struct hermes_profile *profile, struct error *error)
+/* A gateway that this profile starts makes the containers of all that it serves, by this profile's
+ * rules. */
+static bool check_containers(const struct hermes_profiles *profiles,
+                             const struct hermes_profile *starter, struct error *error)
 {
-    AUTO_WORDS flags = {0};
+    PROFILE_EACH (served, profiles) {
+        AUTO_WORDS flags = {0};
+        if (served != starter && !(served->shares_gateway && starter->shares_gateway))
+            continue;
+        list_flags(served, &flags);
+        if (!wrapper_would_run(words_list(&flags), error))
+            return served == starter
+                       ? fail_in(error, "it would refuse to make a container")
+                       : fail_in(error,
+                                 "in a gateway that this profile starts, it would refuse "
+                                 "to make a container for the profile %s",
+                                 served->name);
+    }
+    return true;
+}
+
+static bool check_calls(const struct hermes_profiles *profiles,
+                        const struct hermes_profile *profile, struct error *error)
+{
     AUTO_WORDS kept = {0};
     AUTO_BUF text = {0};
     long long minutes;
-    list_flags(profile, &flags);
-    if (!wrapper_would_run(words_list(&flags), error))
-        return fail_in(error, "it would refuse to make a container");
+    if (!check_containers(profiles, profile, error))
+        return false;
 
     refusals_list(&kept);
     for (names path = words_list(&kept); *path; path++)
@@ -127,8 +161,10 @@ static void recall_left_out(void)
     }
 }
 
-static void check_profile(const struct hermes_profile *profile, bool is_current)
+static void check_profile(const struct hermes_profiles *profiles,
+                          const struct hermes_profile *profile)
 {
+    bool is_current = profile == profiles->items;
     struct error error;
     AUTO_STRING *whose =
         is_current ? string_copy("") : string_format(", in the profile %s", profile->name);
@@ -142,7 +178,7 @@ static void check_profile(const struct hermes_profile *profile, bool is_current)
     profile_enter(profile);
     doctor_note(check_settings(profile, is_current, &error), routed, &error);
     if (profile_names_wrapper(profile) &&
-        doctor_note(check_calls(profile, &error), accepted, &error))
+        doctor_note(check_calls(profiles, profile, &error), accepted, &error))
         recall_last_refusal();
     recall_left_out();
     profile_leave(profile);
@@ -166,7 +202,7 @@ bool doctor_check_hermes(const struct variables *shell)
 
     PROFILE_EACH (profile, &profiles)
         if (profile->tie)
-            check_profile(profile, profile == profiles.items);
+            check_profile(&profiles, profile);
         else if (!profile_check_own(profile, &error))
             doctor_remark("the profile %s shares no gateway with this one, and does not use the "
                           "proxy; " ENABLE " with HERMES_HOME=%s sets that up",

@@ -414,7 +414,7 @@ static bool disable(UNUSED const struct arguments *arguments, UNUSED const char 
                     struct error *error)
 {
     AUTO_VARIABLES shell = {0};
-    AUTO_HERMES_PROFILES profiles = {0};
+    AUTO_HERMES_PROFILES profiles = {.skips_broken = true};
     AUTO_WORDS others = {0};
     variables_add_environment(&shell, (names)environ);
     if (!hermes_profiles_load(&profiles, &shell, error))

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "cli/hermes_gateway.h"
+#include "cli/terminal.h"
 #include "config/dotenv.h"
 #include "config/state.h"
 #include "config/values.h"
@@ -39,6 +40,14 @@ static void free_files(struct hermes_files *files)
     free(files->config_path);
     variables_free(&files->dotenv);
     hermes_settings_free(&files->config);
+}
+
+static void free_profile(struct hermes_profile *profile)
+{
+    free_files(&profile->own);
+    free_files(&profile->managed);
+    free(profile->state);
+    json_release(&profile->gateway);
 }
 
 static bool load_profile(struct hermes_profile *profile, struct error *error)
@@ -115,8 +124,10 @@ static void find_ties(struct hermes_profiles *profiles, const char *root)
     struct hermes_profile *current = profiles->items;
     bool shares = sharing(profiles, current);
     current->tie = "it is the current profile";
+    current->shares_gateway = shares;
     for (struct hermes_profile *other = current + 1; other < current + profiles->count; other++) {
         other->tie = shares ? sharing(profiles, other) : NULL;
+        other->shares_gateway = other->tie;
         if (!other->tie && string_is(current->home, root) && is_active(root, other))
             other->tie = "it is the one that `hermes profile use` has chosen";
     }
@@ -134,8 +145,12 @@ bool hermes_profiles_load(struct hermes_profiles *profiles, const struct variabl
         struct hermes_profile *profile = &profiles->items[profiles->count++];
         *profile = (struct hermes_profile){string_is(*home, root) ? "default" : path_name(*home),
                                            *home, .shell = shell};
-        if (!load_profile(profile, error))
+        if (load_profile(profile, error))
+            continue;
+        if (!profiles->skips_broken || profile == profiles->items)
             return false;
+        say("the profile %s is left as it is: %s", profile->name, error->text);
+        free_profile(&profiles->items[--profiles->count]);
     }
     find_ties(profiles, root);
     return true;
@@ -143,13 +158,8 @@ bool hermes_profiles_load(struct hermes_profiles *profiles, const struct variabl
 
 void hermes_profiles_free(struct hermes_profiles *profiles)
 {
-    for (size_t i = 0; i < profiles->count; i++) {
-        struct hermes_profile *profile = &profiles->items[i];
-        free_files(&profile->own);
-        free_files(&profile->managed);
-        free(profile->state);
-        json_release(&profile->gateway);
-    }
+    for (size_t i = 0; i < profiles->count; i++)
+        free_profile(&profiles->items[i]);
     free(profiles->items);
     words_free(&profiles->homes);
 }

@@ -24,12 +24,15 @@ struct hermes_profile {
 
     /* Why its settings bear on the current profile's protection; or NULL. */
     const char *tie;
+    bool shares_gateway; /* with the current profile; for that one, with any */
 };
 
 struct hermes_profiles {
     struct hermes_profile *items; /* the current one, that of HERMES_HOME, is the first */
     size_t count;
     struct words homes;
+    bool skips_broken; /* set by the caller: another profile whose files cannot be read is left out
+                        */
 };
 
 #define AUTO_HERMES_PROFILES CLEANUP(hermes_profiles_free) struct hermes_profiles

@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/mask.h"
 #include "cli/command.h"
 #include "cli/launch.h"
 #include "cli/terminal.h"
 #include "config/values.h"
+#include "proxy/daemon/disguise.h"
 #include "proxy/daemon/worker.h"
 #include "sandbox-glue/engine.h"
 #include "sandbox-glue/inside.h"
@@ -47,6 +49,7 @@ static int execute(const struct command *command, char **argv)
     struct error error;
     int code = EXIT_DONE;
 
+    mask_by_daemon = disguise_message;
     bool succeeded = arguments_parse(command, (names)argv, &arguments, &error);
     if (command->runs_command)
         hide_arguments(argv);

@@ -317,7 +317,7 @@ static bool read_vault_flags(const struct arguments *arguments, enum vault_wish 
 }
 
 /* As a child, so that the daemon inherits neither our arguments nor the keys that we have read. */
-static bool restart_daemon(struct error *error)
+static bool restart_daemon(bool is_saved, struct error *error)
 {
     AUTO_BUF said = {0};
     struct child restart = {NAMES("hermes-egress", "restart"), .program = platform_own_image()};
@@ -328,7 +328,8 @@ static bool restart_daemon(struct error *error)
     struct error cause = *error;
     struct bytes reason = bytes_of(cause.text);
     bytes_skip(&reason, "hermes-egress: ");
-    return fail(error, "the setup is saved, but the restart failed: %.*s", BYTES_ARG(reason));
+    return fail(error, "%sthe restart failed: %.*s", is_saved ? "the setup is saved, but " : "",
+                BYTES_ARG(reason));
 }
 
 static bool run_setup(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
@@ -349,16 +350,19 @@ static bool run_setup(const struct arguments *arguments, UNUSED int *exit_code, 
                    ? fail_usage(error, "--rotate-tokens replaces every token and changes nothing "
                                        "else; give the other flags in a run of their own")
                    : setup_rotate_tokens(asks, flag_value(arguments, "--grace"), error) &&
-                         (!restarts || restart_daemon(error));
+                         (!restarts || restart_daemon(true, error));
     if (flag_given(arguments, "--grace"))
         return fail_usage(error, "--grace goes with --rotate-tokens");
 
+    /* A daemon of an earlier release would reject what only this one knows. */
+    if (restarts && daemon_is_outdated() && !restart_daemon(false, error))
+        return false;
     if (!survey(&setup, error) || (only.count && !choose_only(&setup, words_list(&only), error)) ||
         (asks && !interview(&setup, !only.count, error)) || !carry_out(&setup, error))
         return false;
     print_summary(&setup, restarts);
     fflush(stdout);
-    return !restarts || restart_daemon(error);
+    return !restarts || restart_daemon(true, error);
 }
 
 const struct command setup_command = {

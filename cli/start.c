@@ -1,6 +1,7 @@
 /* `start` and `restart`: turning this process, or a child of it, into the supervisor. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@
 enum { REPORT_FD = 3 };
 
 struct wishes {
-    bool replaces, tolerates_taken_port;
+    bool replaces, tolerates_taken_port, detaches;
 };
 
 static bool is_harmless(struct bytes name)
@@ -104,13 +105,20 @@ static bool await_turn(struct wishes wishes, struct error *error)
     return presence_fail_taken(error);
 }
 
+/* Otherwise a command that the user has interrupted would take effect later. */
+static bool check_still_wanted(struct wishes wishes, struct error *error)
+{
+    return !wishes.detaches || poll(&(struct pollfd){.fd = REPORT_FD}, 1, 0) <= 0 ||
+           fail(error, "the command was interrupted");
+}
+
 static bool prepare(struct launch *launch, struct wishes wishes, struct error *error)
 {
     state_path(STATE_FOLDER); /* while the variables that name it are still there */
     move_environment(&launch->shell);
     launch->tolerates_taken_port = wishes.tolerates_taken_port;
     if (!await_turn(wishes, error) || !(launch->snapshot = snapshot_load(&launch->shell, error)) ||
-        !load_authority(launch, error))
+        !check_still_wanted(wishes, error) || !load_authority(launch, error))
         return false;
 
     AUTO_WORDS warnings = {0};
@@ -151,12 +159,12 @@ static void report_here(const struct error *error)
         platform_announce_readiness();
 }
 
-static bool serve(struct wishes wishes, bool detaches)
+static bool serve(struct wishes wishes)
 {
-    struct launch launch = {.started = detaches ? report : report_here};
+    struct launch launch = {.started = wishes.detaches ? report : report_here};
     struct error error = {0};
     umask(077);
-    if (prepare(&launch, wishes, &error) && (!detaches || leave_terminal(&error)))
+    if (prepare(&launch, wishes, &error) && (!wishes.detaches || leave_terminal(&error)))
         return supervisor_run(&launch);
 
     launch.started(&error);
@@ -178,7 +186,8 @@ static bool spawn(struct wishes wishes, struct error *error)
         setsid();
         dup3(ends[1], REPORT_FD, O_CLOEXEC);
         platform_close_from(REPORT_FD + 1);
-        exit(!serve(wishes, true));
+        wishes.detaches = true;
+        exit(!serve(wishes));
     }
 
     AUTO_FD reports = ends[0];
@@ -238,7 +247,7 @@ static bool start(const struct arguments *arguments, UNUSED int *exit_code, stru
     else if (!flag_given(arguments, "--foreground"))
         return start_detached(wishes, error);
 
-    bool served = serve(wishes, false);
+    bool served = serve(wishes);
     *error = foreground_error;
     return served || (error->number == EROFS &&
                       fail_in(error, "to serve from a read-only state folder, add --read-only"));
@@ -249,7 +258,8 @@ static bool restart(UNUSED const struct arguments *arguments, UNUSED int *exit_c
 {
     /* A daemon that `run` started without its port is restarted in the same way. */
     AUTO_JSON *status = daemon_status(false, error);
-    return start_detached((struct wishes){true, json_text(status, "listen_error")}, error);
+    return start_detached(
+        (struct wishes){true, .tolerates_taken_port = json_text(status, "listen_error")}, error);
 }
 
 const struct command start_command = {

@@ -147,8 +147,17 @@ static bool add_holder(const cJSON *status, struct token_store *edits, struct er
            change_files(NULL, edits, false, error);
 }
 
-/* A daemon that dies meanwhile may have done it. */
-static bool remove_holder(const cJSON *status, const char *name, struct error *error)
+/* Whether the daemon that had this status has ended, or has been replaced. */
+static bool has_gone(const cJSON *status)
+{
+    struct error unreachable;
+    AUTO_JSON *now = daemon_status(false, &unreachable);
+    return now && json_number(now, "pid") != json_number(status, "pid");
+}
+
+/* A running daemon is asked without waiting for the turn, which a slow key command may be holding
+ * up. One that goes meanwhile may have done it. */
+static bool remove_holder(const cJSON *status, const char *name, bool has_turn, struct error *error)
 {
     AUTO_TOKEN_EDITS edits = {0};
     AUTO_BUF request = {0};
@@ -156,8 +165,11 @@ static bool remove_holder(const cJSON *status, const char *name, struct error *e
     wire_put_text(&request, name);
     if (asks_daemon && control_call(CONTROL_REVOKE, &request, NULL, error))
         return true;
-    return (!asks_daemon || error->number == ESRCH) &&
-           change_files(name, &edits, asks_daemon, error);
+    if (asks_daemon && !has_gone(status))
+        return false;
+
+    AUTO_FD turn = has_turn ? -1 : state_await_turn(error);
+    return (has_turn || turn >= 0) && change_files(name, &edits, asks_daemon, error);
 }
 
 static bool read_handout(const struct arguments *arguments, const cJSON *status, const char *name,
@@ -208,7 +220,7 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
         return true;
     }
     struct error undo_error;
-    return !remove_holder(status, name, &undo_error) && fail_in(error, "%s", undo_error.text);
+    return !remove_holder(status, name, true, &undo_error) && fail_in(error, "%s", undo_error.text);
 }
 
 static bool print_again(const struct arguments *arguments, const char *name, struct error *error)
@@ -244,9 +256,8 @@ static bool print_again(const struct arguments *arguments, const char *name, str
 static bool revoke_tokens(UNUSED const struct arguments *arguments, const char *name,
                           struct error *error)
 {
-    AUTO_FD turn = state_await_turn(error);
-    AUTO_JSON *status = turn >= 0 && presence_find() ? daemon_status(false, error) : NULL;
-    if (turn < 0 || !remove_holder(status, name, error))
+    AUTO_JSON *status = presence_find() ? daemon_status(false, error) : NULL;
+    if (!remove_holder(status, name, false, error))
         return false;
     printf("The tokens of %s are revoked, and the streams that used them have ended.\n", name);
     return true;

@@ -285,3 +285,35 @@ def test_a_files_name_in_a_refusal_does_not_act_on_the_terminal(egress, root):
     Wrapper(egress, "").refusal("run", f"-v{file.parent}:/p", "any")
 
     assert "project/?[2Jkey" in egress("doctor", code=1).stdout
+
+
+def test_a_served_profiles_mounts_are_judged_by_the_rules_of_each_starter(egress, root, work):
+    (keys := egress.home / ".ssh").mkdir()
+    set_up(work, {"terminal": {"backend": "docker", "docker_volumes": [f"{keys}:/m"]}})
+    (work / "egress").mkdir(0o700)
+    lifted = {"listen": [], "sandbox": {"unsafe_mounts": [str(keys)]}}
+    (work / "egress/egress.yaml").write_text(yaml.safe_dump(lifted))
+    egress("hermes", "enable", "--yes")
+
+    found = faults(egress)
+
+    assert list(found) == [ACCEPTED]
+    assert "for the profile work" in found[ACCEPTED]
+
+
+def test_mounts_that_a_profile_sets_in_dotenv_are_judged_too(egress, root, work):
+    egress("hermes", "enable", "--yes")
+    with (work / ".env").open("a") as file:
+        file.write(f"TERMINAL_DOCKER_VOLUMES='{json.dumps([f'{root}:/m'])}'\n")
+
+    assert "would refuse" in faults(egress)[ACCEPTED + IN_WORK]
+
+
+def test_a_broken_profile_does_not_keep_the_others_from_being_disabled(egress, root, work):
+    before = hermes_files(root)
+    egress("hermes", "enable", "--yes")
+    (set_up(root / "profiles/old", {}) / "config.yaml").write_text("a: [")
+
+    assert "the profile old is left as it is" in egress("hermes", "disable").stderr
+
+    assert hermes_files(root).items() >= before.items()

@@ -66,6 +66,43 @@ def test_an_edit_while_a_start_waits_for_a_key_is_in_force_when_it_ends(egress, 
     assert not is_served(egress, DOCS)
 
 
+@contextmanager
+def held_up_by_a_key(egress, command: str):
+    """Yields that command and a minted token. The key's program waits for the block to end."""
+    gate = egress.home / "gate"
+    fetch = ["sh", "-c", f"[ -p {gate} ] && cat {gate}; echo $STORED"]
+    credentials = {"ACME_KEY": ACME | {"source": {"command": fetch}}}
+    egress.serve({"STORED": ACME_KEY}, credentials=credentials)
+    token = json.loads(egress("token", "mint", "ci", "--json").stdout)["ACME_KEY"]
+    os.mkfifo(gate)
+    running = egress.spawn(command)
+    with gate.open("w"):
+        gate.unlink()
+        yield running, token
+
+
+@pytest.mark.parametrize("command", ["reload", "restart"])
+def test_a_revocation_does_not_wait_for_a_slow_key(egress, command):
+    with held_up_by_a_key(egress, command) as (slow, token):
+        egress("token", "revoke", "ci")
+        assert slow.process.poll() is None
+        assert egress.proxy().get(f"https://{API}/", bearer(token)).status == 401
+
+    assert slow.wait() == 0
+    assert egress.proxy().get(f"https://{API}/", bearer(token)).status == 401
+
+
+def test_an_interrupted_restart_does_not_undo_a_later_stop(egress):
+    with held_up_by_a_key(egress, "restart") as (restart, _):
+        family = family_of(restart.process.pid)
+        restart.process.send_signal(signal.SIGINT)
+        restart.process.wait(PATIENCE)
+        egress("stop")
+
+    wait_until_gone(*family)
+    assert not egress.status()["running"]
+
+
 def test_a_run_during_a_restart_waits_for_it(egress, proxy, upstream):
     restart = begin_restart(egress, proxy, upstream)
 

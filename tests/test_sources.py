@@ -213,6 +213,26 @@ def test_a_key_that_we_hold_or_held_is_masked_whatever_its_shape(egress, upstrea
     assert key not in all_that_is_told(egress)
 
 
+def test_other_commands_mask_a_key_that_only_the_daemon_has_held(egress, home):
+    key = SHAPELESS["of plain words"]
+    fetch = write_script(home / "fetch", f"echo {key}")
+    egress.serve(credentials=acme({"command": [fetch]}, optional=True))
+    write_script(home / "fetch", f"echo rejected {key} >&2; exit 1")
+
+    for command in ("restart", "status"):
+        done = egress(command)
+        assert "rejected ***" in done.stdout + done.stderr
+        assert key not in done.stdout + done.stderr
+
+
+def test_a_plain_word_that_stands_for_a_key_is_not_masked(egress, home):
+    fetch = write_script(home / "fetch", "echo ask ollama.test >&2; exit 1")
+    egress.write_keys(LOCAL="ollama")
+    egress.configure(credentials={"LOCAL": {"hosts": [DOCS]}} | acme({"command": [fetch]}))
+
+    assert "ask ollama.test" in egress("start", code=1).stderr
+
+
 def test_a_key_is_masked_in_the_complaint_of_another_keys_command(egress, home):
     key = SHAPELESS["of plain words"]
     fetch = write_script(home / "fetch", f"echo {ACME_KEY}")

@@ -65,6 +65,8 @@ void complaint_quote(struct bytes complaint, struct bytes secret, struct buf *ou
     AUTO_BUF masked = GUARDED_BUF;
     buf_add(&masked,
             secret.len ? bytes_first(complaint, bytes_find(complaint, secret)) : complaint);
+    if (mask_by_daemon)
+        mask_by_daemon(&masked);
     mask_keys(masked.data, buf_len(&masked));
 
     struct bytes rest = buf_view(&masked);

@@ -187,12 +187,18 @@ static enum outcome poll_failed(UNUSED struct caller *caller)
     return crew_is_current() ? FAILED : PENDING;
 }
 
+/* During a restart, the old daemon may still carry streams of those tokens. */
+static enum outcome poll_revoked(struct caller *caller)
+{
+    return presence_find() ? PENDING : poll_crew(caller);
+}
+
 static void on_revoked(struct waiter *waiter, const struct error *error)
 {
     struct caller *caller = OWNER(waiter, struct caller, change);
     if (error)
         caller->error = *error;
-    conclude(caller, wait_for(caller, error ? poll_failed : poll_crew));
+    conclude(caller, wait_for(caller, error ? poll_failed : poll_revoked));
 }
 
 static void on_changed(struct waiter *waiter, const struct error *error)

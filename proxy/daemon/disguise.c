@@ -42,6 +42,16 @@ bool disguise_request(const char *sandbox, names texts, struct disguise *out, st
            fail(error, "the running daemon is another release; run `hermes-egress restart`");
 }
 
+void disguise_message(struct buf *text)
+{
+    AUTO_DISGUISE disguise = {0};
+    struct error no_daemon;
+    if (!disguise_request(NULL, NAMES(buf_string(text)), &disguise, &no_daemon))
+        return;
+    buf_free(text);
+    buf_add_text(text, *words_list(&disguise.texts));
+}
+
 static bool replace_all(struct buf *text, struct bytes key, const char *token)
 {
     if (key.len < SHORTEST_SOUGHT_KEY || bytes_find(buf_view(text), key) == NOT_FOUND)

@@ -23,5 +23,8 @@ MUST_CHECK bool disguise_request(const char *sandbox, names texts, struct disgui
                                  struct error *error);
 void disguise_free(struct disguise *disguise);
 
+/* Replaces the keys that a running daemon has by a mark. Without a daemon it changes nothing. */
+void disguise_message(struct buf *text);
+
 /* For the supervisor. */
 MUST_CHECK bool disguise_serve(struct wire *request, struct buf *reply, struct error *error);

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "base/mask.h"
 #include "base/platform.h"
 #include "config/state.h"
 #include "proxy/daemon/audit_log.h"
@@ -208,6 +209,7 @@ bool supervisor_run(struct launch *launch)
     supervisor.shell = launch->shell;
     supervisor.authority = launch->authority;
     self.launch = launch;
+    mask_by_daemon = NULL;
     self.progress = TASK(on_progress, NULL);
 
     platform_allow_many_descriptors();

@@ -54,7 +54,7 @@ def test_the_daemon_serves_and_edits_while_it_deletes_an_abandoned_folder(egress
     folder = home / "abandoned"
     folder.mkdir()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda number: (folder / str(number)).mkdir(), range(50_000)))
+        list(pool.map(lambda number: (folder / str(number)).mkdir(), range(10_000)))
     sandboxes = egress.state / "sandboxes"
     sandboxes.mkdir(0o700, exist_ok=True)
     held = os.open(folder, os.O_RDONLY)

@@ -2,8 +2,8 @@
 
 import json
 import os
+import re
 import secrets
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -36,11 +36,10 @@ def crash(egress) -> None:
     wait_until_gone(*family)
 
 
-def test_a_released_file_opens_whole_and_loses_nothing_to_an_edit(configured, clock):
-    released = holders(RELEASED)
-    clock.shift(int(released["brief"]["expires"] / 1000 - time.time()) - 6000, wall_only=True)
-    configured.environment |= clock.environment
-    file = Path(shutil.copy(RELEASED, configured.state))
+def test_a_released_file_opens_whole_and_loses_nothing_to_an_edit(configured):
+    file, in_an_hour = configured.state / "tokens.json", int(time.time() + 3600) * 1000
+    file.write_text(re.sub(r'(?<=":\t)\d{13}', str(in_an_hour), RELEASED.read_text()))
+    released = holders(file)
     present = [released[name]["tokens"]["ACME_KEY"] for name in ("ci", "brief")]
     retiring = [entry["token"] for entry in released["ci"]["retiring"]]
 

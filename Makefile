@@ -17,16 +17,18 @@ LANGUAGE   = -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
 COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBS       = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 
-# From the top down: a layer includes only from itself and those after it.
-LAYERS  := cli sandbox-glue proxy/daemon proxy/relay proxy/policy proxy/http proxy/net ca tokens \
-           config base
-FOLDERS := $(LAYERS) sandbox-glue/stream
-SOURCES := $(filter-out cli/main.c,$(wildcard $(FOLDERS:%=%/*.c)))
+# From the top down: a folder includes only from itself and from those after it.
+LAYERS  := cli $(addprefix cli/,commands doctor hermes setup audit common output) \
+           $(addprefix sandbox-glue/,docker_wrapper backends engine launch workspace helper link) \
+           $(addprefix proxy/,supervisor worker loader ipc confine relay policy http net) \
+           ca tokens/store tokens/kinds tokens/sources tokens config state base
+SOURCES := $(filter-out cli/main.c sandbox-glue/helper/%,$(wildcard $(LAYERS:%=%/*.c)))
 HELPER  := $(wildcard sandbox-glue/helper/*.c) proxy/net/descriptors.c base/platform_linux.c \
-           $(addprefix sandbox-glue/,keeper.c doorway.c stream/mux.c stream/duct.c stream/notes.c)
+           $(addprefix sandbox-glue/link/,listener_holder.c loopback_listeners.c mux.c \
+                                          mux_stream.c control_messages.c)
 UNITS   := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-C_FILES := $(wildcard $(FOLDERS:%=%/*.[ch]) sandbox-glue/helper/*.[ch] tests/unit/*.[ch] \
-                      tests/fuzz/*.[ch] tests/programs/*.c bench/*.[ch] packaging/*.[ch])
+C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
+                      tests/programs/*.c bench/*.[ch] packaging/*.[ch])
 VENV    := build/venv/bin
 
 .PHONY: all libraries sanitized units test test-upgrade demo lint format clean

@@ -1,7 +1,7 @@
 /* Listing a folder. */
 #pragma once
 
-#include "base/words.h"
+#include "base/strvec.h"
 
 /* Adds the path of each entry whose name does not start with a dot, in the order of the names, in
  * which 1.9 comes before 1.10. A folder that cannot be read has none. */

@@ -5,7 +5,7 @@
 #include <cJSON.h>
 
 #include "base/error.h"
-#include "base/words.h"
+#include "base/strvec.h"
 
 #define AUTO_JSON CLEANUP(json_release) cJSON
 

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/words.h"
+#include "base/strvec.h"
 
 /* What the child gets as one of its descriptors. A zeroed one is inherited, or absent. */
 struct child_fd {

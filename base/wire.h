@@ -3,7 +3,7 @@
  * once, with wire_done(), before anything is done with it. */
 #pragma once
 
-#include "base/words.h"
+#include "base/strvec.h"
 
 void wire_put_number(struct buf *out, uint64_t value);
 void wire_put_bytes(struct buf *out, struct bytes data);

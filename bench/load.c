@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/platform.h"
-#include "base/words.h"
+#include "base/strvec.h"
 #include "bench/errand.h"
 #include "proxy/net/dial.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/words.h"
+#include "base/strvec.h"
 #include "proxy/net/tls.h"
 #include "proxy/relay/h2_side.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "base/platform.h"
-#include "base/words.h"
+#include "base/strvec.h"
 #include "bench/talk.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/sockets.h"

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "ca/openssl.h"
-#include "config/state.h"
+#include "state/folder.h"
 
 #define CA_LIFETIME DAYS(3650)
 #define BACKDATING  DAYS(2) /* for clients whose clock is slow */

@@ -7,7 +7,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "ca/openssl.h"
-#include "config/state.h"
+#include "state/folder.h"
 
 #define LARGEST_BUNDLE (8 * MIB)
 

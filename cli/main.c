@@ -4,16 +4,16 @@
 #include <unistd.h>
 
 #include "base/mask.h"
-#include "cli/command.h"
-#include "cli/launch.h"
-#include "cli/terminal.h"
+#include "cli/common/command.h"
+#include "cli/setup/first_run.h"
+#include "cli/output/terminal.h"
 #include "config/values.h"
-#include "proxy/daemon/disguise.h"
-#include "proxy/daemon/worker.h"
-#include "sandbox-glue/engine.h"
-#include "sandbox-glue/inside.h"
-#include "sandbox-glue/stream/bridge.h"
-#include "sandbox-glue/stream/carrier.h"
+#include "proxy/ipc/tokenize.h"
+#include "proxy/worker/worker.h"
+#include "sandbox-glue/engine/engine.h"
+#include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/engine/exec_transport.h"
 
 static void print_overview(FILE *to)
 {

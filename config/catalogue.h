@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/host.h"
-#include "base/words.h"
+#include "base/strvec.h"
 
 /* Where in a request a key may stand. In a pattern, {} is the key. */
 struct places {

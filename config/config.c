@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "config/compatibility.h"
 #include "config/schema.h"
-#include "config/state.h"
+#include "state/folder.h"
 #include "config/values.h"
 
 static bool read_version(struct reader *reader, const struct yaml *node, UNUSED void *target)

@@ -2,7 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
-#include "config/state.h"
+#include "state/folder.h"
 
 static const char starting_text[] =
     "# The policy of hermes-egress. After an edit, run `hermes-egress reload`.\n"

@@ -3,7 +3,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/folder.h"
-#include "config/state.h"
+#include "state/folder.h"
 
 bool hermes_settings_load(struct hermes_settings *settings, struct error *error)
 {

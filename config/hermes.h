@@ -1,7 +1,7 @@
 /* Where Hermes keeps its profiles, and its config.yaml, of which we read a few settings. */
 #pragma once
 
-#include "base/words.h"
+#include "base/strvec.h"
 #include "config/yaml.h"
 
 struct hermes_settings {

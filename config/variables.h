@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/words.h"
+#include "base/strvec.h"
 
 struct variables {
     struct buf entries;

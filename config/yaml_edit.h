@@ -4,7 +4,7 @@
  * as one line of YAML, which fits both block and flow style. */
 #pragma once
 
-#include "base/words.h"
+#include "base/strvec.h"
 #include "config/yaml.h"
 
 struct yaml_text {

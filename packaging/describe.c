@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cli/command.h"
-#include "sandbox-glue/backend.h"
+#include "cli/common/command.h"
+#include "sandbox-glue/backends/backend.h"
 
 #define FLAG_EACH(each, command)                                                                   \
     for (const struct flag *(each) = (command)->flags; (each) && (each)->name; (each)++)

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/encoding.h"
-#include "base/words.h"
+#include "base/strvec.h"
 #include "proxy/http/body_reader.h"
 
 enum { STEPS_BETWEEN_PAUSES = 16 };

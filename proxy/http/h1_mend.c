@@ -1,6 +1,6 @@
 #include "proxy/http/h1_mend.h"
 
-#include "base/words.h"
+#include "base/strvec.h"
 
 #define UNCERTAIN MALFORMED("a field that says how to read its body is damaged")
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/words.h"
+#include "base/strvec.h"
 
 enum { FIELD_OVERHEAD = 4 }; /* what a field costs in HTTP/1.1, so that one limit serves both */
 enum { USUAL_HEAD = 1000 };  /* room for it at once saves growing and wiping twice */

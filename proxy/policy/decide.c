@@ -4,7 +4,7 @@
 #include "proxy/policy/issuing_routes.h"
 #include "proxy/policy/places.h"
 #include "proxy/policy/scope.h"
-#include "proxy/policy/token_desk.h"
+#include "proxy/policy/oauth_emulator.h"
 
 static bool is_granted(const struct rule *rule, const struct bearer *bearer)
 {

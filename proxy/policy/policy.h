@@ -7,7 +7,7 @@
 #include "base/secret.h"
 #include "base/table.h"
 #include "config/config.h"
-#include "proxy/policy/shared_needles.h"
+#include "proxy/policy/shared_patterns.h"
 #include "proxy/policy/token_index.h"
 
 struct grant {

@@ -1,6 +1,6 @@
 #include "proxy/policy/signing.h"
 
-#include "tokens/aws.h"
+#include "tokens/kinds/aws.h"
 
 #define PAYLOAD_HASH  "X-Amz-Content-Sha256"
 #define DATE          "X-Amz-Date"

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/table.h"
-#include "base/words.h"
+#include "base/strvec.h"
 
 /* Whom `token mint` made some of the shared listener's tokens for. */
 struct bearer {

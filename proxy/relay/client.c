@@ -4,7 +4,7 @@
 
 #include "base/encoding.h"
 #include "proxy/policy/decide.h"
-#include "proxy/relay/doors.h"
+#include "proxy/relay/transparent_listeners.h"
 #include "proxy/relay/leaves.h"
 #include "proxy/relay/relay.h"
 

@@ -4,7 +4,7 @@
 
 #include "proxy/policy/audit.h"
 #include "proxy/policy/decide.h"
-#include "proxy/policy/sieve.h"
+#include "proxy/policy/response_scrubber.h"
 #include "proxy/relay/exchange.h"
 #include "proxy/relay/permits.h"
 #include "proxy/relay/pool.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "proxy/policy/inject.h"
-#include "proxy/policy/token_desk.h"
+#include "proxy/policy/oauth_emulator.h"
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/parent.h"
 #include "proxy/relay/relay.h"

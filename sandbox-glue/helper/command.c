@@ -12,9 +12,9 @@
 
 #include "base/platform.h"
 #include "sandbox-glue/helper/helper.h"
-#include "sandbox-glue/inside.h"
-#include "sandbox-glue/stream/mux.h"
-#include "sandbox-glue/stream/protocol.h"
+#include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/mux.h"
+#include "sandbox-glue/link/protocol.h"
 
 enum { MOST_SWEEPS = 200, SWEEP_PAUSE_US = 2000 };
 

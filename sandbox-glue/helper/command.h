@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "sandbox-glue/helper/order.h"
+#include "sandbox-glue/helper/exec_request.h"
 
 struct command {
     pid_t pid;

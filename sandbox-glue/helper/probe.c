@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "proxy/net/link_protocol.h"
-#include "sandbox-glue/helper/enclosure.h"
+#include "sandbox-glue/helper/network_namespace.h"
 #include "sandbox-glue/helper/helper.h"
 
 static char text[MIB];

@@ -10,15 +10,15 @@
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "sandbox-glue/doorway.h"
+#include "sandbox-glue/link/loopback_listeners.h"
 #include "sandbox-glue/helper/command.h"
-#include "sandbox-glue/helper/enclosure.h"
-#include "sandbox-glue/helper/gateway.h"
+#include "sandbox-glue/helper/network_namespace.h"
+#include "sandbox-glue/helper/forwarder.h"
 #include "sandbox-glue/helper/helper.h"
-#include "sandbox-glue/inside.h"
-#include "sandbox-glue/keeper.h"
-#include "sandbox-glue/stream/mux.h"
-#include "sandbox-glue/stream/protocol.h"
+#include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/listener_holder.h"
+#include "sandbox-glue/link/mux.h"
+#include "sandbox-glue/link/protocol.h"
 
 enum { LAST_TURNS = 100, LAST_TURN_MS = 10 };
 

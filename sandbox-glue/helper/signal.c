@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "sandbox-glue/helper/helper.h"
-#include "sandbox-glue/inside.h"
+#include "sandbox-glue/link/inside.h"
 
 enum { SEARCHES = 100, SEARCH_PAUSE_US = 20000 };
 

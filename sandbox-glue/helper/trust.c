@@ -9,7 +9,7 @@
 
 #include "proxy/net/link_protocol.h"
 #include "sandbox-glue/helper/helper.h"
-#include "sandbox-glue/inside.h"
+#include "sandbox-glue/link/inside.h"
 
 #define DEBIAN_STORE_FOLDER "/etc/ssl/certs"
 

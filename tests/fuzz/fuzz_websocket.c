@@ -1,7 +1,7 @@
 /* WebSocket frames: any split gives the same frames; and behind the sieve they keep their places
  * and sizes, and no message holds the key, however it was fragmented. */
 #include "proxy/http/websocket.h"
-#include "sieves.h"
+#include "scrubbers.h"
 
 enum { IS_SIFTED = 1 };
 

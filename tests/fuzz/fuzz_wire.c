@@ -1,7 +1,7 @@
 /* Messages between our processes. Whatever a worker puts in an audit record makes one line of JSON
  * under its own sandbox's name; and what is read can be packed again without change. */
 #include "fuzz.h"
-#include "proxy/daemon/messages.h"
+#include "proxy/ipc/messages.h"
 #include "proxy/policy/audit.h"
 
 static bool is_safe_to_show(int c)

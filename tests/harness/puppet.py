@@ -12,7 +12,7 @@ from harness.waiting import wait_for
 
 CHANNEL = 3  # a worker's descriptor for the supervisor
 
-# What a worker says, as in proxy/daemon/messages.h.
+# What a worker says, as in proxy/ipc/messages.h.
 CONFIRM, WANT_LEAF, WANT_ADDRESSES, AUDIT, LINKED, PONG, WANT_PERMIT, CONFINED = range(8)
 
 

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "ca/authority.h"
-#include "config/state.h"
+#include "state/folder.h"
 #include "unit.h"
 
 static void make_authority(void)

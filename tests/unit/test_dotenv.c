@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "config/dotenv.h"
-#include "config/state.h"
+#include "state/folder.h"
 #include "unit.h"
 
 #define UNSET "(unset)"

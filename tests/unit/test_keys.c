@@ -1,5 +1,5 @@
 /* What sources give as AWS keys, and what a key remembers of those before it. */
-#include "tokens/aws.h"
+#include "tokens/kinds/aws.h"
 #include "unit.h"
 
 static bool read_aws(const char *text, const char *profile, struct key *key, struct error *error)

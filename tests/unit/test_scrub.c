@@ -4,7 +4,7 @@
 #include <zlib.h>
 
 #include "base/encoding.h"
-#include "proxy/policy/sieve.h"
+#include "proxy/policy/response_scrubber.h"
 #include "unit.h"
 
 #define KEY      "sk-0123456789abcdef"

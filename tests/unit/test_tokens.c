@@ -1,9 +1,9 @@
 /* Tokens, the file that holds them, and the keys that they stand for. */
 #include <sys/stat.h>
 
-#include "config/state.h"
-#include "tokens/keyring.h"
-#include "tokens/store.h"
+#include "state/folder.h"
+#include "tokens/store/keyring.h"
+#include "tokens/store/store.h"
 #include "tokens/token.h"
 #include "unit.h"
 

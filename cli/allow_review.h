@@ -1,9 +1,0 @@
-/* `allow --review`: the hosts that were denied lately, and still would be. */
-#pragma once
-
-#include "base/error.h"
-#include "base/words.h"
-
-/* On a terminal, asks about each and lists those that were picked. Otherwise just prints them. */
-MUST_CHECK bool allow_review(bool wants_json, struct words *whole, struct words *read_only,
-                             struct error *error);

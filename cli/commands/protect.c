@@ -1,0 +1,229 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/common/command.h"
+#include "cli/common/daemon.h"
+#include "cli/setup/protect_places.h"
+#include "cli/setup/setup.h"
+#include "config/compatibility.h"
+#include "state/folder.h"
+#include "config/values.h"
+#include "tokens/store/keyring.h"
+
+static bool read_hosts(names typed, struct words *hosts, struct error *error)
+{
+    for (; *typed; typed++) {
+        struct host host;
+        if (!value_host_pattern(*typed, &host, error))
+            return false;
+        if (string_is(host.name, "*"))
+            return fail_usage(error, "\"*\" would send the key to anybody; name its hosts");
+        words_add_once(hosts, bytes_of(host_format(&host).text));
+    }
+    return true;
+}
+
+struct protection {
+    const char *name;
+    struct words hosts; /* as typed */
+    bool allows_plaintext;
+    struct config_edit *edit;
+    struct variables shell;
+    struct sources sources;
+    struct words notes; /* for the user, once it is done */
+};
+
+static void protection_free(struct protection *protection)
+{
+    words_free(&protection->hosts);
+    words_free(&protection->notes);
+    sources_free(&protection->sources);
+    variables_free(&protection->shell);
+}
+
+static bool add_hosts(struct config_edit *edit, const struct credential *credential, names hosts,
+                      struct error *error)
+{
+    AUTO_WORDS all = {0};
+    for (size_t i = 0; i < credential->hosts.count; i++)
+        words_add_once(&all, bytes_of(host_format(&credential->hosts.items[i]).text));
+    size_t before = all.count;
+    for (; *hosts; hosts++)
+        words_add_once(&all, bytes_of(*hosts));
+
+    /* The catalogue's hosts are written out first, as naming any replaces them. */
+    return all.count == before ||
+           (yaml_edit_append_all(&edit->doc, NAMES("credentials", credential->name, "hosts"),
+                                 words_list(&all) + (credential->hosts.is_written ? before : 0),
+                                 error) &&
+            keep_following_catalogue(edit, credential->name, error));
+}
+
+/* Says where the key is: in Bitwarden if other keys come from there and this one does too. */
+static bool find_key(struct sources *sources, names variables, bool *in_bitwarden, bool *in_shell,
+                     struct error *error)
+{
+    struct found_variable found = {0};
+    bool is_local = key_environment_find(&sources->env, variables, &found);
+    if (!is_local && !variables_check_spelling(&sources->env.dotenv, variables, error))
+        return fail_in(error, "%s", state_path(HERMES_DOTENV));
+    if (!is_local && !vault_survey(VAULT_AS_BEFORE, false, sources, error))
+        return false;
+    if (!is_local && !variables_find(&sources->bitwarden.secrets, variables, &found))
+        return fail(error, "%s is set neither in %s nor in this shell; add it to that file first",
+                    variables[0], state_path(HERMES_DOTENV));
+
+    *in_bitwarden = !is_local;
+    *in_shell = is_local && !found.in_dotenv;
+    return string_is(found.name, GOOGLE_VARIABLE) || key_check(found.value, error) ||
+           fail_in(error, "%s", found.name);
+}
+
+static bool fail_without_hosts(const char *name, struct error *error)
+{
+    return fail_usage(error,
+                      "the hosts of %s are not known; name them, as in `hermes-egress protect %s "
+                      "api.acme.test`",
+                      name, name);
+}
+
+static bool bind_to_endpoint(struct protection *protection, const struct endpoint *endpoint,
+                             struct error *error)
+{
+    const char *name = protection->name;
+    if (!endpoint_check(endpoint, name, protection->allows_plaintext, error))
+        return false;
+    if (!endpoint->hosts.count && !catalogue_find(bytes_of(name))->hosts)
+        return fail_without_hosts(name, error);
+    endpoint_describe(endpoint, protection->edit->before, name, &protection->notes);
+    return endpoint_bind(endpoint, name, protection->edit, error);
+}
+
+static bool add_credential(struct protection *protection, struct error *error)
+{
+    const char *name = protection->name;
+    struct config_edit *edit = protection->edit;
+    names hosts = words_list(&protection->hosts);
+    const struct provider *provider = catalogue_find(bytes_of(name));
+    if (names_have(catalogue_find(BYTES(AWS_ID_VARIABLE))->companions, bytes_of(name)))
+        return fail_usage(
+            error, "%s is a part of an AWS key; protect " AWS_ID_VARIABLE ", which covers it",
+            name);
+    if (!*hosts && !(provider && (provider->hosts || provider->url_variables)))
+        return fail_without_hosts(name, error);
+
+    AUTO_WORDS variables = {0};
+    bool in_bitwarden, in_shell;
+    WORDS_ADD(&variables, name);
+    if (provider)
+        list_unclaimed(edit->before, provider, &variables);
+    if (!find_key(&protection->sources, words_list(&variables), &in_bitwarden, &in_shell, error) ||
+        !config_edit_add_credential(edit, name, hosts, in_shell, error) ||
+        (in_bitwarden &&
+         !yaml_edit_set(&edit->doc, NAMES("credentials", name, "source"), "bitwarden", error)))
+        return false;
+    if (*hosts)
+        return keep_following_catalogue(edit, name, error);
+
+    AUTO_ENDPOINT endpoint = {0};
+    endpoint_find(&protection->sources, provider, &endpoint);
+    return bind_to_endpoint(protection, &endpoint, error);
+}
+
+/* Brings the credential in line with its endpoint. Hosts that were typed are not overruled. */
+static bool follow_endpoint(struct protection *protection, struct error *error)
+{
+    AUTO_CONFIG *config = config_edit_result(protection->edit, error);
+    if (!config)
+        return false;
+
+    const struct credential *credential = config_credential(config, bytes_of(protection->name));
+    AUTO_ENDPOINT endpoint = {0};
+    struct error finding;
+    if (credential->source.kind == SOURCE_BITWARDEN && !protection->hosts.count &&
+        !vault_survey(VAULT_AS_BEFORE, false, &protection->sources, error))
+        return false;
+    endpoint_find_for(&protection->sources, credential, &endpoint);
+
+    enum binding binding = endpoint_compare(&endpoint, credential, &finding);
+    if (binding == BINDING_WRONG && !protection->hosts.count)
+        return bind_to_endpoint(protection, &endpoint, error);
+    if (binding == BINDING_LACKS_URL &&
+        (!endpoint.is_plaintext || protection->allows_plaintext || credential->allows_plaintext)) {
+        for (names url = words_list(&endpoint.urls); *url; url++)
+            words_printf(&protection->notes, "Sandboxes get %s", *url);
+        return endpoint_share(&endpoint, credential->name, protection->edit, error);
+    }
+    if (binding != BINDING_SOUND)
+        words_printf(&protection->notes, "Note: %s.", finding.text);
+    return true;
+}
+
+static bool edit_credential(struct protection *protection, struct error *error)
+{
+    struct config_edit *edit = protection->edit;
+    names hosts = words_list(&protection->hosts);
+    const struct credential *present = config_credential(edit->before, bytes_of(protection->name));
+    const char *name = protection->name = present ? present->name : protection->name;
+
+    variables_add_environment(&protection->shell, (names)environ);
+    return sources_open(&protection->sources, edit->before, &protection->shell, error) &&
+           (present ? add_hosts(edit, present, hosts, error) : add_credential(protection, error)) &&
+           inherit_places(edit, name, hosts, &protection->notes, error) &&
+           follow_endpoint(protection, error) &&
+           (!protection->allows_plaintext || !*hosts ||
+            yaml_edit_set(&edit->doc, NAMES("credentials", name, "plaintext"), "true", error));
+}
+
+/* A running daemon has the environment of its start, not this shell's. */
+static void report(const char *name)
+{
+    struct error unreachable;
+    AUTO_JSON *status = daemon_status(false, &unreachable);
+    bool lacks_key = false;
+    JSON_EACH (credential, json_get(status, "credentials"))
+        lacks_key |= string_is(json_text(credential, "name"), name) &&
+                     json_flag(status, "running") && !json_flag(credential, "ready");
+    printf(lacks_key ? "%s is protected, but the daemon has no key for it. If the key is only in "
+                       "this shell, run `hermes-egress restart` here.\n"
+                     : "%s is protected. Sandboxes that start from now on get a token for it.\n",
+           name);
+}
+
+static bool protect(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
+{
+    names operands = words_list(&arguments->operands);
+    const char *name = operands[0];
+    if (!name_is_variable(bytes_of(name)) || value_shown(name) != name)
+        return fail_usage(error, "give the name of the key's variable, such as ACME_KEY, without "
+                                 "a $ and without its value");
+
+    AUTO_EDIT edit = NO_EDIT;
+    CLEANUP(protection_free)
+    struct protection protection = {name, .allows_plaintext = flag_given(arguments, "--plaintext"),
+                                    .edit = &edit};
+    if (!read_hosts(operands + 1, &protection.hosts, error) || !config_edit_begin(&edit, error) ||
+        !edit_credential(&protection, error) || !daemon_apply(&edit, error))
+        return false;
+
+    report(protection.name);
+    for (names note = words_list(&protection.notes); *note; note++)
+        puts(*note);
+    return true;
+}
+
+const struct command protect_command = {
+    "protect",
+    "NAME [HOST...]",
+    "Give sandboxes a token for a key, to be used on these hosts",
+    "hermes-egress protect ACME_KEY api.acme.test",
+    .flags =
+        (const struct flag[]){
+            {"--plaintext",
+             .help = "let the key travel over http://, to these hosts or its base URL"},
+            {0},
+        },
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .run = protect,
+};

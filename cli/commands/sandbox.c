@@ -1,0 +1,180 @@
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cli/common/command.h"
+#include "cli/setup/first_run.h"
+#include "cli/output/terminal.h"
+#include "config/values.h"
+#include "state/sandbox_folder.h"
+#include "sandbox-glue/backends/docker.h"
+#include "tokens/store/store.h"
+
+static const char *state_of(const char *name, const cJSON *record)
+{
+    static const char *const states[] = {[CONTAINER_GONE] = "gone",
+                                         [CONTAINER_STOPPED] = "stopped",
+                                         [CONTAINER_RUNNING] = "running"};
+    enum container_state state;
+    struct error error;
+    if (!json_flag(record, "durable"))
+        return sandbox_folder_is_claimed(name) ? "running" : "gone";
+    return engine_container_state(engine_of(record), json_text(record, "container"), &state, &error)
+               ? states[state]
+               : "unknown";
+}
+
+static void describe(const char *name, const cJSON *record, cJSON *entry)
+{
+    AUTO_STRING *data = json_flag(record, "persistent") ? named_data_path(name, NULL) : NULL;
+    AUTO_WORDS published = {0};
+    json_words(record, "published", &published);
+
+    json_add_text(entry, "name", name);
+    json_add_text(entry, "state", state_of(name, record));
+    json_add_text(entry, "kind",
+                  json_flag(record, "wrapped")    ? "hermes"
+                  : !json_flag(record, "durable") ? "one-off"
+                  : data                          ? "persistent"
+                                                  : "ephemeral");
+    json_add_text(entry, "backend", json_text(record, "backend"));
+    json_add_text(entry, "image", json_text(record, "image"));
+    json_add_text(entry, "container", json_text(record, "container"));
+    json_add_text(entry, "data", data);
+    json_add_flag(entry, "air_gap", json_flag(record, "air_gap"));
+    json_add_names(entry, "published", words_list(&published));
+}
+
+static void print_row(const cJSON *entry)
+{
+    AUTO_WORDS ports = {0};
+    AUTO_BUF list = {0};
+    json_words(entry, "published", &ports);
+    names_join(words_list(&ports), ",", &list);
+    printf("%-22s %-8s %-11s %-12s %s\n", json_text(entry, "name"), json_text(entry, "state"),
+           json_text(entry, "kind"), ports.count ? buf_string(&list) : "-",
+           json_text(entry, "image") ? json_text(entry, "image") : "-");
+}
+
+static bool list(const struct arguments *arguments, UNUSED const char *name,
+                 UNUSED struct error *error)
+{
+    AUTO_WORDS all = {0};
+    AUTO_JSON *entries = must(cJSON_CreateArray());
+    sandbox_folders(&all);
+    for (names each = words_list(&all); *each; each++) {
+        AUTO_JSON *record = sandbox_record_load(*each);
+        if (record)
+            describe(*each, record, json_append_object(entries));
+    }
+
+    if (flag_given(arguments, "--json")) {
+        print_json(entries);
+    } else if (!json_first(entries)) {
+        puts("There are no sandboxes. `hermes-egress run --name NAME -- COMMAND` makes one.");
+    } else {
+        printf("%-22s %-8s %-11s %-12s %s\n", "NAME", "STATE", "KIND", "PORTS", "IMAGE");
+        JSON_EACH (entry, entries)
+            print_row(entry);
+    }
+    return true;
+}
+
+static cJSON *load(const char *name, bool must_be_durable, struct error *error)
+{
+    cJSON *record = sandbox_record_load(name);
+    if (!record)
+        error_set(error, false, "there is no sandbox named %s; see `hermes-egress sandbox ls`",
+                  name);
+    else if (must_be_durable && !json_flag(record, "durable"))
+        error_set(error, false, "%s lasts only for its command; end that `run` instead", name);
+    else
+        return record;
+    json_release(&record);
+    return NULL;
+}
+
+static bool stop(UNUSED const struct arguments *arguments, const char *name, struct error *error)
+{
+    AUTO_JSON *record = load(name, true, error);
+    if (!record || !named_stop(name, record, error))
+        return false;
+    printf("%s has stopped. Its next command starts it again.\n", name);
+    return true;
+}
+
+static bool remove_sandbox(const struct arguments *arguments, const char *name, struct error *error)
+{
+    AUTO_STRING *data = named_data_path(name, NULL);
+    AUTO_JSON *record = load(name, true, error);
+    bool purges = flag_given(arguments, "--purge");
+    if (!record && !(file_exists(data) && !sandbox_folder_is_claimed(name)))
+        return false;
+    millis lifetime = json_number(record, "lifetime_ms");
+    if (flag_given(arguments, "--if-idle") &&
+        (!lifetime || sandbox_folder_idle_time(name) <= lifetime))
+        return true;
+    if ((record && !named_remove(name, record, error)) || (purges && !named_purge(name, error)))
+        return false;
+
+    printf("%s is removed.\n", name);
+    if (file_exists(data))
+        printf("Its files stay in %s for the next sandbox of that name; --purge removes them.\n",
+               data);
+    return true;
+}
+
+static bool publish(const struct arguments *arguments, const char *name, struct error *error)
+{
+    const char *spec = arguments->operands.items[2];
+    struct port_pair pair;
+    AUTO_JSON *before = value_port_pair(spec, &pair, error) ? load(name, false, error) : NULL;
+    if (!before || !launch_daemon(false, error))
+        return false;
+
+    struct registration sandbox = {.name = (char *)name,
+                                   .record = must(cJSON_Duplicate(before, true))};
+    bool is_valid = launch_publish(sandbox.record, spec, error);
+    bool is_served = is_valid && registration_serve(&sandbox, error);
+    if (is_served)
+        printf("127.0.0.1:%u leads to port %u of %s.\n", pair.host, pair.inside, name);
+    else if (is_valid)
+        registration_restore(&sandbox, before);
+    json_release(&sandbox.record);
+    return is_served;
+}
+
+static bool sandbox(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
+{
+    static const struct action actions[] = {
+        {"ls", "ls [--json]", 0, list},
+        {"stop", "stop NAME", 1, stop},
+        {"rm", "rm [--purge] NAME", 1, remove_sandbox},
+        {"publish", "publish NAME [HOSTPORT:]PORT", 2, publish},
+        {0},
+    };
+    const char *name = words_list(&arguments->operands)[1];
+    const struct action *action = action_find(arguments, actions, error);
+    if (!action)
+        return false;
+    if (name && !holder_name_is_valid(bytes_of(name)))
+        return fail_usage(error, "write `hermes-egress sandbox %s`", action->usage);
+
+    AUTO_FD setup = name ? sandbox_lock_setup(name) : -1;
+    return action->run(arguments, name, error);
+}
+
+const struct command sandbox_command = {
+    "sandbox",
+    "ls | stop NAME | rm NAME | publish NAME [HOSTPORT:]PORT",
+    "List, stop or remove named sandboxes, or open a port of one",
+    "hermes-egress sandbox publish dev 3000",
+    (const struct flag[]){
+        {"--json", .help = "with ls: print JSON"},
+        {"--purge", .help = "with rm: remove its /workspace and /root from the host too"},
+        {"--if-idle", .help = "with rm: only if it has been idle for its lifetime"},
+        {0},
+    },
+    .least_operands = 1,
+    .most_operands = 3,
+    .run = sandbox,
+};

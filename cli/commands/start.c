@@ -1,0 +1,286 @@
+/* `start` and `restart`: turning this process, or a child of it, into the supervisor. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/platform.h"
+#include "base/process.h"
+#include "cli/common/command.h"
+#include "cli/common/daemon.h"
+#include "cli/output/terminal.h"
+#include "state/folder.h"
+#include "state/daemon_lock.h"
+#include "proxy/supervisor/shared_listener.h"
+#include "proxy/supervisor/supervisor.h"
+
+enum { REPORT_FD = 3 };
+
+struct wishes {
+    bool replaces, tolerates_taken_port, detaches;
+};
+
+static bool is_harmless(struct bytes name)
+{
+    return names_have(NAMES("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SSL_CERT_FILE", "OPENSSL_CONF",
+                            "OPENSSL_MODULES", "LOCALDOMAIN", "RES_OPTIONS", "HOSTALIASES",
+                            "NOTIFY_SOCKET"),
+                      name) ||
+           bytes_starts(name, "LD_") || bytes_ends(name, "SAN_OPTIONS");
+}
+
+/* Any variable may be a key. /proc/PID/environ shows the very strings that we were started with,
+ * so they are overwritten, not just unset. */
+static void move_environment(struct variables *guarded)
+{
+    variables_add_environment(guarded, (names)environ);
+    char **kept = environ;
+    for (char **entry = environ; *entry; entry++) {
+        struct bytes rest = bytes_of(*entry);
+        if (is_harmless(bytes_cut(&rest, '=')))
+            *kept++ = *entry;
+        else
+            sodium_memzero(*entry, strlen(*entry));
+    }
+    *kept = NULL;
+}
+
+static bool load_authority(struct launch *launch, struct error *error)
+{
+    bool created;
+    AUTO_FD lock = state_lock(error);
+    return lock >= 0 &&
+           (state_is_read_only() ||
+            authority_ensure(buf_view(&launch->snapshot->roots.pem), &created, error)) &&
+           (launch->authority = authority_load(error));
+}
+
+/* An address that the running daemon does not have is tried before that daemon is stopped. */
+static bool check_new_addresses(const cJSON *status, const struct config *config,
+                                struct error *error)
+{
+    AUTO_WORDS present = {0};
+    json_words(status, "listen", &present);
+
+    struct config changed = {.listen = config->listen};
+    for (size_t i = 0; json_flag(status, "running") && i < config->listen.count; i++) {
+        AUTO_STRING *port = string_format(":%u", config->listen.items[i].port);
+        bool is_ours = false;
+        for (names address = words_list(&present); *address; address++)
+            is_ours |= bytes_ends(bytes_of(*address), port);
+
+        struct listeners trial;
+        changed.listen.items = &config->listen.items[i];
+        changed.listen.count = !is_ours;
+        if (!shared_bind(&changed, false, &trial, error))
+            return false;
+        descriptors_close(&trial.sockets);
+    }
+    return true;
+}
+
+/* A daemon of an earlier release, or one that is stuck, hands over no sockets and is just stopped.
+ */
+static bool make_way(struct launch *launch, struct error *error)
+{
+    AUTO_JSON *status = presence_find() ? daemon_status(false, error) : NULL;
+    launch->takes_over = daemon_is_current(status);
+    return launch->takes_over ||
+           (check_new_addresses(status, launch->snapshot->config, error) && daemon_stop(error));
+}
+
+/* The turn is kept until the daemon serves, so no command changes what has been read. */
+static int turn = -1;
+
+static bool await_turn(struct wishes wishes, struct error *error)
+{
+    turn = state_await_turn(error);
+    if (turn < 0 || wishes.replaces || state_is_read_only() || !presence_find())
+        return turn >= 0;
+    return presence_fail_taken(error);
+}
+
+/* Otherwise a command that the user has interrupted would take effect later. */
+static bool check_still_wanted(struct wishes wishes, struct error *error)
+{
+    return !wishes.detaches || poll(&(struct pollfd){.fd = REPORT_FD}, 1, 0) <= 0 ||
+           fail(error, "the command was interrupted");
+}
+
+static bool prepare(struct launch *launch, struct wishes wishes, struct error *error)
+{
+    state_path(STATE_FOLDER); /* while the variables that name it are still there */
+    move_environment(&launch->shell);
+    launch->tolerates_taken_port = wishes.tolerates_taken_port;
+    if (!await_turn(wishes, error) || !(launch->snapshot = snapshot_load(&launch->shell, error)) ||
+        !check_still_wanted(wishes, error) || !load_authority(launch, error))
+        return false;
+
+    AUTO_WORDS warnings = {0};
+    snapshot_warnings(launch->snapshot, &warnings);
+    say_each(words_list(&warnings));
+    return !wishes.replaces || make_way(launch, error);
+}
+
+static bool leave_terminal(struct error *error)
+{
+    const char *path = state_path(STATE_DAEMON_LOG);
+    AUTO_FD log = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_FD nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (log < 0 || nothing < 0 || chdir("/") != 0)
+        return fail_errno(error, "cannot open %s", path);
+    dup2(nothing, STDIN_FILENO);
+    dup2(log, STDOUT_FILENO);
+    dup2(log, STDERR_FILENO);
+    return true;
+}
+
+/* The report is one byte if the daemon serves, and otherwise the error. */
+static void report(const struct error *error)
+{
+    release_fd(&turn);
+    fd_write(REPORT_FD, error ? bytes_at(error, sizeof *error) : BYTES("!"));
+    close(REPORT_FD);
+}
+
+static struct error foreground_error;
+
+static void report_here(const struct error *error)
+{
+    release_fd(&turn);
+    if (error)
+        foreground_error = *error;
+    else
+        platform_announce_readiness();
+}
+
+static bool serve(struct wishes wishes)
+{
+    struct launch launch = {.started = wishes.detaches ? report : report_here};
+    struct error error = {0};
+    umask(077);
+    if (prepare(&launch, wishes, &error) && (!wishes.detaches || leave_terminal(&error)))
+        return supervisor_run(&launch);
+
+    launch.started(&error);
+    snapshot_free(launch.snapshot);
+    authority_free(launch.authority);
+    variables_free(&launch.shell);
+    return false;
+}
+
+/* Keys are loaded after the fork, since a child does not inherit locks on memory. */
+static bool spawn(struct wishes wishes, struct error *error)
+{
+    int ends[2];
+    fflush(stdout);
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0)
+        return fail_errno(error, "cannot start the daemon");
+    if (pid == 0) {
+        setsid();
+        dup3(ends[1], REPORT_FD, O_CLOEXEC);
+        platform_close_from(REPORT_FD + 1);
+        wishes.detaches = true;
+        exit(!serve(wishes));
+    }
+
+    AUTO_FD reports = ends[0];
+    AUTO_BUF said = {0};
+    close(ends[1]);
+    if (fd_read(reports, sizeof *error, &said) && buf_len(&said) == 1)
+        return true;
+
+    process_wait(pid);
+    if (buf_len(&said) != sizeof *error)
+        return fail(error, "the daemon ended as it started; see %s", state_path(STATE_DAEMON_LOG));
+    memcpy(error, buf_view(&said).ptr, sizeof *error);
+    return false;
+}
+
+static void announce(const cJSON *status, const char *state)
+{
+    AUTO_WORDS addresses = {0};
+    AUTO_BUF list = {0};
+    json_words(status, "listen", &addresses);
+    names_join(words_list(&addresses), ", ", &list);
+    printf("hermes-egress %s (pid %ld)%s%s.\n", state, (long)json_number(status, "pid"),
+           addresses.count ? " on " : "", buf_string(&list));
+    if (json_text(status, "listen_error"))
+        say("%s", json_text(status, "listen_error"));
+}
+
+/* Another start may win the lock, and a daemon that is stopping holds it a little longer. */
+static bool start_detached(struct wishes wishes, struct error *error)
+{
+    for (millis deadline = clock_steady() + SECONDS(15); clock_steady() < deadline;
+         clock_sleep(20)) {
+        bool started = false;
+        if (wishes.replaces || !presence_find()) {
+            started = spawn(wishes, error);
+            if (!started && error->number != EAGAIN)
+                return false;
+        }
+        wishes.replaces = false;
+
+        AUTO_JSON *status = daemon_status(false, error);
+        if (!status)
+            return false;
+        if (json_flag(status, "running")) {
+            announce(status, started ? "is running" : "is already running");
+            return true;
+        }
+    }
+    return fail(error, "the daemon does not come up; see %s", state_path(STATE_DAEMON_LOG));
+}
+
+static bool start(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
+{
+    struct wishes wishes = {.tolerates_taken_port = flag_given(arguments, "--skip-taken-ports")};
+    if (flag_given(arguments, "--read-only"))
+        state_make_read_only();
+    else if (!flag_given(arguments, "--foreground"))
+        return start_detached(wishes, error);
+
+    bool served = serve(wishes);
+    *error = foreground_error;
+    return served || (error->number == EROFS &&
+                      fail_in(error, "to serve from a read-only state folder, add --read-only"));
+}
+
+static bool restart(UNUSED const struct arguments *arguments, UNUSED int *exit_code,
+                    struct error *error)
+{
+    /* A daemon that `run` started without its port is restarted in the same way. */
+    AUTO_JSON *status = daemon_status(false, error);
+    return start_detached(
+        (struct wishes){true, .tolerates_taken_port = json_text(status, "listen_error")}, error);
+}
+
+const struct command start_command = {
+    "start",
+    .summary = "Start the daemon, and return once it serves",
+    .example = "hermes-egress start",
+    .flags =
+        (const struct flag[]){
+            {"--foreground", .help = "stay attached, and log to standard error"},
+            {"--read-only", .help = "as a replica: attached, with the state unchanged and the "
+                                    "audit log on standard output"},
+            {"--skip-taken-ports",
+             .help = "serve sandboxes even if the shared listener's port is taken"},
+            {0},
+        },
+    .run = start,
+};
+
+const struct command restart_command = {
+    "restart",
+    .summary = "Load every key, then replace the running daemon",
+    .example = "hermes-egress restart",
+    .run = restart,
+};

@@ -1,0 +1,272 @@
+#include "cli/common/run_flags.h"
+
+#include "base/file.h"
+#include "cli/setup/first_run.h"
+#include "cli/output/terminal.h"
+#include "config/values.h"
+
+static const struct {
+    const char *flag;
+    const char *key;   /* the setting that it overrides, if any */
+    const char *value; /* for a flag that takes none */
+    bool is_path;
+    unsigned needs; /* of the backend */
+} shapers[] = {
+    {"--backend", .key = "backend"},
+    {"--ssh-host", "ssh_host", .needs = TAKES_SSH_HOST},
+    {"--via", "via", .needs = TAKES_VIA},
+    {"--link", "link", .needs = TAKES_ENGINE},
+    {"--image", "docker_image", .needs = TAKES_IMAGE},
+    {"--cpus", "container_cpu", .needs = TAKES_ENGINE},
+    {"--memory", "container_memory", .needs = TAKES_ENGINE},
+    {"--disk", "container_disk", .needs = TAKES_ENGINE},
+    {"--lifetime", "lifetime_seconds", .needs = TAKES_ENGINE},
+    {"--ephemeral", "container_persistent", "false", .needs = TAKES_ENGINE},
+    {"--no-network", "docker_network", "false", .needs = TAKES_MOUNTS},
+    {"--host-user", "docker_run_as_host_user", "true", .needs = TAKES_ENGINE},
+    {"--workspace", .is_path = true, .needs = TAKES_MOUNTS},
+    {"--volume", .is_path = true, .needs = TAKES_MOUNTS},
+    {"--unsafe-mount", .is_path = true, .needs = TAKES_MOUNTS},
+    {"--host-port", .needs = TAKES_PORTS},
+    {.flag = "--only"},
+    {.flag = "--allow"},
+    {.flag = "--token-ttl"},
+};
+
+/* Those of one flag. */
+static void values_of(names shaping, const char *flag, struct words *out)
+{
+    for (; *shaping; shaping++) {
+        struct bytes value = bytes_of(*shaping);
+        if (bytes_is(bytes_cut(&value, '='), flag))
+            words_add(out, value);
+    }
+}
+
+/* A bare word before the colon of -v is a volume's name, unless there is such a file here. */
+static char *made_absolute(const char *flag, const char *value)
+{
+    struct bytes rest = bytes_of(value);
+    AUTO_STRING *source = bytes_copy(bytes_take_until(&rest, ":"));
+    if (!string_is(flag, "--volume"))
+        return path_resolve(value, NULL);
+    if (!*source || (is_alnum(*source) && !strchr(source, '/') && !file_exists(source)))
+        return string_copy(value);
+
+    AUTO_STRING *path = path_resolve(source, NULL);
+    return string_format("%s%s", path, rest.ptr);
+}
+
+void run_shaping_flags(const struct arguments *arguments, const cJSON *record, struct words *out,
+                       struct words *notices)
+{
+    AUTO_WORDS earlier = {0};
+    json_words(record, "flags", &earlier);
+
+    for (size_t i = 0; i < COUNT(shapers); i++) {
+        const char *flag = shapers[i].flag;
+        AUTO_WORDS kept = {0};
+        if (!flag_given(arguments, flag))
+            values_of(words_list(&earlier), flag, &kept);
+        for (names value = words_list(&kept); *value; value++) {
+            words_printf(out, "%s=%s", flag, *value);
+            if (!shapers[i].key)
+                words_printf(notices, "this sandbox was made with %s %s, and still has it", flag,
+                             *value);
+        }
+
+        for (names value = flag_values(arguments, flag); *value; value++) {
+            AUTO_STRING *absolute = shapers[i].is_path ? made_absolute(flag, *value) : NULL;
+            words_printf(out, "%s=%s", flag, absolute ? absolute : *value);
+        }
+    }
+}
+
+static bool override(struct config *config, const char *flag, const char *key, const char *value,
+                     struct error *error)
+{
+    return !value || config_override_sandbox(config, key, value, error) ||
+           fail_in(error, "%s", flag);
+}
+
+static bool override_all(const struct arguments *arguments, names shaping, struct config *config,
+                         struct error *error)
+{
+    for (size_t i = 0; i < COUNT(shapers); i++) {
+        AUTO_WORDS values = {0};
+        values_of(shaping, shapers[i].flag, &values);
+        if (shapers[i].key && values.count &&
+            !override(config, shapers[i].flag, shapers[i].key,
+                      shapers[i].value ? shapers[i].value : values.items[values.count - 1], error))
+            return false;
+    }
+    return override(config, "--workdir", "cwd", flag_value(arguments, "--workdir"), error) &&
+           override(config, "--timeout", "timeout", flag_value(arguments, "--timeout"), error);
+}
+
+static bool add_volumes(struct plan *plan, names specs, const char *base, struct error *error)
+{
+    for (; specs && *specs; specs++)
+        if (!mounts_add_spec(&plan->mounts, *specs, base, error))
+            return false;
+    return true;
+}
+
+static bool collect_mounts(names shaping, struct plan *plan, struct error *error)
+{
+    const struct sandbox_settings *settings = &plan->config->sandbox;
+    AUTO_STRING *base = path_folder(plan->config->file);
+    AUTO_WORDS lifted = {0};
+    AUTO_WORDS volumes = {0};
+    AUTO_WORDS workspace = {0};
+    values_of(shaping, "--unsafe-mount", &lifted);
+    values_of(shaping, "--volume", &volumes);
+    values_of(shaping, "--workspace", &workspace);
+
+    mounts_lift(&plan->mounts, settings->unsafe_mounts, base);
+    mounts_lift(&plan->mounts, words_list(&lifted), NULL);
+    if (!add_volumes(plan, settings->volumes, base, error))
+        return fail_in(error, "sandbox.docker_volumes");
+    if (!add_volumes(plan, words_list(&volumes), NULL, error))
+        return false;
+
+    if (!workspace.count && settings->mounts_cwd &&
+        !mounts_have_target(&plan->mounts, "/workspace"))
+        WORDS_ADD(&workspace, ".");
+    plan->has_workspace = workspace.count;
+    return !workspace.count ||
+           mounts_add_workspace(&plan->mounts, workspace.items[workspace.count - 1], error);
+}
+
+static bool check_flag(const struct arguments *arguments, const char *flag, unsigned needs,
+                       const struct backend *backend, struct error *error)
+{
+    if (!flag_given(arguments, flag) || (backend->takes & needs) == needs)
+        return true;
+    return fail_usage(error, "the %s backend cannot honour %s; %s", backend->name, flag,
+                      needs == TAKES_SSH_HOST ? "add --backend ssh"
+                      : needs == TAKES_VIA    ? "add --backend exec"
+                                              : "leave it out, or choose another --backend");
+}
+
+static bool check_flags(const struct arguments *arguments, const struct plan *plan,
+                        const struct backend *backend, struct error *error)
+{
+    for (size_t i = 0; i < COUNT(shapers); i++)
+        if (!check_flag(arguments, shapers[i].flag, shapers[i].needs, backend, error))
+            return false;
+    if (!plan->config->sandbox.has_network && !(backend->takes & TAKES_MOUNTS))
+        return fail_usage(
+            error, "the %s backend cannot make the air gap that `docker_network: false` asks for",
+            backend->name);
+    return check_flag(arguments, "--name", TAKES_MOUNTS, backend, error) &&
+           check_flag(arguments, "--publish", TAKES_PORTS, backend, error);
+}
+
+const struct backend *run_plan(const struct arguments *arguments, names shaping,
+                               struct config *config, struct plan *plan, struct error *error)
+{
+    if (!override_all(arguments, shaping, config, error))
+        return NULL;
+
+    /* Hermes' `timeout` is meant for an agent's commands, not for a person's shell. */
+    const struct sandbox_settings *settings = &config->sandbox;
+    plan->config = config;
+    plan->backend = settings->backend;
+    plan->command = words_list(&arguments->operands);
+    plan->time_limit =
+        terminal_is_interactive() && !flag_given(arguments, "--timeout") ? 0 : settings->timeout;
+
+    const struct backend *backend = backend_choose(plan, error);
+    if (backend && !admission_check_own_variables(settings->environment, error)) {
+        error_add_context(error, "sandbox.docker_env");
+        return NULL;
+    }
+    bool is_sound = backend && check_flags(arguments, plan, backend, error) &&
+                    (!(backend->takes & TAKES_MOUNTS) || collect_mounts(shaping, plan, error));
+    return plan->kind = is_sound ? backend : NULL;
+}
+
+static bool record_host_ports(names shaping, const struct plan *plan, cJSON *record,
+                              struct error *error)
+{
+    AUTO_WORDS ports = {0};
+    values_of(shaping, "--host-port", &ports);
+    if (ports.count && plan_is_air_gap(plan))
+        return fail_usage(error, "an air gap has no link, so it cannot reach a port of the host");
+    if (plan->kind->takes & TAKES_PORTS)
+        words_add_all(&ports, plan->config->sandbox.host_ports);
+
+    for (size_t i = 0, number; i < ports.count; i++)
+        if (!value_number(ports.items[i], 1, 65535, &number, error))
+            return fail_in(error, "--host-port");
+    json_add_names(record, "host_ports", words_list(&ports));
+    return true;
+}
+
+static bool record_credentials(names shaping, const struct config *config, cJSON *record,
+                               struct error *error)
+{
+    AUTO_WORDS lists = {0};
+    AUTO_WORDS only = {0};
+    values_of(shaping, "--only", &lists);
+    if (!launch_read_only(config, words_list(&lists), &only, error))
+        return false;
+    if (lists.count)
+        json_add_names(record, "only", words_list(&only));
+    return true;
+}
+
+static bool record_hosts(names shaping, cJSON *record, struct error *error)
+{
+    AUTO_WORDS lists = {0};
+    AUTO_WORDS typed = {0};
+    AUTO_WORDS hosts = {0};
+    struct host host;
+    values_of(shaping, "--allow", &lists);
+    for (size_t i = 0; i < lists.count; i++)
+        words_add_split(&typed, bytes_of(lists.items[i]));
+    for (size_t i = 0; i < typed.count; i++) {
+        if (!value_host_pattern(typed.items[i], &host, error))
+            return fail_in(error, "--allow");
+        words_add_once(&hosts, bytes_of(host_format(&host).text));
+    }
+    json_add_names(record, "allow", words_list(&hosts));
+    return true;
+}
+
+static bool record_expiry(names shaping, cJSON *record, struct error *error)
+{
+    AUTO_WORDS lives = {0};
+    millis expires = 0;
+    values_of(shaping, "--token-ttl", &lives);
+    if (lives.count && !launch_read_expiry(lives.items[lives.count - 1], &expires, error))
+        return fail_in(error, "--token-ttl");
+    json_add_number(record, "tokens_expire", expires);
+    return true;
+}
+
+bool run_record(const struct arguments *arguments, names shaping, const struct plan *plan,
+                cJSON *record, struct error *error)
+{
+    const struct sandbox_settings *settings = &plan->config->sandbox;
+    json_add_text(record, "backend",
+                  !(plan->kind->takes & TAKES_ENGINE) ? plan->backend
+                  : plan->traits.is_podman            ? "podman"
+                                                      : "docker");
+    json_add_text(record, "image", plan->image_name);
+    json_add_flag(record, "air_gap", plan_is_air_gap(plan));
+    if (plan->name) /* only those are used again, and --via or --ssh-host may hold a password */
+        json_add_names(record, "flags", shaping);
+    json_add_number(record, "lifetime_ms",
+                    plan->name && plan->kind->takes & TAKES_ENGINE && !settings->is_persistent
+                        ? settings->lifetime
+                        : 0);
+
+    for (names spec = flag_values(arguments, "--publish"); *spec; spec++)
+        if (!launch_publish(record, *spec, error))
+            return fail_in(error, "--publish");
+    return record_host_ports(shaping, plan, record, error) &&
+           record_credentials(shaping, plan->config, record, error) &&
+           record_hosts(shaping, record, error) && record_expiry(shaping, record, error);
+}

@@ -1,0 +1,164 @@
+#include "cli/output/terminal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/mask.h"
+
+/* C0, DEL, or C1, which has an escape sequence's introducers too. */
+static bool is_control(struct bytes character)
+{
+    int first = bytes_peek(character, 0);
+    return first < ' ' || first == 0x7f || (first == 0xc2 && bytes_peek(character, 1) < 0xa0);
+}
+
+void say(const char *format, ...)
+{
+    AUTO_BUF text = {.care = BUF_WIPED};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    mask_keys(text.data, buf_len(&text));
+
+    AUTO_BUF line = {0};
+    buf_add_text(&line, "hermes-egress: ");
+    for (struct bytes rest = buf_view(&text); rest.len;) {
+        size_t length = utf8_length(rest);
+        struct bytes character = bytes_take(&rest, size_max(length, 1));
+        buf_add(&line, length && !is_control(character) ? character : BYTES(" "));
+    }
+    buf_add_byte(&line, '\n');
+    fflush(stdout);
+    fd_write(STDERR_FILENO, buf_view(&line));
+}
+
+void say_each(names lines)
+{
+    for (; *lines; lines++)
+        say("%s", *lines);
+}
+
+static uint32_t take_code_point(struct bytes *text)
+{
+    size_t length = utf8_length(*text);
+    struct bytes character = bytes_take(text, size_max(length, 1));
+    uint32_t point = (uint32_t)bytes_peek(character, 0) & (length > 1 ? 0x7fU >> length : 0x7fU);
+    for (size_t i = 1; i < length; i++)
+        point = point << 6 | ((uint32_t)bytes_peek(character, i) & 0x3f);
+    return length ? point : 0xfffd;
+}
+
+void print_json_text(struct bytes text)
+{
+    while (text.len) {
+        uint32_t point = take_code_point(&text);
+        if (point < 0x7f && (point >= ' ' || point == '\n' || point == '\t'))
+            putchar((int)point);
+        else if (point < 0x10000)
+            printf("\\u%04x", point);
+        else
+            printf("\\u%04x\\u%04x", 0xd7c0 + (point >> 10), 0xdc00 + (point & 0x3ff));
+    }
+}
+
+void print_json(const cJSON *json)
+{
+    AUTO_BUF text = {0};
+    json_print(json, &text);
+    print_json_text(buf_view(&text));
+}
+
+bool terminal_is_interactive(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
+void terminal_end_with_reader(void)
+{
+    signal(SIGPIPE, SIG_DFL);
+}
+
+/* Not through stdio, whose buffer would keep a copy of a key. */
+bool ask(const char *prompt, struct buf *answer, struct error *error)
+{
+    AUTO_BUF line = {.care = answer->care};
+    fputs(prompt, stdout);
+    fflush(stdout);
+
+    while (!bytes_ends(buf_view(&line), "\n")) {
+        ssize_t count = read(STDIN_FILENO, buf_reserve(&line, 1), 1);
+        if (count == 0 || (count < 0 && errno != EINTR)) {
+            putchar('\n');
+            return fail(error, "the input ended, so nothing was changed");
+        }
+        buf_commit(&line, count > 0);
+    }
+    buf_clear(answer);
+    buf_add(answer, bytes_trim(buf_view(&line)));
+    return true;
+}
+
+static struct termios echoing;
+
+static void restore_echo_and_die(int number)
+{
+    tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+bool ask_hidden(const char *prompt, struct buf *answer, struct error *error)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGQUIT};
+    if (tcgetattr(STDIN_FILENO, &echoing) != 0)
+        return fail_errno(error, "cannot hide what you type");
+
+    struct termios silent = echoing;
+    silent.c_lflag = (silent.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
+    for (size_t i = 0; i < COUNT(fatal); i++)
+        signal(fatal[i], restore_echo_and_die);
+    tcsetattr(STDIN_FILENO, TCSANOW, &silent);
+
+    bool answered = ask(prompt, answer, error);
+    tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
+    for (size_t i = 0; i < COUNT(fatal); i++)
+        signal(fatal[i], SIG_DFL);
+    return answered;
+}
+
+bool ask_yes_no(const char *question, bool usual, bool *answer, struct error *error)
+{
+    AUTO_STRING *prompt = string_format("%s [%s] ", question, usual ? "Y/n" : "y/N");
+    AUTO_BUF typed = {0};
+    while (ask(prompt, &typed, error)) {
+        struct bytes word = buf_view(&typed);
+        *answer = word.len ? bytes_is_nocase(word, "y") || bytes_is_nocase(word, "yes") : usual;
+        if (*answer || word.len == 0 || bytes_is_nocase(word, "n") || bytes_is_nocase(word, "no"))
+            return true;
+        puts("Answer y or n.");
+    }
+    return false;
+}
+
+bool ask_number(const char *question, size_t most, size_t usual, size_t *answer,
+                struct error *error)
+{
+    AUTO_STRING *prompt = string_format("%s [%zu] ", question, usual);
+    AUTO_BUF typed = {0};
+    while (ask(prompt, &typed, error)) {
+        uint64_t number = usual;
+        if (buf_len(&typed) == 0 ||
+            (bytes_to_number(buf_view(&typed), 10, most, &number) && number)) {
+            *answer = (size_t)number;
+            return true;
+        }
+        printf("Answer with a number from 1 to %zu.\n", most);
+    }
+    return false;
+}

@@ -1,0 +1,216 @@
+#include "proxy/ipc/messages.h"
+
+#include <sodium.h>
+
+static void put_secret(struct buf *out, const struct secret *secret)
+{
+    wire_put_bytes(out, secret ? secret_open(secret) : NO_BYTES);
+}
+
+static void put_list(struct buf *out, const cJSON *record, const char *key)
+{
+    AUTO_WORDS list = {0};
+    json_words(record, key, &list);
+    wire_put_names(out, words_list(&list));
+}
+
+/* A worker mints nothing, but an API that stores secrets or lists its clients may show these. */
+static void put_minting_secrets(struct buf *out, const struct credential *credential,
+                                const struct key *key)
+{
+    struct secret *secrets[MOST_MINTING_SECRETS];
+    oauth_list_secrets(credential, key, secrets);
+    for (size_t i = 0; i < COUNT(secrets); i++) {
+        if (secrets[i])
+            put_secret(out, secrets[i]);
+        secret_free(secrets[i]);
+    }
+}
+
+/* After the three that are used comes a list of those that are only scrubbed. */
+static void put_key(struct buf *out, const struct credential *credential, const struct key *key)
+{
+    put_secret(out, key->secret);
+    put_secret(out, credential->kind == KEY_AWS ? key->signing : NULL);
+    put_secret(out, key->session);
+    put_minting_secrets(out, credential, key);
+    for (size_t i = 0; i < MOST_RETIRED && key->retired[i]; i++)
+        put_secret(out, key->retired[i]);
+    put_secret(out, NULL);
+}
+
+static void put_grant(struct buf *out, const struct credential *credential, const struct key *key)
+{
+    AUTO_BUF grant = GUARDED_BUF;
+    wire_put_number(&grant, key != NULL);
+    put_key(&grant, credential, key ? key : &(struct key){0});
+    wire_put_bytes(out, buf_view(&grant));
+}
+
+void keys_pack(const struct config *config, const struct keyring *keyring,
+               const struct holder *holder, struct buf *out)
+{
+    put_secret(out, keyring_proxy_auth(keyring)->secret);
+    for (size_t i = 0; i < keyring->count; i++) {
+        const struct credential *credential = &config->credentials.items[i];
+        bool is_granted = holder && holder_may_use(holder, config, credential);
+        put_grant(out, credential, is_granted ? &keyring->keys[i] : NULL);
+    }
+}
+
+void rules_pack(const struct config *config, const cJSON *record, struct buf *out)
+{
+    wire_put_bytes(out, config->text);
+    put_list(out, record, "host_ports");
+    put_list(out, record, "allow");
+}
+
+void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
+{
+    wire_put_text(out, name);
+    wire_put_number(out, holder_is_minted(holder));
+    wire_put_names(out, holder ? words_list(&holder->only) : NULL);
+    wire_put_number(out, holder ? holder->tokens.count : 0);
+    if (holder)
+        LIST_EACH (struct issued_token, issued, &holder->tokens, node) {
+            wire_put_text(out, issued->token);
+            wire_put_text(out, issued->credential);
+            wire_put_number(out, (uint64_t)holder_token_end(holder, issued));
+        }
+}
+
+void tokens_unpack(struct wire *in, struct token_index *index)
+{
+    AUTO_ARENA arena = {0};
+    AUTO_WORDS only = {0};
+    struct holder_tokens tokens = {.name = arena_copy(&arena, wire_bytes(in))};
+    bool is_minted = wire_flag(in);
+    wire_words(in, &only);
+    tokens.minted_for = is_minted ? words_list(&only) : NULL;
+    tokens.count = (size_t)wire_number(in, in->rest.len);
+
+    struct pass *passes = ARENA_NEW(&arena, struct pass, tokens.count);
+    for (size_t i = 0; i < tokens.count && !in->broken; i++) {
+        passes[i].digest = token_digest(wire_bytes(in));
+        passes[i].credential = arena_copy(&arena, wire_bytes(in));
+        passes[i].expires = (millis)wire_number(in, INT64_MAX);
+    }
+    tokens.passes = passes;
+    if (!in->broken)
+        token_index_put(index, &tokens);
+}
+
+static void read_openings(struct wire *in, struct policy *policy)
+{
+    AUTO_WORDS ports = {0};
+    AUTO_WORDS hosts = {0};
+    uint64_t port;
+    struct host host;
+    wire_words(in, &ports);
+    wire_words(in, &hosts);
+    for (size_t i = 0; i < ports.count; i++)
+        if (bytes_to_number(bytes_of(ports.items[i]), 10, UINT16_MAX, &port) && port)
+            policy_add_host_port(policy, (uint16_t)port);
+    for (size_t i = 0; i < hosts.count; i++)
+        if (host_parse_pattern(bytes_of(hosts.items[i]), &host))
+            policy_add_host(policy, &host);
+}
+
+static void read_secrets(struct wire *in, struct grant *grant)
+{
+    struct bytes key = wire_bytes(in);
+    struct bytes signing = wire_bytes(in);
+    struct bytes session = wire_bytes(in);
+    if (key.len)
+        grant_set_key(grant, key);
+    if (signing.len)
+        grant_set_signing(grant, signing, session);
+    while ((key = wire_bytes(in)).len)
+        grant_add_retired(grant, key);
+}
+
+/* Keys that have not changed are shared with `earlier`, which may be NULL or the grant itself. */
+static bool read_grant(struct bytes packed, struct grant *grant, const struct grant *earlier)
+{
+    struct wire in = {packed, false};
+    unsigned char digest[sizeof grant->digest];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof digest);
+    crypto_generichash_update(&state, (const unsigned char *)packed.ptr, packed.len);
+    crypto_generichash_final(&state, digest, sizeof digest);
+    sodium_memzero(&state, sizeof state);
+
+    bool is_same = earlier && memcmp(earlier->digest, digest, sizeof digest) == 0;
+    if (is_same && earlier == grant)
+        return true;
+    grant_clear(grant);
+    memcpy(grant->digest, digest, sizeof digest);
+    grant->is_withheld = !wire_flag(&in);
+    if (is_same)
+        grant_share_keys(grant, earlier);
+    else
+        read_secrets(&in, grant);
+    return is_same || wire_done(&in);
+}
+
+void keys_unpack(struct wire *in, struct policy *policy, const struct policy *earlier)
+{
+    struct bytes login = wire_bytes(in);
+    grant_clear(&policy->parent);
+    if (earlier && earlier->parent.key && secret_matches(earlier->parent.key, login))
+        grant_share_keys(&policy->parent, &earlier->parent);
+    else if (login.len)
+        grant_set_key(&policy->parent, login);
+
+    for (size_t i = 0; i < policy->config->credentials.count; i++) {
+        struct grant *grant = &policy->grants[i];
+        if (!read_grant(wire_bytes(in), grant,
+                        earlier ? policy_grant(earlier, grant->credential->name) : NULL))
+            in->broken = true;
+    }
+    policy_index_keys(policy);
+}
+
+struct policy *rules_unpack(struct wire *in)
+{
+    struct error error;
+    struct config *config = config_parse(wire_bytes(in), "egress.yaml", &error);
+    if (!config)
+        return NULL;
+
+    struct policy *policy = policy_new(config);
+    read_openings(in, policy);
+    policy_seal(policy);
+    return policy;
+}
+
+void addresses_pack(const struct addresses *addresses, struct buf *out)
+{
+    wire_put_number(out, addresses->count);
+    for (size_t i = 0; i < addresses->count; i++) {
+        const struct address *address = &addresses->items[i];
+        wire_put_bytes(out, bytes_at(address->ip, sizeof address->ip));
+        wire_put_number(out, address->port);
+    }
+}
+
+void addresses_unpack(struct wire *in, struct addresses *addresses)
+{
+    addresses->count = (size_t)wire_number(in, MOST_ADDRESSES);
+    for (size_t i = 0; i < addresses->count; i++) {
+        addresses->items[i] = address_from_bytes(wire_bytes(in));
+        addresses->items[i].port = (uint16_t)wire_number(in, UINT16_MAX);
+    }
+}
+
+void lookup_pack(const struct lookup *lookup, struct buf *out)
+{
+    wire_put_text(out, lookup->problem);
+    addresses_pack(&lookup->addresses, out);
+}
+
+void lookup_unpack(struct wire *in, struct lookup *lookup)
+{
+    in->broken |= !bytes_to_string(wire_bytes(in), lookup->problem, sizeof lookup->problem);
+    addresses_unpack(in, &lookup->addresses);
+}

@@ -1,0 +1,58 @@
+/* What the supervisor and a worker say to each other, over their channel. */
+#pragma once
+
+#include "base/json.h"
+#include "base/wire.h"
+#include "proxy/policy/policy.h"
+#include "proxy/relay/lookups.h"
+#include "tokens/store/store.h"
+
+enum to_worker {
+    TO_WORKER_HELLO,  /* the leaves' key; again when the CA changes */
+    TO_WORKER_POLICY, /* a number to confirm, the roots, our listeners, the rules, the keys */
+    TO_WORKER_KEYS,   /* a number to confirm, the keys */
+    TO_WORKER_TOKENS, /* a number to confirm, then any number of holders' tokens */
+    TO_WORKER_LISTEN, /* with the shared listener's sockets: whether it speaks TLS, its identity */
+    TO_WORKER_LINK,   /* with a link's socket */
+    TO_WORKER_LEAF,   /* a name, a certificate */
+    TO_WORKER_ADDRESSES, /* a name, then as lookup_pack() */
+    TO_WORKER_PUBLISH,   /* with listening sockets: the port inside that each leads to */
+    TO_WORKER_SYNC,      /* a number to confirm, once the audit records are sent */
+    TO_WORKER_PERMIT,    /* the milliseconds to wait, or 0; which credential is the cause */
+    TO_WORKER_PING,
+    TO_WORKER_DRAIN, /* how many milliseconds it may take */
+};
+
+enum from_worker {
+    FROM_WORKER_CONFIRM,        /* the number of the policy now in force */
+    FROM_WORKER_WANT_LEAF,      /* a name */
+    FROM_WORKER_WANT_ADDRESSES, /* a name */
+    FROM_WORKER_AUDIT,          /* records */
+    FROM_WORKER_LINKED,         /* a flag */
+    FROM_WORKER_PONG,
+    FROM_WORKER_WANT_PERMIT, /* for each token of a request: its bearer, if any, and credential */
+    FROM_WORKER_CONFINED,    /* the parts that are in force; its first message */
+};
+
+#define LARGEST_TO_WORKER   (128 * MIB)
+#define LARGEST_FROM_WORKER (256 * KIB)
+
+/* The config's text, and what a sandbox's record adds to it. `record` may be NULL. */
+void rules_pack(const struct config *config, const cJSON *record, struct buf *out);
+struct policy *rules_unpack(struct wire *in); /* without keys; NULL if the config is malformed */
+
+/* The keys that this holder may use, and no others. Those that `earlier` has too are shared with
+ * it. That may be NULL, or the policy itself. */
+void keys_pack(const struct config *config, const struct keyring *keyring,
+               const struct holder *holder, struct buf *out);
+void keys_unpack(struct wire *in, struct policy *policy, const struct policy *earlier);
+
+/* All the tokens of one name. With a NULL holder, it has none any more. */
+void tokens_pack(const char *name, const struct holder *holder, struct buf *out);
+void tokens_unpack(struct wire *in, struct token_index *index);
+
+void addresses_pack(const struct addresses *addresses, struct buf *out);
+void addresses_unpack(struct wire *in, struct addresses *addresses);
+
+void lookup_pack(const struct lookup *lookup, struct buf *out);
+void lookup_unpack(struct wire *in, struct lookup *lookup);

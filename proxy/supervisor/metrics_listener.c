@@ -1,0 +1,145 @@
+/* This runs in the supervisor, which parses nobody's bytes: a request is only compared with two
+ * fixed beginnings. */
+#include "proxy/supervisor/metrics_listener.h"
+
+#include <fcntl.h>
+
+#include "proxy/supervisor/worker_pool.h"
+#include "proxy/supervisor/metrics.h"
+#include "proxy/supervisor/supervisor.h"
+#include "proxy/net/listener.h"
+#include "proxy/net/stream.h"
+
+#define PATIENCE SECONDS(10)
+
+enum { MOST_VISITORS = 32 };
+
+struct visitor {
+    struct node node;
+    struct stream *stream;
+    struct timer deadline;
+    bool is_answered;
+};
+
+static struct {
+    struct listener listener;
+    struct address configured;
+    struct list visitors;
+} monitor;
+
+static void dismiss(void *owner)
+{
+    struct visitor *visitor = owner;
+    stream_close(visitor->stream);
+    timer_stop(&visitor->deadline);
+    list_remove(&visitor->node);
+    loop_free_later(visitor);
+}
+
+static bool asks_for(struct bytes request, const char *path)
+{
+    return bytes_skip(&request, "GET ") && bytes_skip(&request, path) &&
+           is_one_of(bytes_peek(request, 0), " ?");
+}
+
+static const char *answer(struct bytes request, struct buf *body)
+{
+    if (asks_for(request, "/metrics")) {
+        metrics_print(body);
+        return "200 OK";
+    }
+    if (!asks_for(request, "/healthz")) {
+        buf_add_text(body, "There are /metrics and /healthz.\n");
+        return "404 Not Found";
+    }
+    bool is_well = supervisor.is_serving && !supervisor.stopping && crew_is_complete();
+    buf_add_text(body, is_well ? "ok\n" : "not serving\n");
+    return is_well ? "200 OK" : "503 Service Unavailable";
+}
+
+static size_t on_data(void *owner, struct bytes data)
+{
+    struct visitor *visitor = owner;
+    AUTO_BUF body = {0};
+    if (visitor->is_answered)
+        return data.len;
+    if (data.len < strlen("GET /metrics "))
+        return 0;
+
+    const char *status = answer(data, &body);
+    struct buf *out = stream_output(visitor->stream);
+    buf_printf(out,
+               "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+               "Content-Length: %zu\r\nConnection: close\r\n\r\n",
+               status, buf_len(&body));
+    buf_add(out, buf_view(&body));
+    stream_shut(visitor->stream, STREAM_CLOSED);
+    visitor->is_answered = true;
+    return data.len;
+}
+
+static void on_ended(void *owner, enum stream_end how)
+{
+    struct visitor *visitor = owner;
+    if (how == STREAM_CUT || stream_is_flushed(visitor->stream))
+        dismiss(visitor);
+}
+
+/* The oldest gives way, so that idle connections cannot make a health check fail. */
+static void on_visitor(UNUSED struct listener *listener, int fd)
+{
+    static const struct stream_events events = {on_data, on_ended, .drained = dismiss};
+    if (monitor.visitors.count == MOST_VISITORS)
+        dismiss(OWNER(monitor.visitors.first, struct visitor, node));
+
+    struct visitor *visitor = NEW(struct visitor);
+    visitor->stream = stream_open(fd, STREAM_CLIENT);
+    stream_hand_to(visitor->stream, &events, visitor);
+    timer_init(&visitor->deadline, dismiss, visitor);
+    timer_set(&visitor->deadline, PATIENCE);
+    list_append(&monitor.visitors, &visitor->node);
+}
+
+bool monitor_bind(const struct config *config, int *fd, struct error *error)
+{
+    const struct address *wanted = config->metrics;
+    bool is_bound = wanted && monitor.listener.events &&
+                    (address_equal(wanted, &monitor.configured) ||
+                     address_equal(wanted, &monitor.listener.address));
+    *fd = is_bound ? fcntl(monitor.listener.fd, F_DUPFD_CLOEXEC, 0)
+          : wanted ? handover_listen(wanted)
+                   : -1;
+    return !wanted || *fd >= 0 ||
+           fail_errno(error, "cannot listen on %s, which `metrics` in egress.yaml names",
+                      address_format(wanted).text);
+}
+
+void monitor_serve(const struct config *config, int fd)
+{
+    static const struct listener_events events = {.accepted = on_visitor};
+    listener_close(&monitor.listener);
+    if (fd < 0)
+        return;
+    monitor.configured = *config->metrics;
+    listener_open(&monitor.listener, fd, &events);
+}
+
+void monitor_offer(struct handover *handover)
+{
+    if (monitor.listener.events)
+        handover_offer(handover, monitor.listener.fd, &monitor.configured);
+}
+
+void monitor_close(void)
+{
+    listener_close(&monitor.listener);
+    LIST_EACH (struct visitor, visitor, &monitor.visitors, node)
+        dismiss(visitor);
+    metrics_end();
+}
+
+void monitor_describe(cJSON *status)
+{
+    json_add_text(status, "metrics",
+                  monitor.listener.events ? address_format(&monitor.listener.address).text : NULL);
+}

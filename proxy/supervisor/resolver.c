@@ -1,0 +1,98 @@
+#include "proxy/supervisor/resolver.h"
+
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proxy/supervisor/jobs.h"
+
+struct question {
+    struct job job;
+    struct node node;
+    struct asker *asker; /* NULL once that is released */
+    char *name;
+    struct lookup lookup;
+    bool is_started;
+};
+
+/* Enough that a few sandboxes whose look-ups all hang leave threads for the others. */
+static struct job_queue queue = {.most_threads = 16 * (size_t)MOST_OPEN_LOOKUPS};
+
+void resolver_look_up(const char *name, struct lookup *lookup)
+{
+    struct addrinfo *found = NULL;
+    int result = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    snprintf(lookup->problem, sizeof lookup->problem, "%s",
+             result ? gai_strerror(result) : "it has no address");
+
+    struct addresses *addresses = &lookup->addresses;
+    for (const struct addrinfo *a = found; a && addresses->count < MOST_ADDRESSES; a = a->ai_next)
+        addresses->count += address_from_socket(a->ai_addr, &addresses->items[addresses->count]);
+    if (found)
+        freeaddrinfo(found);
+}
+
+static void work(struct job *job)
+{
+    struct question *question = OWNER(job, struct question, job);
+    resolver_look_up(question->name, &question->lookup);
+}
+
+static void start_share(struct asker *asker)
+{
+    LIST_EACH (struct question, question, &asker->questions, node)
+        if (!question->is_started && asker->started < MOST_OPEN_LOOKUPS) {
+            question->is_started = true;
+            asker->started++;
+            job_start(&queue, &question->job);
+        }
+}
+
+static void discard(struct question *question)
+{
+    if (question->asker && question->is_started)
+        question->asker->started--;
+    list_remove(&question->node);
+    free(question->name);
+    free(question);
+}
+
+static void done(struct job *job)
+{
+    struct question *question = OWNER(job, struct question, job);
+    struct asker *asker = question->asker;
+    if (asker && question->node.list == &asker->questions)
+        asker->answered(asker, question->name, &question->lookup);
+    discard(question);
+    if (asker)
+        start_share(asker);
+}
+
+void resolver_ask(struct asker *asker, const char *name)
+{
+    struct question *question = NEW(struct question);
+    *question = (struct question){{.work = work, done},
+                                  .asker = asker,
+                                  string_copy(name),
+                                  {.problem = "no thread could be started"}};
+    list_append(&asker->questions, &question->node);
+    start_share(asker);
+}
+
+void resolver_forget(struct asker *asker)
+{
+    LIST_EACH (struct question, question, &asker->questions, node) {
+        if (!question->is_started || job_cancel(&queue, &question->job))
+            discard(question);
+        else
+            list_append(&asker->forgotten, &question->node);
+    }
+}
+
+void resolver_release(struct asker *asker)
+{
+    LIST_EACH (struct question, question, &asker->forgotten, node) {
+        list_remove(&question->node);
+        question->asker = NULL;
+    }
+}

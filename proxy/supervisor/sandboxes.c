@@ -1,0 +1,319 @@
+#include "proxy/supervisor/sandboxes.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "proxy/supervisor/jobs.h"
+#include "proxy/ipc/messages.h"
+#include "state/daemon_lock.h"
+#include "proxy/supervisor/published_ports.h"
+#include "state/sandbox_folder.h"
+#include "proxy/supervisor/state_change.h"
+#include "proxy/supervisor/supervisor.h"
+#include "proxy/net/link_protocol.h"
+#include "proxy/net/sockets.h"
+
+struct sandbox {
+    struct node node;
+    char *name;
+    struct post post;
+    struct published published;
+
+    /* Kept here too, so that its keeper waits in the queue while a worker is replaced. The
+     * supervisor never accepts on it. */
+    int link;
+
+    bool is_closing;
+    struct list waiters; /* for its last records */
+};
+
+static struct list sandboxes;
+
+static struct sandbox *find(const char *name)
+{
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        if (!sandbox->is_closing && string_is(sandbox->name, name))
+            return sandbox;
+    return NULL;
+}
+
+struct post *sandboxes_post(const char *name)
+{
+    struct sandbox *sandbox = find(name);
+    return sandbox ? &sandbox->post : NULL;
+}
+
+static void equip(struct post *post)
+{
+    struct sandbox *sandbox = OWNER(post, struct sandbox, post);
+    post_send(post, TO_WORKER_LINK, NULL, &(struct descriptors){{sandbox->link}, 1});
+    published_send(&sandbox->published, post);
+}
+
+static void take_saved_refusals(const char *name, struct words *out)
+{
+    AUTO_STRING *path = sandbox_path(name, "denied");
+    AUTO_BUF list = {0};
+    struct error none;
+    if (!file_read(path, MIB, &list, &none))
+        return;
+    for (struct bytes rest = buf_view(&list); rest.len;)
+        words_add_once(out, bytes_cut(&rest, ','));
+    unlink(path);
+}
+
+static void take_refusals(struct sandbox *sandbox, struct words *out)
+{
+    for (names note = words_list(&sandbox->post.refusals); *note; note++)
+        words_add_once(out, bytes_of(*note));
+    words_free(&sandbox->post.refusals);
+}
+
+void sandboxes_take_refusals(const char *name, struct words *out)
+{
+    if (holder_name_is_valid(bytes_of(name)))
+        take_saved_refusals(name, out);
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        if (string_is(sandbox->name, name))
+            take_refusals(sandbox, out);
+}
+
+static void save_refusals(struct sandbox *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox->name, "denied");
+    AUTO_WORDS notes = {0};
+    AUTO_BUF list = {0};
+    struct error error;
+    if (sandbox->post.refusals.count == 0 || presence_is_lost())
+        return;
+    sandboxes_take_refusals(sandbox->name, &notes);
+    names_join(words_list(&notes), ",", &list);
+    if (!file_create(path, buf_view(&list), 0600, &error) && error.number != ENOENT)
+        log_line("%s", error.text);
+}
+
+void sandboxes_save_refusals(void)
+{
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        save_refusals(sandbox);
+}
+
+static void vacated(struct post *post)
+{
+    struct sandbox *sandbox = OWNER(post, struct sandbox, post);
+    waiters_tell(&sandbox->waiters, NULL);
+    if (supervisor.stopping)
+        save_refusals(sandbox);
+    json_release(&post->record);
+    list_remove(&sandbox->node);
+    loop_free_later(sandbox->name);
+    loop_free_later(sandbox);
+}
+
+/* Takes the record. */
+static struct sandbox *serve(const char *name, cJSON *record, struct error *error)
+{
+    AUTO_STRING *path = sandbox_link_path(name, LINK_SOCKET_NAME);
+    int link = socket_listen_unix(path, SOCK_SEQPACKET, 0666);
+    if (link < 0) {
+        error_set_errno(error, "cannot listen on %s", path);
+        json_release(&record);
+        return NULL;
+    }
+
+    struct sandbox *sandbox = NEW(struct sandbox);
+    sandbox->name = string_copy(name);
+    sandbox->link = link;
+    sandbox->post = (struct post){sandbox->name, record, .equip = equip, .vacated = vacated};
+    list_append(&sandboxes, &sandbox->node);
+    post_open(&sandbox->post);
+    return sandbox;
+}
+
+static bool publish(struct sandbox *sandbox, struct error *error)
+{
+    bool all_bound = published_update(&sandbox->published, sandbox->post.record, error);
+    published_send(&sandbox->published, &sandbox->post);
+    return all_bound;
+}
+
+/* The link is closed on a thread: its queue may hold sockets of the sandbox's, which linger. */
+static void stop_serving(struct sandbox *sandbox, millis grace)
+{
+    if (!sandbox || sandbox->is_closing)
+        return;
+    sandbox->is_closing = true;
+    job_close(take_fd(&sandbox->link));
+    published_close(&sandbox->published);
+    post_close(&sandbox->post, grace);
+}
+
+struct sandbox_change {
+    struct state_change change;
+    cJSON *record;
+    bool ends_it;
+};
+
+static struct sandbox_change *owner_of(struct state_change *change)
+{
+    return OWNER(change, struct sandbox_change, change);
+}
+
+static void start_change(const struct state_change_kind *kind, const char *name,
+                         struct waiter *waiter)
+{
+    struct state_change *change = &NEW(struct sandbox_change)->change;
+    change->kind = kind;
+    change->name = string_copy(name);
+    state_change_start(change, waiter);
+}
+
+static bool mint_tokens(struct state_change *change, struct error *error)
+{
+    const char *name = change->name;
+    bool is_valid = holder_name_is_valid(bytes_of(name)) && !string_is(name, SHARED_HOLDER);
+    const cJSON *record = owner_of(change)->record = is_valid ? sandbox_record_load(name) : NULL;
+    const struct holder *present = token_store_find(change->tokens, name);
+    if (!json_text(record, "backend"))
+        return fail(error, "there is no sandbox named %s", name);
+    if (holder_is_minted(present))
+        return fail_usage(error,
+                          "%s is the name of minted tokens; choose another, or run `hermes-egress "
+                          "token revoke %s`",
+                          name, name);
+
+    AUTO_WORDS only = {0};
+    struct holder *holder =
+        present ? token_store_add_copy(&change->edits, present)
+                : token_store_add(&change->edits, name, json_text(record, "backend"));
+    json_words(record, "only", &only);
+    holder_scope(holder, cJSON_IsArray(json_get(record, "only")) ? words_list(&only) : NULL,
+                 json_number(record, "tokens_expire"));
+    holder_reconcile(holder, change->snapshot->config, &change->keys);
+    if (holder_equal(holder, present))
+        token_store_clear(&change->edits);
+    return true;
+}
+
+static bool finish_opening(struct state_change *change, bool has_succeeded, struct error *error)
+{
+    cJSON *record = owner_of(change)->record;
+    if (!has_succeeded || supervisor.stopping) {
+        json_release(&record);
+        return false;
+    }
+
+    struct sandbox *sandbox = find(change->name);
+    if (!sandbox)
+        return (sandbox = serve(change->name, record, error)) && publish(sandbox, error);
+
+    bool changed = !cJSON_Compare(record, sandbox->post.record, true);
+    json_release(&sandbox->post.record);
+    sandbox->post.record = record;
+    if (changed || change->edits.holders.count)
+        post_update(&sandbox->post);
+    return publish(sandbox, error);
+}
+
+void sandboxes_open(const char *name, struct waiter *waiter)
+{
+    static const struct state_change_kind kind = {mint_tokens, .finish = finish_opening};
+    start_change(&kind, name, waiter);
+}
+
+static bool withdraw_tokens(struct state_change *change, UNUSED struct error *error)
+{
+    const struct holder *holder = token_store_find(change->tokens, change->name);
+    if (holder && holder->backend)
+        token_edits_remove(&change->edits, change->name);
+    return owner_of(change)->ends_it = true;
+}
+
+/* It may have been opened, or resumed, while this change waited. */
+static bool finish_closing(struct state_change *change, bool has_succeeded, struct error *error)
+{
+    if (owner_of(change)->ends_it)
+        stop_serving(find(change->name), 0);
+    if (!has_succeeded && !supervisor.stopping)
+        log_line("as %s ends: %s", change->name, error->text);
+    return true;
+}
+
+void sandboxes_close(const char *name, struct waiter *last_records, struct waiter *withdrawal)
+{
+    static const struct state_change_kind kind = {withdraw_tokens, finish_closing,
+                                                  .takes_away = true};
+    struct sandbox *sandbox = find(name);
+    if (sandbox)
+        waiters_add(&sandbox->waiters, last_records);
+    stop_serving(sandbox, 0);
+    start_change(&kind, name, withdrawal);
+}
+
+static bool discard_if_abandoned(struct state_change *change, struct error *error)
+{
+    if (!change->has_lock || !sandbox_folder_is_abandoned(change->name))
+        return true;
+    sandbox_folder_discard(change->name);
+    return withdraw_tokens(change, error);
+}
+
+void sandboxes_clear_away(const char *name)
+{
+    static const struct state_change_kind kind = {discard_if_abandoned, finish_closing,
+                                                  .takes_away = true};
+    start_change(&kind, name, NULL);
+}
+
+static void resume(const char *name)
+{
+    struct error error;
+    cJSON *record = sandbox_record_load(name);
+    struct sandbox *sandbox = serve(name, record ? record : must(cJSON_CreateObject()), &error);
+    if (!sandbox || !publish(sandbox, &error))
+        log_line("cannot serve all of %s: %s", name, error.text);
+}
+
+void sandboxes_resume(void)
+{
+    LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node) {
+        if (!holder->backend || find(holder->name))
+            continue;
+        if (sandbox_folder_is_abandoned(holder->name))
+            sandboxes_clear_away(holder->name);
+        else
+            resume(holder->name);
+    }
+}
+
+void sandboxes_stop(millis grace)
+{
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        stop_serving(sandbox, grace);
+}
+
+void sandboxes_offer(struct handover *handover)
+{
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node)
+        published_offer(&sandbox->published, handover);
+}
+
+size_t sandboxes_count(void)
+{
+    return sandboxes.count;
+}
+
+void sandboxes_describe(cJSON *status)
+{
+    cJSON *array = must(cJSON_AddArrayToObject(status, "sandboxes"));
+    LIST_EACH (struct sandbox, sandbox, &sandboxes, node) {
+        if (sandbox->is_closing)
+            continue;
+        cJSON *entry = json_append_object(array);
+        json_add_text(entry, "name", sandbox->name);
+        json_add_text(entry, "backend", json_text(sandbox->post.record, "backend"));
+        json_add_number(entry, "worker", post_pid(&sandbox->post));
+        json_add_flag(entry, "linked", sandbox->post.linked);
+    }
+}

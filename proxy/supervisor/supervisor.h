@@ -1,0 +1,40 @@
+/* The supervisor process. It reads the files, holds the CA's key, signs leaves and resolves names.
+ * It never parses a sandbox's bytes or holds a sandbox's descriptors. */
+#pragma once
+
+#include "proxy/loader/snapshot.h"
+#include "tokens/store/store.h"
+
+/* With a worker's allowance for exiting, this keeps a stop within five seconds. */
+#define DRAIN_TIME ((millis)4500)
+
+struct launch {
+    struct variables shell; /* the environment that `start` had */
+    struct snapshot *snapshot;
+    struct authority *authority;
+    bool tolerates_taken_port;
+    bool takes_over; /* from a running daemon, which hands over its sockets */
+
+    /* Called once: when it serves and any old daemon has gone, or with the reason that it cannot.
+     */
+    void (*started)(const struct error *error);
+};
+
+/* Takes what `launch` holds, and returns when the daemon has stopped. */
+MUST_CHECK bool supervisor_run(struct launch *launch);
+
+/* The rest is for the supervisor's own modules. */
+
+extern struct supervisor {
+    struct variables shell;
+    struct snapshot *snapshot;
+    struct authority *authority;
+    struct token_store *tokens;
+    bool is_serving, stopping;
+} supervisor;
+
+/* Open requests have `grace` to finish. */
+void supervisor_stop(millis grace);
+
+/* Something happened that somebody may be waiting for. */
+void supervisor_note_progress(void);

@@ -1,0 +1,77 @@
+#include "proxy/supervisor/sweep.h"
+
+#include "state/folder.h"
+#include "proxy/supervisor/reaper.h"
+#include "state/sandbox_folder.h"
+#include "proxy/supervisor/sandboxes.h"
+#include "proxy/supervisor/state_change.h"
+#include "proxy/supervisor/supervisor.h"
+
+static struct {
+    struct job survey, deletion;
+    bool is_surveying, is_deleting;
+    struct words holders, abandoned, idle;
+} sweep;
+
+static void look_at(const char *name)
+{
+    AUTO_JSON *record = sandbox_record_load(name);
+    millis lifetime = json_number(record, "lifetime_ms");
+    if (sandbox_folder_is_abandoned(name))
+        words_add_once(&sweep.abandoned, bytes_of(name));
+    else if (lifetime && sandbox_folder_idle_time(name) > lifetime)
+        WORDS_ADD(&sweep.idle, name);
+}
+
+static void survey(UNUSED struct job *job)
+{
+    sandbox_folders(&sweep.holders);
+    for (names name = words_list(&sweep.holders); *name; name++)
+        look_at(*name);
+}
+
+static void on_surveyed(UNUSED struct job *job)
+{
+    bool acts = !supervisor.stopping;
+    for (names name = words_list(&sweep.abandoned); acts && *name; name++)
+        sandboxes_clear_away(*name);
+    for (names name = words_list(&sweep.idle); acts && *name; name++)
+        reaper_remove(*name);
+    words_free(&sweep.holders);
+    words_free(&sweep.abandoned);
+    words_free(&sweep.idle);
+    sweep.is_surveying = false;
+}
+
+static void delete_discarded(UNUSED struct job *job)
+{
+    sandbox_folders_delete_discarded();
+}
+
+static void on_deleted(UNUSED struct job *job)
+{
+    sweep.is_deleting = false;
+}
+
+/* Changes that are under way may be an earlier sweep's, so it waits for them. */
+void sweep_start(void)
+{
+    static struct job_queue queue = {.most_threads = 2};
+    if (state_is_read_only() || sweep.is_surveying || state_changes_are_waiting())
+        return;
+
+    reaper_collect();
+    sandboxes_resume();
+    LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node)
+        if (holder->backend)
+            WORDS_ADD(&sweep.holders, holder->name);
+    sweep.is_surveying = true;
+    sweep.survey = (struct job){.work = survey, on_surveyed};
+    job_start(&queue, &sweep.survey);
+
+    if (sweep.is_deleting)
+        return;
+    sweep.is_deleting = true;
+    sweep.deletion = (struct job){.work = delete_discarded, on_deleted};
+    job_start(&queue, &sweep.deletion);
+}

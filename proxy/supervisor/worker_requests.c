@@ -1,0 +1,194 @@
+#include "proxy/supervisor/worker_requests.h"
+
+#include "base/log.h"
+#include "proxy/supervisor/audit_writer.h"
+#include "proxy/confine/confinement.h"
+#include "proxy/ipc/messages.h"
+#include "proxy/supervisor/metrics.h"
+#include "proxy/supervisor/rates.h"
+#include "proxy/ipc/refusal_list.h"
+#include "proxy/supervisor/supervisor.h"
+#include "proxy/policy/audit.h"
+#include "proxy/policy/decide.h"
+
+/* It asks, and does not read the answers. */
+#define MOST_UNREAD_MESSAGES (64 * KIB)
+
+enum { LEAF_BURST = 200, LEAF_INTERVAL = 10 };
+
+static void send_leaf(void *owner)
+{
+    struct worker *worker = owner;
+    AUTO_BUF leaf = {0};
+    struct buf body = {0};
+    if (!authority_issue(supervisor.authority, &worker->wanted_leaf, &leaf))
+        log_line("cannot sign a certificate for %s", worker->wanted_leaf.name);
+    wire_put_text(&body, worker->wanted_leaf.name);
+    wire_put_bytes(&body, buf_view(&leaf));
+    channel_send(worker->channel, TO_WORKER_LEAF, &body, NULL);
+}
+
+static bool read_name(struct wire *in, struct host *host)
+{
+    struct bytes name = wire_bytes(in);
+    return wire_done(in) && host_parse_name(name, host) && bytes_is(name, host->name);
+}
+
+static bool on_want_leaf(struct worker *worker, struct wire *in)
+{
+    if (timer_is_set(&worker->leaf_timer) || !read_name(in, &worker->wanted_leaf))
+        return false;
+
+    millis now = clock_steady();
+    worker->leaf_debt = (worker->leaf_debt > now ? worker->leaf_debt : now) + LEAF_INTERVAL;
+    millis wait = worker->leaf_debt - now - (millis)LEAF_BURST * LEAF_INTERVAL;
+    if (wait > 0)
+        timer_set(&worker->leaf_timer, wait);
+    else
+        send_leaf(worker);
+    return true;
+}
+
+static void on_resolved(struct asker *asker, const char *name, const struct lookup *lookup)
+{
+    struct buf body = {0};
+    wire_put_text(&body, name);
+    lookup_pack(lookup, &body);
+    channel_send(OWNER(asker, struct post, asker)->worker->channel, TO_WORKER_ADDRESSES, &body,
+                 NULL);
+}
+
+static bool on_want_addresses(struct worker *worker, struct wire *in)
+{
+    struct asker *asker = &worker->post->asker;
+    struct host host;
+    if (asker->questions.count == MOST_OPEN_LOOKUPS || !read_name(in, &host))
+        return false;
+    asker->answered = on_resolved;
+    resolver_ask(asker, host.name);
+    return true;
+}
+
+/* Only the shared listener speaks for others, and never for a sandbox. */
+static char *holder_for(const struct post *post, struct bytes bearer)
+{
+    if (post->record || !holder_name_is_valid(bearer))
+        return string_copy(post->holder);
+    char *name = bytes_copy(bearer);
+    const struct holder *holder = token_store_find(supervisor.tokens, name);
+    if (!holder || holder_is_minted(holder))
+        return name;
+    release_string(&name);
+    return string_copy(post->holder);
+}
+
+/* A request counts against all of its credentials, or against none. */
+static bool on_want_permit(struct worker *worker, struct wire *in)
+{
+    struct meter *meters[MOST_SWAPS];
+    size_t count = 0, slowest = 0;
+    millis longest = 0;
+    for (; wire_more(in) && count < MOST_SWAPS; count++) {
+        AUTO_STRING *holder = holder_for(worker->post, wire_bytes(in));
+        const struct credential *credential =
+            config_credential(supervisor.snapshot->config, wire_bytes(in));
+        meters[count] = credential && token_store_find(supervisor.tokens, holder)
+                            ? rates_meter(holder, credential)
+                            : NULL;
+        for (size_t i = 0; i < count; i++)
+            if (meters[i] == meters[count])
+                meters[count] = NULL;
+
+        millis wait = meter_wait(meters[count]);
+        slowest = wait > longest ? count : slowest;
+        longest = wait > longest ? wait : longest;
+    }
+    for (size_t i = 0; i < count && longest == 0; i++)
+        meter_count(meters[i]);
+
+    struct buf body = {0};
+    wire_put_number(&body, (uint64_t)longest);
+    wire_put_number(&body, slowest);
+    channel_send(worker->channel, TO_WORKER_PERMIT, &body, NULL);
+    return wire_done(in);
+}
+
+static bool on_audit(struct worker *worker, struct wire *in)
+{
+    AUTO_BUF lines = {0};
+    while (wire_more(in)) {
+        struct audit_record record;
+        audit_unpack(in, &record);
+        if (in->broken)
+            return false;
+        AUTO_STRING *bearer = record.bearer.len ? holder_for(worker->post, record.bearer) : NULL;
+        const char *sandbox = bearer ? bearer : worker->post->holder;
+        audit_format(&record, sandbox, &lines);
+        if (supervisor.snapshot->config->metrics)
+            metrics_count(&record, sandbox);
+        if (worker->post->record)
+            refusal_notes_add(&worker->post->refusals, &record);
+    }
+    audit_log_write(buf_view(&lines), &supervisor.snapshot->config->limits);
+    return true;
+}
+
+static bool on_confirm(struct worker *worker, struct wire *in)
+{
+    worker->policy_confirmed = wire_number(in, worker->policy_sent);
+    supervisor_note_progress();
+    return wire_done(in);
+}
+
+static bool on_linked(struct worker *worker, struct wire *in)
+{
+    worker->post->linked = wire_flag(in);
+    supervisor_note_progress();
+    return wire_done(in);
+}
+
+/* It is believed because it is said once, before the worker has read a byte of anybody's. */
+static bool on_confined(struct worker *worker, struct wire *in)
+{
+    worker->has_told_confinement = true;
+    crew_note_confinement((unsigned)wire_number(in, CONFINED_FULLY));
+    return wire_done(in);
+}
+
+static bool on_pong(struct worker *worker, struct wire *in)
+{
+    worker->unanswered_pings = 0;
+    return wire_done(in);
+}
+
+bool requests_serve(struct worker *worker, struct message *message)
+{
+    static bool (*const handlers[])(struct worker *, struct wire *) = {
+        [FROM_WORKER_CONFIRM] = on_confirm,
+        [FROM_WORKER_WANT_LEAF] = on_want_leaf,
+        [FROM_WORKER_WANT_ADDRESSES] = on_want_addresses,
+        [FROM_WORKER_AUDIT] = on_audit,
+        [FROM_WORKER_LINKED] = on_linked,
+        [FROM_WORKER_PONG] = on_pong,
+        [FROM_WORKER_WANT_PERMIT] = on_want_permit,
+    };
+    if (!worker->has_told_confinement)
+        return message->type == FROM_WORKER_CONFINED && on_confined(worker, &message->body);
+
+    bool may_speak = worker->post || message->type == FROM_WORKER_PONG;
+    return may_speak && message->type < COUNT(handlers) &&
+           channel_queued(worker->channel) < MOST_UNREAD_MESSAGES &&
+           handlers[message->type](worker, &message->body);
+}
+
+void requests_begin(struct worker *worker)
+{
+    timer_init(&worker->leaf_timer, send_leaf, worker);
+}
+
+void requests_end(struct worker *worker)
+{
+    timer_stop(&worker->leaf_timer);
+    if (worker->post)
+        resolver_forget(&worker->post->asker);
+}

@@ -1,0 +1,124 @@
+/* The Apptainer backend, and SingularityCE's, which has the same command line. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "state/folder.h"
+#include "sandbox-glue/backends/docker.h"
+#include "sandbox-glue/backends/engineless.h"
+#include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/backends/remote_command.h"
+
+#define HOME "/root"
+
+static char *find_program(const char *wanted, struct error *error)
+{
+    char *path = process_find(wanted);
+    if (!path &&
+        !(path = process_find(string_is(wanted, "apptainer") ? "singularity" : "apptainer")))
+        error_set(error, false, "neither apptainer nor singularity is installed");
+    return path;
+}
+
+/* Inside the network namespace it could fetch nothing, so an image that is not a file is built into
+ * one first, once. */
+static char *fetch_image(const char *program, const char *name, struct error *error)
+{
+    AUTO_STRING *uri = strstr(name, "://") || strstr(name, "-daemon:") || strstr(name, "-archive:")
+                           ? string_copy(name)
+                           : string_format("docker://%s", name);
+    AUTO_BUF file = {0};
+    percent_encode(bytes_of(uri), "", &file);
+    AUTO_STRING *path = string_format("%s/%s.sif", state_path(STATE_IMAGES), buf_string(&file));
+    AUTO_STRING *draft = string_format("%s.%ld", path, (long)getpid());
+    if (file_exists(path))
+        return string_copy(path);
+
+    pid_t pid;
+    struct child build = {NAMES(program, "build", draft, uri), .in = CHILD_NULL,
+                          .out = CHILD_FD(STDERR_FILENO)};
+    if (!folder_make(state_path(STATE_IMAGES), 0700, error) || !process_start(&build, &pid, error))
+        return NULL;
+    if (process_wait(pid) == 0 && rename(draft, path) == 0)
+        return string_copy(path);
+    unlink(draft);
+    error_set(error, false,
+              "the image %s is no file here and cannot be fetched; name another with --image",
+              name);
+    return NULL;
+}
+
+static bool prepare(struct plan *plan, struct error *error)
+{
+    if (!(plan->engine = find_program(plan->backend, error)) || !enclosed_prepare(plan, error) ||
+        !(plan->image_name = docker_default_image(plan->config, error)))
+        return false;
+    AUTO_STRING *path = path_resolve(plan->image_name, NULL);
+    plan->image.id =
+        file_exists(path) ? string_copy(path) : fetch_image(plan->engine, plan->image_name, error);
+    if (!plan->image.id || !folder_exists(plan->image.id))
+        return plan->image.id;
+
+    /* An image that is a folder shows all that is in it. */
+    AUTO_MOUNTS root = {0};
+    words_add_all(&root.lifted, words_list(&plan->mounts.lifted));
+    mounts_add(&root, plan->image.id, "/", true);
+    return mounts_judge(&root, plan->config, plan->engine, error);
+}
+
+static bool add_storage(struct words *argv, const struct plan *plan, const char *sandbox,
+                        struct error *error)
+{
+    AUTO_STRING *home = enclosed_folder(plan, sandbox, "home", error);
+    AUTO_STRING *workspace = enclosed_folder(plan, sandbox, "workspace", error);
+    AUTO_STRING *overlay = enclosed_folder(plan, sandbox, "overlay", error);
+    if (!home || !workspace || !overlay)
+        return false;
+
+    if (enclosed_is_persistent(plan))
+        WORDS_ADD(argv, "--overlay", overlay);
+    else
+        WORDS_ADD(argv, "--writable-tmpfs");
+    if (!mounts_have_target(&plan->mounts, HOME))
+        mount_add_long_flags(&(struct mount){.source = home, HOME}, argv);
+    if (!mounts_have_target(&plan->mounts, "/workspace"))
+        mount_add_long_flags(&(struct mount){.source = workspace, "/workspace"}, argv);
+    return true;
+}
+
+static bool run(const struct plan *plan, struct registration *sandbox,
+                const struct admitted *admitted, int *exit_code, struct error *error)
+{
+    AUTO_WORDS argv = {0};
+    bool has_network = enclosed_add_network(&argv);
+    WORDS_ADD(&argv, plan->engine, "--quiet", "exec", "--containall", "--no-home", "--cleanenv",
+              "--no-mount", "hostfs,bind-paths,cwd", "--no-privs", "--pwd", "/");
+    if (!has_network)
+        WORDS_ADD(&argv, "--net", "--network", "none");
+    if (!sandbox_furnish(sandbox->name, error) || !add_storage(&argv, plan, sandbox->name, error))
+        return false;
+
+    AUTO_MOUNTS own = {0};
+    furnishings_list(sandbox->name,
+                     &(struct furnishing){plan_is_air_gap(plan), true, .others = &plan->mounts},
+                     &own);
+    enclosed_add_mounts(&plan->mounts, &argv, mount_add_long_flags);
+    enclosed_add_mounts(&own, &argv, mount_add_long_flags);
+    WORDS_ADD(&argv, plan->image.id);
+
+    /* Variables such as APPTAINER_BIND and APPTAINERENV_* would add to the sandbox unjudged. */
+    AUTO_STRING *folder = enclosed_workdir(plan, "/workspace");
+    struct session session = {plan, sandbox, admitted, NAMES("HOME=" HOME), folder};
+    return session_run_here(&session, words_list(&argv),
+                            NAMES("PATH", "HOME", "USER", "TMPDIR", "XDG_RUNTIME_DIR",
+                                  "APPTAINER_TMPDIR", "SINGULARITY_TMPDIR"),
+                            exit_code, error);
+}
+
+const struct backend apptainer_backend = {"apptainer", TAKES_MOUNTS | TAKES_PORTS | TAKES_IMAGE,
+                                          prepare, enclosed_compare, .run = run};
+const struct backend singularity_backend = {"singularity", TAKES_MOUNTS | TAKES_PORTS | TAKES_IMAGE,
+                                            prepare, enclosed_compare, .run = run};

@@ -1,0 +1,75 @@
+/* The kinds of sandbox. Each is one file, and one row in backend.c. */
+#pragma once
+
+#include "sandbox-glue/launch/admission.h"
+#include "sandbox-glue/engine/engine.h"
+#include "sandbox-glue/engine/flags.h"
+#include "sandbox-glue/workspace/mounts.h"
+#include "sandbox-glue/launch/registration.h"
+
+/* What `run` was asked for. Its flags have been laid over the config's `sandbox` section. */
+struct plan {
+    const struct config *config;
+    const char *backend; /* NULL if none was named */
+    const struct backend *kind;
+    const char *name; /* NULL for a sandbox that lasts for this command */
+    names command;
+    struct mounts mounts;
+    bool has_workspace;
+    millis time_limit;
+
+    /* From prepare(). */
+    char *engine; /* the program that makes or reaches the sandbox */
+    char *image_name;
+    bool streams;
+    struct image image;
+    struct engine_traits traits;
+    struct engine_flags extra;
+    struct words notices;
+};
+
+/* The groups of `run`'s flags that a backend can honour. */
+enum {
+    TAKES_PORTS = 1 << 0,
+    TAKES_MOUNTS = 1 << 1, /* and names, and air gaps: it makes a sandbox of its own */
+    TAKES_IMAGE = 1 << 2,
+    TAKES_ENGINE = 1 << 3, /* limits, users and lifetimes */
+    TAKES_SSH_HOST = 1 << 4,
+    TAKES_VIA = 1 << 5,
+};
+
+struct backend {
+    const char *name;
+    unsigned takes;
+
+    /* Checks what it can before any state is made. */
+    bool (*prepare)(struct plan *plan, struct error *error);
+
+    /* Optional. Fails if the named sandbox that the record describes is not what the plan asks for.
+     */
+    bool (*compare)(const struct plan *plan, cJSON *record, struct error *error);
+
+    /* Runs the command to its end. Of an unnamed sandbox it leaves nothing behind. */
+    bool (*run)(const struct plan *plan, struct registration *sandbox,
+                const struct admitted *admitted, int *exit_code, struct error *error);
+
+    const char *warning;  /* said on every run, if it isolates less than it might seem to */
+    names kept_variables; /* of the host's, without being asked for */
+};
+
+extern const struct backend *const backends[]; /* ends with NULL */
+
+/* The one that the plan names; or else an engine, or bubblewrap where there is none. */
+const struct backend *backend_choose(struct plan *plan, struct error *error);
+
+MUST_CHECK bool plan_need_command(const struct plan *plan, struct error *error);
+
+static inline bool plan_is_air_gap(const struct plan *plan)
+{
+    return !plan->config->sandbox.has_network || plan->extra.is_air_gap;
+}
+
+void plan_free(struct plan *plan);
+
+extern const struct backend docker_backend, podman_backend, bwrap_backend, apptainer_backend,
+    singularity_backend, ssh_backend, exec_backend, local_backend;

@@ -1,0 +1,36 @@
+/* Shared by the two halves of the Docker and Podman backend: docker.c makes containers, and named.c
+ * keeps those that have a name. */
+#pragma once
+
+#include "sandbox-glue/backends/backend.h"
+#include "sandbox-glue/engine/container.h"
+
+/* All the flags that make the plan's container, up to the image and the helper's job. */
+void docker_add_container(struct engine_command *command, const struct plan *plan,
+                          const char *sandbox, const struct admitted *admitted);
+
+/* The folder to start in, which `run` makes if it is missing, and `exec` does not. */
+void docker_add_workdir(struct engine_command *command, const struct plan *plan);
+
+/* The same, with -i, and -t on a terminal. */
+void docker_add_session(struct engine_command *command, const struct plan *plan);
+
+/* The image's entrypoint with the command, or with its own default. */
+void docker_add_command(struct engine_command *command, const struct plan *plan,
+                        const struct admitted *admitted, bool with_entrypoint);
+
+/* The image that is used when no flag names one. */
+char *docker_default_image(const struct config *config, struct error *error);
+
+MUST_CHECK bool named_compare(const struct plan *plan, cJSON *record, struct error *error);
+MUST_CHECK bool named_run(const struct plan *plan, struct registration *sandbox,
+                          const struct admitted *admitted, int *exit_code, struct error *error);
+
+/* Where a persistent sandbox's files are on the host. `part` may be NULL. */
+char *named_data_path(const char *sandbox, const char *part);
+char *named_volume(const char *sandbox, const char *part); /* in its place, on a remote engine */
+
+/* These serve the wrapper's containers too. */
+MUST_CHECK bool named_stop(const char *sandbox, const cJSON *record, struct error *error);
+MUST_CHECK bool named_remove(const char *sandbox, const cJSON *record, struct error *error);
+MUST_CHECK bool named_purge(const char *sandbox, struct error *error);

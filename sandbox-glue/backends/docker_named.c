@@ -1,0 +1,293 @@
+/* A named sandbox: one long-lived container, in which each `run` is an `exec`. */
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "state/folder.h"
+#include "state/sandbox_folder.h"
+#include "sandbox-glue/backends/docker.h"
+#include "sandbox-glue/link/foreground.h"
+#include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/engine/exec_transport.h"
+
+char *named_data_path(const char *sandbox, const char *part)
+{
+    return string_format("%s/%s%s%s", state_path(STATE_DATA), sandbox, part ? "/" : "",
+                         part ? part : "");
+}
+
+char *named_volume(const char *sandbox, const char *part)
+{
+    AUTO_STRING *home = container_home_label();
+    return string_format("hermes-egress-%s-%s-%s", strchr(home, '=') + 1, sandbox, part);
+}
+
+/* A key may stand in them, and the record is a file. */
+static void describe_extra_args(names flags, struct words *out)
+{
+    AUTO_BUF text = GUARDED_BUF;
+    unsigned char digest[crypto_generichash_BYTES_MIN];
+    char hex[2 * sizeof digest + 1];
+    names_join(flags, "\n", &text);
+    crypto_generichash(digest, sizeof digest, (const unsigned char *)buf_string(&text),
+                       buf_len(&text), NULL, 0);
+    words_printf(out, "extra arguments=%zu words (digest %.8s)", names_count(flags),
+                 sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
+}
+
+/* What is fixed when a container is made, as WHAT=VALUE. */
+static void describe(const struct plan *plan, struct words *out)
+{
+    const struct sandbox_settings *settings = &plan->config->sandbox;
+    AUTO_WORDS mounts = {0};
+    AUTO_BUF mount_list = {0};
+    mounts_describe(&plan->mounts, &mounts);
+    names_join(words_list(&mounts), " ", &mount_list);
+
+    struct bytes id = bytes_of(plan->image.id);
+    bytes_skip(&id, "sha256:");
+    words_printf(out, "image=%.*s", BYTES_ARG(bytes_first(id, 12)));
+    words_printf(out, "mounts=%s", mounts.count ? buf_string(&mount_list) : "none");
+    words_printf(out, "network=%s",
+                 plan_is_air_gap(plan) ? "air gap"
+                 : plan->streams       ? "stream link"
+                                       : "link");
+    words_printf(out, "persistence=%s", settings->is_persistent ? "on" : "off");
+    words_printf(out, "user=%s", settings->runs_as_host_user ? "the host's" : "the usual");
+    words_printf(out, "limits=%g cores, %zu MB of memory, %zu MB of disk", settings->cores,
+                 settings->memory_mb, settings->disk_mb);
+    describe_extra_args(words_list(&plan->extra.passed), out);
+    words_printf(out, "engine=%s", plan->traits.is_podman ? "podman" : "docker");
+}
+
+/* Making it anew would end its processes and lose what was installed, so that is left to the user.
+ */
+bool named_compare(const struct plan *plan, cJSON *record, struct error *error)
+{
+    AUTO_WORDS wanted = {0};
+    AUTO_WORDS made = {0};
+    describe(plan, &wanted);
+    json_words(record, "made_with", &made);
+
+    for (names entry = words_list(&wanted); *entry; entry++) {
+        struct bytes now = bytes_of(*entry);
+        AUTO_STRING *what = bytes_copy(bytes_cut(&now, '='));
+        const char *then = names_value(words_list(&made), what);
+        enum container_state state;
+        if (!then || bytes_is(now, then))
+            continue;
+        if (!engine_container_state(json_text(record, "engine"), json_text(record, "container"),
+                                    &state, error))
+            return false;
+        return state == CONTAINER_GONE ||
+               fail_usage(error,
+                          "the %s of the sandbox %s changed: it was made with %s, and is now "
+                          "asked for with %s. Run `hermes-egress sandbox rm %s` to make it anew%s",
+                          what, plan->name, then, now.ptr, plan->name,
+                          json_flag(record, "persistent") ? "; /workspace and /root are kept" : "");
+    }
+    return true;
+}
+
+/* They stand under the private state folder, so their mode only lets in the container's user. */
+static bool make_data_folders(const struct plan *plan, const cJSON *record, struct error *error)
+{
+    AUTO_STRING *home = named_data_path(plan->name, "home");
+    AUTO_STRING *workspace = named_data_path(plan->name, "workspace");
+    AUTO_STRING *origin = named_data_path(plan->name, "record.json");
+    mode_t mode = plan->image.has_own_user || plan->extra.user ? 0777 : 0755;
+    return folder_make(home, mode, error) && folder_make(workspace, mode, error) &&
+           json_save(origin, record, error);
+}
+
+static bool create(const struct plan *plan, struct registration *sandbox,
+                   const struct admitted *admitted, struct error *error)
+{
+    const struct sandbox_settings *settings = &plan->config->sandbox;
+    AUTO_STRING *container =
+        string_format("hermes-egress-%s-%06x", plan->name, randombytes_uniform(1 << 24));
+    AUTO_WORDS made_with = {0};
+    AUTO_WORDS guarded = {0};
+    AUTO_STRING *data = named_data_path(plan->name, NULL);
+    bool had_data = file_exists(data);
+    describe(plan, &made_with);
+    mounts_guarded(&plan->mounts, &guarded);
+
+    cJSON *record = sandbox->record;
+    engine_note(plan->engine, record);
+    json_add_text(record, "container", container);
+    json_add_text(record, "image", plan->image_name);
+    json_add_flag(record, "persistent", settings->is_persistent);
+    json_add_flag(record, "streams", plan->streams);
+    json_add_flag(record, "remote", plan->traits.is_remote);
+    json_add_names(record, "made_with", words_list(&made_with));
+    json_add_names(record, "guarded", words_list(&guarded));
+    json_add_flag(record, "durable", true); /* first, so that no container is without a record */
+
+    AUTO_ENGINE_COMMAND command = engine_command_for_container(plan->engine, plan->streams);
+    WORDS_ADD(&command.argv, "--name", container, plan->streams ? NULL : "-d");
+    docker_add_workdir(&command, plan);
+    docker_add_container(&command, plan, plan->name, admitted);
+    if (image_has_own_init(&plan->image))
+        words_add_all(&command.argv, words_list(&plan->image.entrypoint));
+    WORDS_ADD(&command.argv, INSIDE_HELPER, "idle");
+
+    AUTO_BUF id = {0};
+    if ((!settings->is_persistent || make_data_folders(plan, record, error)) &&
+        sandbox_record_save(plan->name, record, error) && sandbox_furnish(plan->name, error) &&
+        container_create(&command, container, plan->name, &id, error) &&
+        (!plan->streams || engine_call(plan->engine, NAMES("start", container), NULL, error)))
+        return true;
+
+    json_add_flag(record, "durable", false);
+    engine_try(plan->engine, NAMES("rm", "-f", "-v", container));
+    if (!had_data)
+        folder_remove(data);
+    return false;
+}
+
+static bool bring_up(const struct plan *plan, struct registration *sandbox,
+                     const struct admitted *admitted, struct error *error)
+{
+    const char *container = json_text(sandbox->record, "container");
+    enum container_state state = CONTAINER_GONE;
+    if (container && !engine_container_state(plan->engine, container, &state, error))
+        return false;
+
+    if (state == CONTAINER_GONE && !create(plan, sandbox, admitted, error))
+        return fail_in(error, "cannot make the sandbox %s", plan->name);
+    if (state == CONTAINER_STOPPED && !sandbox_furnish(plan->name, error))
+        return false;
+    if (state != CONTAINER_GONE &&
+        !carrier_refurnish(plan->engine, sandbox->record, plan->name, &plan->mounts,
+                           state == CONTAINER_STOPPED, error))
+        return false;
+    if (state == CONTAINER_STOPPED &&
+        !engine_call(plan->engine, NAMES("start", container), NULL, error))
+        return fail_in(error, "cannot start the sandbox %s", plan->name);
+    return carrier_connect(plan->engine, sandbox->record, plan->name, error) &&
+           (plan_is_air_gap(plan) || sandbox_await_link(plan->name, error));
+}
+
+struct session {
+    const char *engine, *container;
+    char id[16];
+};
+
+static void signal_session(const void *owner, int number)
+{
+    const struct session *session = owner;
+    AUTO_STRING *text = string_format("%d", number);
+    engine_try(session->engine,
+               NAMES("exec", session->container, INSIDE_HELPER, "signal", session->id, text));
+}
+
+static void end_session(const void *session)
+{
+    signal_session(session, SIGKILL);
+}
+
+bool named_run(const struct plan *plan, struct registration *sandbox,
+               const struct admitted *admitted, int *exit_code, struct error *error)
+{
+    if (!bring_up(plan, sandbox, admitted, error))
+        return false;
+    registration_ready(sandbox);
+    if (foreground_pending_signal()) {
+        *exit_code = 128 + foreground_pending_signal();
+        return true;
+    }
+
+    struct session session = {plan->engine, .container = json_text(sandbox->record, "container")};
+    snprintf(session.id, sizeof session.id, "%08x", randombytes_random());
+    AUTO_ENGINE_COMMAND command = engine_command_new(plan->engine, "exec");
+    docker_add_session(&command, plan);
+    if (!plan_is_air_gap(plan))
+        container_add_link_variables(&command, plan->config, &plan->image, admitted);
+    container_add_variables(&command, words_list(&admitted->variables));
+    WORDS_ADD(&command.argv, session.container, INSIDE_HELPER, "attend", session.id);
+    json_words(sandbox->record, "guarded", &command.argv);
+    WORDS_ADD(&command.argv, "--");
+    docker_add_command(&command, plan, admitted, !image_has_own_init(&plan->image));
+
+    struct child client;
+    struct attendance attendance = {.time_limit = plan->time_limit,
+                                    .pass_on = signal_session,
+                                    .end = end_session,
+                                    .what = &session};
+    if (!engine_command_child(&command, &client, error))
+        return false;
+
+    /* Ctrl-C would end the client and leave the command; but only the foreground may read a
+     * terminal. */
+    client.own_group = !isatty(STDIN_FILENO);
+    struct janitor janitor = janitor_start(end_session, &session);
+    bool finished = process_start(&client, &attendance.pid, error) &&
+                    foreground_wait(&attendance, exit_code, error);
+    janitor_dismiss(&janitor);
+    return finished;
+}
+
+bool named_stop(const char *sandbox, const cJSON *record, struct error *error)
+{
+    const char *engine = engine_of(record), *container = json_text(record, "container");
+    enum container_state state;
+    if (!engine_container_state(engine, container, &state, error) ||
+        (state == CONTAINER_RUNNING &&
+         !engine_call(engine, NAMES("stop", "-t", "2", container), NULL, error)))
+        return false;
+    sandbox_unlink(sandbox, NULL);
+    return true;
+}
+
+bool named_remove(const char *sandbox, const cJSON *record, struct error *error)
+{
+    const char *engine = engine_of(record), *container = json_text(record, "container");
+    enum container_state state;
+    if (!engine_container_state(engine, container, &state, error) ||
+        (state != CONTAINER_GONE &&
+         !engine_call(engine, NAMES("rm", "-f", "-v", container), NULL, error)))
+        return false;
+    sandbox_forget(sandbox);
+    return true;
+}
+
+/* What the container's root wrote, only a container's root can remove. */
+static bool empty_from_inside(const char *sandbox, const char *part, const cJSON *origin,
+                              struct error *error)
+{
+    AUTO_STRING *path = named_data_path(sandbox, part);
+    AUTO_STRING *helper = helper_find(error);
+    AUTO_WORDS argv = {0};
+    AUTO_STRING *volume = named_volume(sandbox, part);
+    if (json_flag(origin, "remote"))
+        return engine_call(engine_of(origin), NAMES("volume", "rm", "-f", volume), NULL, error);
+    if (folder_remove(path))
+        return true;
+    if (!helper || !json_text(origin, "engine") || !json_text(origin, "image"))
+        return false;
+
+    WORDS_ADD(&argv, "run", "--rm", "--network=none", "--user=0", "--pull=never", "--entrypoint",
+              "/helper");
+    mount_add_flags(&(struct mount){.source = helper, "/helper", "ro", true}, &argv);
+    mount_add_flags(&(struct mount){.source = path, "/data", "z"}, &argv);
+    WORDS_ADD(&argv, json_text(origin, "image"), "empty", "/data");
+    return engine_call(engine_of(origin), words_list(&argv), NULL, error);
+}
+
+bool named_purge(const char *sandbox, struct error *error)
+{
+    AUTO_STRING *folder = named_data_path(sandbox, NULL);
+    AUTO_STRING *origin_path = named_data_path(sandbox, "record.json");
+    AUTO_JSON *origin = json_load(origin_path);
+
+    /* The record goes last, as another attempt needs it. */
+    if (empty_from_inside(sandbox, "home", origin, error) &&
+        empty_from_inside(sandbox, "workspace", origin, error) && folder_remove(folder))
+        return true;
+    return !json_flag(origin, "remote") &&
+           fail(error, "%s holds files that are not yours; remove it with sudo", folder);
+}

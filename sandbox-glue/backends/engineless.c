@@ -1,0 +1,86 @@
+#include "sandbox-glue/backends/engineless.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "state/sandbox_folder.h"
+#include "sandbox-glue/backends/docker.h"
+#include "sandbox-glue/launch/injected_files.h"
+
+bool enclosed_is_persistent(const struct plan *plan)
+{
+    return plan->name && plan->config->sandbox.is_persistent;
+}
+
+bool enclosed_prepare(struct plan *plan, struct error *error)
+{
+    LIST_EACH (struct mount, mount, &plan->mounts.all, node)
+        if (*mount->source != '/')
+            return fail_usage(error,
+                              "%s would be an engine's volume, which the %s backend does not "
+                              "have; name a folder, as ./%s",
+                              mount->source, plan->backend, mount->source);
+    return plan_need_command(plan, error) &&
+           mounts_judge(&plan->mounts, plan->config, plan->engine, error);
+}
+
+/* The record of such a sandbox lasts only while its command runs. */
+bool enclosed_compare(const struct plan *plan, cJSON *record, struct error *error)
+{
+    if (json_flag(record, "durable"))
+        return fail_usage(error,
+                          "%s is a container; choose another name, or run `hermes-egress sandbox "
+                          "rm %s`",
+                          plan->name, plan->name);
+    json_add_flag(record, "exclusive", true);
+    return true;
+}
+
+char *enclosed_folder(const struct plan *plan, const char *sandbox, const char *part,
+                      struct error *error)
+{
+    char *path =
+        enclosed_is_persistent(plan) ? named_data_path(sandbox, part) : sandbox_path(sandbox, part);
+    if (!folder_make(path, 0755, error))
+        release_string(&path);
+    return path;
+}
+
+bool enclosed_add_network(struct words *argv)
+{
+    struct error denied;
+    AUTO_BUF nothing = {0};
+    AUTO_STRING *helper = helper_find(&denied);
+    if (!helper || !process_output(NAMES(helper, "enclose"), &nothing, &denied))
+        return false;
+    WORDS_ADD(argv, helper, "enclose");
+    return true;
+}
+
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+void enclosed_add_mounts(const struct mounts *mounts, struct words *argv,
+                         void (*add)(const struct mount *mount, struct words *argv))
+{
+    for (size_t depth = 0, left = mounts->all.count; left; depth++)
+        LIST_EACH (struct mount, mount, &mounts->all, node)
+            if (depth_of(mount->target) == depth) {
+                add(mount, argv);
+                left--;
+            }
+}
+
+char *enclosed_workdir(const struct plan *plan, const char *usual)
+{
+    const char *cwd = plan->config->sandbox.cwd;
+    if (!cwd || !*cwd || string_is(cwd, "."))
+        return string_copy(usual);
+    return *cwd == '/' || *cwd == '~' ? string_copy(cwd) : path_join("/workspace", cwd);
+}

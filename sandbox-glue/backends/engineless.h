@@ -1,0 +1,26 @@
+/* What the backends share that make a sandbox on this machine without an engine. */
+#pragma once
+
+#include "sandbox-glue/backends/backend.h"
+
+/* Checks the command, and judges the mounts. */
+MUST_CHECK bool enclosed_prepare(struct plan *plan, struct error *error);
+
+/* For a backend's `compare`: takes a named sandbox for this command alone. */
+MUST_CHECK bool enclosed_compare(const struct plan *plan, cJSON *record, struct error *error);
+
+/* Makes one of a named sandbox's lasting folders, or else a folder that goes with the sandbox. */
+char *enclosed_folder(const struct plan *plan, const char *sandbox, const char *part,
+                      struct error *error);
+bool enclosed_is_persistent(const struct plan *plan);
+
+/* Starts a command line with a network namespace in which low ports can be bound. False where this
+ * machine does not permit that, and the launcher has to make its own. */
+bool enclosed_add_network(struct words *argv);
+
+/* Adds mounts, each after those that it lies in. */
+void enclosed_add_mounts(const struct mounts *mounts, struct words *argv,
+                         void (*add)(const struct mount *mount, struct words *argv));
+
+/* Where the command starts: as the config says, or else at `usual`. */
+char *enclosed_workdir(const struct plan *plan, const char *usual);

@@ -1,0 +1,22 @@
+/* A command that the helper runs at the other end of a transport, on the user's behalf. */
+#pragma once
+
+#include "sandbox-glue/backends/backend.h"
+
+struct session {
+    const struct plan *plan;
+    struct registration *sandbox;
+    const struct admitted *admitted;
+    names defaults;     /* NAME=VALUE, under the user's own */
+    const char *folder; /* to start in, or NULL */
+};
+
+/* `launcher` ends with the command that starts a sandbox on this machine, in which the link's
+ * folder is mounted. Our own command is appended, and nothing of our environment but `kept` goes
+ * along. */
+MUST_CHECK bool session_run_here(const struct session *session, names launcher, names kept,
+                                 int *exit_code, struct error *error);
+
+/* `prefix` runs the command that is appended to it somewhere else. */
+MUST_CHECK bool session_run_afar(const struct session *session, names prefix, int *exit_code,
+                                 struct error *error);

@@ -1,0 +1,206 @@
+#include "sandbox-glue/engine/exec_transport.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/platform.h"
+#include "state/sandbox_folder.h"
+#include "proxy/net/link_protocol.h"
+#include "sandbox-glue/engine/engine.h"
+#include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/launch/registration.h"
+#include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/link/transport.h"
+#include "tokens/kinds/stand_in.h"
+
+#define LOCK_NAME "carrier.lock"
+#define NEWS_NAME "carrier.log"
+#define PATIENCE  SECONDS(30)
+
+enum { LOCK_FD = CHILD_EXTRA_FD, RETRY_MS = 20 };
+
+bool carrier_furnish(const char *engine, const char *container, const char *sandbox,
+                     const struct furnishing *how, struct error *error)
+{
+    AUTO_BUF archive = {0};
+    AUTO_BUF ignored = {0};
+    AUTO_STRING *root = string_format("%s:/", container);
+    AUTO_FD file = platform_memory_file();
+    if (!furnishings_pack(sandbox, how, &archive, error))
+        return false;
+    if (file < 0 || !fd_write(file, buf_view(&archive)) || lseek(file, 0, SEEK_SET) != 0)
+        return fail_errno(error, "cannot pack the helper");
+    return process_collect(&(struct child){NAMES(engine, "cp", "-", root), .in = CHILD_FD(file)},
+                           &ignored, error) ||
+           fail_in(error, "the stream link has to copy its helper into the container");
+}
+
+/* -1 if a carrier has it. */
+static int take_lock(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, LOCK_NAME);
+    AUTO_FD lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    return lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 ? take_fd(&lock) : -1;
+}
+
+bool carrier_ensure(const char *engine, const char *container, const char *sandbox, bool is_lasting,
+                    struct error *error)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, NEWS_NAME);
+    AUTO_FD lock = take_lock(sandbox);
+    if (lock < 0)
+        return true;
+    AUTO_FD news = is_lasting ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)
+                              : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (news < 0)
+        return fail_errno(error, "cannot write %s", path);
+
+    pid_t pid;
+    struct child child = {NAMES("hermes-egress", CARRIER_COMMAND, engine, container, sandbox,
+                                is_lasting ? "lasting" : NULL),
+                          platform_own_image(),
+                          .in = CHILD_NULL,
+                          .out = CHILD_NULL,
+                          .err = CHILD_FD(news),
+                          .extra = CHILD_FD(lock)};
+    return process_start(&child, &pid, error);
+}
+
+bool carrier_refurnish(const char *engine, const cJSON *record, const char *sandbox,
+                       const struct mounts *mounts, bool will_start, struct error *error)
+{
+    AUTO_STRING *account = sandbox_link_path(sandbox, ACCOUNT_NAME);
+    struct furnishing how = {json_flag(record, "air_gap") || !will_start, .others = mounts};
+    return !json_flag(record, "streams") || !(will_start || file_exists(account)) ||
+           carrier_furnish(engine, json_text(record, "container"), sandbox, &how, error);
+}
+
+bool carrier_connect(const char *engine, const cJSON *record, const char *sandbox,
+                     struct error *error)
+{
+    const char *container = json_text(record, "container");
+    AUTO_FD lock =
+        json_flag(record, "streams") && !json_flag(record, "air_gap") ? take_lock(sandbox) : -1;
+    if (lock < 0)
+        return true;
+    release_fd(&lock);
+    return carrier_ensure(engine, container, sandbox, true, error) &&
+           engine_call(engine, NAMES("exec", container, INSIDE_HELPER, "await", "30"), NULL, error);
+}
+
+char *carrier_take_news(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, NEWS_NAME);
+    AUTO_BUF text = {0};
+    struct error none;
+    if (!file_read(path, MIB, &text, &none) || buf_len(&text) == 0 || truncate(path, 0) != 0)
+        return NULL;
+    struct bytes news = buf_view(&text);
+    bytes_skip(&news, "hermes-egress: ");
+    return bytes_copy(bytes_take_until(&news, "\n"));
+}
+
+/* As root, which alone can add to the container's roots and name its resolver. */
+static enum bridge_outcome carry(const char *engine, const char *container, const char *sandbox,
+                                 struct buf *complaints)
+{
+    AUTO_STRING *link = sandbox_link_path(sandbox, LINK_SOCKET_NAME);
+    struct transport transport = NO_TRANSPORT;
+    struct bridge bridge;
+    struct error error;
+    struct child child = {.argv = NAMES(engine, "exec", "-i", "--user=0", "--workdir=/", container,
+                                        INSIDE_HELPER, "carry")};
+    enum bridge_outcome outcome = BRIDGE_NEVER_UP;
+    buf_clear(complaints);
+    if (transport_start(&transport, child, true, &error) &&
+        bridge_start(&bridge, take_fd(&transport.stream), link, -1, &error)) {
+        process_wait(bridge.pid);
+        outcome = bridge_outcome(&bridge);
+    } else {
+        buf_add_text(complaints, error.text);
+    }
+    if (outcome != BRIDGE_NEVER_UP)
+        flock(LOCK_FD, LOCK_UN);
+    transport_end(&transport, complaints);
+    return outcome;
+}
+
+/* When the container last started, which tells one of its lives from the next. Empty if it is not
+ * running, and NULL if the engine does not say. */
+static char *present_life(const char *engine, const char *container)
+{
+    AUTO_BUF answer = {0};
+    struct error error;
+    return engine_call(engine,
+                       NAMES("container", "inspect", "--format",
+                             "{{if .State.Running}}{{.State.StartedAt}}{{end}}", container),
+                       &answer, &error)
+               ? bytes_copy(bytes_trim(buf_view(&answer)))
+               : NULL;
+}
+
+/* An engine that cannot be asked may well be running it still. */
+static bool may_be_running(const char *engine, const char *container)
+{
+    enum container_state state;
+    struct error error;
+    return !engine_container_state(engine, container, &state, &error) || state == CONTAINER_RUNNING;
+}
+
+static void give_up(const char *sandbox, enum bridge_outcome outcome, struct bytes complaints)
+{
+    AUTO_BUF said = {0};
+    sandbox_unlink(sandbox, NULL);
+    json_escape(bytes_first(bytes_trim(complaints), 300), &said);
+    fprintf(stderr, "hermes-egress: %s%s%s%s\n", bridge_explain(outcome),
+            buf_len(&said) ? ": " : "", buf_string(&said), isatty(STDERR_FILENO) ? "\r" : "");
+}
+
+/* True if the container has been started again, and has no other carrier. */
+static bool carry_one_life(const char *engine, const char *container, const char *sandbox)
+{
+    AUTO_BUF complaints = {0};
+    AUTO_STRING *folder = sandbox_path(sandbox, NULL);
+    AUTO_STRING *life = NULL;
+    enum bridge_outcome outcome = BRIDGE_NEVER_UP;
+    for (millis deadline = clock_steady() + PATIENCE;
+         outcome == BRIDGE_NEVER_UP && clock_steady() < deadline && folder_exists(folder);
+         clock_sleep(RETRY_MS)) {
+        release_string(&life);
+        if ((life = present_life(engine, container)) && *life)
+            outcome = carry(engine, container, sandbox, &complaints);
+    }
+    flock(LOCK_FD, LOCK_UN);
+
+    /* The stream ends a moment before the engine knows that its container has. */
+    clock_sleep(500);
+    AUTO_FD setup = sandbox_lock_setup(sandbox);
+    AUTO_FD lock = setup < 0 ? -1 : take_lock(sandbox);
+    if (lock < 0)
+        return false;
+
+    AUTO_STRING *next = present_life(engine, container);
+    if (next && *next && !string_is(next, life))
+        return dup3(lock, LOCK_FD, O_CLOEXEC) >= 0;
+    if (next ? *next != '\0' : may_be_running(engine, container))
+        give_up(sandbox, outcome, buf_view(&complaints));
+    return false;
+}
+
+int carrier_main(char **argv)
+{
+    bool is_lasting = argv[3];
+    if (!is_lasting)
+        platform_die_with_parent();
+    platform_name_process("hermes-egress");
+    platform_close_from(LOCK_FD + 1);
+    fcntl(LOCK_FD, F_SETFD, FD_CLOEXEC);
+    setsid();
+    while (carry_one_life(argv[0], argv[1], argv[2]))
+        ;
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* What of the host gets into a sandbox's environment and arguments. Secrets enter only as tokens.
+ */
+#pragma once
+
+#include "proxy/ipc/tokenize.h"
+
+struct admission_request {
+    const char *sandbox; /* NULL for an air gap, which gets no tokens */
+    names forwarded;     /* NAME, or NAME=VALUE */
+    names exposed;       /* those of them that are let in although they look secret */
+    names command, flags;
+    const char *link_folder; /* as the sandbox sees it; by default, INSIDE_FOLDER */
+};
+
+struct admitted {
+    struct words tokens;    /* NAME=VALUE */
+    struct words variables; /* the tokens too */
+    struct words command, flags;
+    struct words granted;  /* the credentials' names */
+    struct words notices;  /* for the user */
+    struct words left_out; /* NAME=why, and what to do about it */
+};
+
+#define AUTO_ADMITTED CLEANUP(admitted_free) struct admitted
+
+MUST_CHECK bool admit(const struct admission_request *request, struct admitted *out,
+                      struct error *error);
+
+enum admission_kind {
+    ADMIT_RUN,          /* as admit() */
+    ADMIT_HERMES_RUN,   /* also refuses variables that would take the place of ours */
+    ADMIT_HERMES_TRIAL, /* the same, but nothing will be started, so no file is written */
+    ADMIT_HERMES_EXEC,  /* leaves out the variables that those two refuse */
+};
+
+MUST_CHECK bool admit_as(enum admission_kind kind, const struct admission_request *request,
+                         struct admitted *out, struct error *error);
+void admitted_free(struct admitted *admitted);
+
+/* Refuses variables that would take the place of those for the proxy and for trust. */
+MUST_CHECK bool admission_check_own_variables(names entries, struct error *error);

@@ -1,0 +1,161 @@
+#include "sandbox-glue/launch/injected_files.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/platform.h"
+#include "ca/stores.h"
+#include "state/folder.h"
+#include "state/sandbox_folder.h"
+#include "proxy/net/link_protocol.h"
+#include "sandbox-glue/link/inside.h"
+#include "tokens/kinds/stand_in.h"
+
+#define LARGEST_FILE (32 * MIB)
+
+char *helper_find(struct error *error)
+{
+    AUTO_STRING *program = platform_own_path();
+    AUTO_STRING *folder = path_folder(program ? program : ".");
+    for (names place = NAMES(".", "../libexec/hermes-egress"); *place; place++) {
+        char *path = string_format("%s/%s/hermes-egress-helper", folder, *place);
+        if (file_exists(path))
+            return path;
+        release_string(&path);
+    }
+    error_set(error, false,
+              "hermes-egress-helper is neither in %s nor in ../libexec/hermes-egress "
+              "from there; install again with `make install`",
+              folder);
+    return NULL;
+}
+
+/* No container is running on these at present, so they need not change atomically. */
+static bool place(const char *sandbox, const char *name, struct bytes data, mode_t mode,
+                  struct error *error)
+{
+    AUTO_STRING *path = sandbox_link_path(sandbox, name);
+    unlink(path);
+    return file_create(path, data, mode, error);
+}
+
+/* They are copies, so that SELinux labels go on our own files alone. */
+bool sandbox_furnish(const char *sandbox, struct error *error)
+{
+    AUTO_STRING *helper_path = helper_find(error);
+    AUTO_BUF helper = {0};
+    AUTO_BUF bundle = {0};
+    AUTO_BUF ca = {0};
+    AUTO_BUF java = {0};
+    AUTO_BUF chromium = {0};
+    if (!helper_path || !file_read(helper_path, LARGEST_FILE, &helper, error) ||
+        !file_read(state_path(STATE_BUNDLE), LARGEST_FILE, &bundle, error) ||
+        !file_read(state_path(STATE_CA_CERTIFICATE), MIB, &ca, error))
+        return false;
+    store_for_java(buf_view(&bundle), &java);
+    store_for_chromium(buf_view(&ca), &chromium);
+
+    return place(sandbox, HELPER_NAME, buf_view(&helper), 0755, error) &&
+           place(sandbox, BUNDLE_NAME, buf_view(&bundle), 0644, error) &&
+           place(sandbox, CERTIFICATE_NAME, buf_view(&ca), 0644, error) &&
+           place(sandbox, JAVA_STORE_NAME, buf_view(&java), 0644, error) &&
+           place(sandbox, BROWSER_POLICY_NAME, buf_view(&chromium), 0644, error) &&
+           place(sandbox, RESOLVER_NAME, BYTES("nameserver " LINK_ADDRESS "\n"), 0644, error);
+}
+
+static bool is_under_mount(const struct mounts *mounts, const char *path)
+{
+    LIST_EACH (struct mount, mount, &mounts->all, node) {
+        struct bytes rest = bytes_of(path);
+        if (bytes_skip(&rest, mount->target) && (rest.len == 0 || bytes_starts(rest, "/")))
+            return true;
+    }
+    return false;
+}
+
+/* Inside a mount of the user's, it would be put on the host, or fail to. */
+static void add(const char *sandbox, const char *name, names targets, const struct mounts *others,
+                struct mounts *out)
+{
+    AUTO_STRING *path = sandbox_link_path(sandbox, name);
+    for (; *targets; targets++)
+        if (!others || !is_under_mount(others, *targets))
+            mounts_add(out, path, *targets, true);
+}
+
+static void list_trust(const char *sandbox, const struct furnishing *how, struct mounts *out)
+{
+    add(sandbox, CERTIFICATE_NAME,
+        NAMES("/etc/ssl/certs/hermes-egress-ca.crt",
+              how->keeps_usr ? NULL : "/usr/local/share/ca-certificates/hermes-egress.crt",
+              "/etc/pki/ca-trust/source/anchors/hermes-egress.crt"),
+        how->others, out);
+    add(sandbox, BROWSER_POLICY_NAME,
+        NAMES("/etc/chromium/policies/managed/hermes-egress.json",
+              "/etc/opt/chrome/policies/managed/hermes-egress.json",
+              "/etc/opt/chrome_for_testing/policies/managed/hermes-egress.json"),
+        how->others, out);
+    if (how->covers_stores)
+        add(sandbox, BUNDLE_NAME, NAMES(DEBIAN_STORE, RED_HAT_STORE, SUSE_STORE), how->others, out);
+}
+
+void furnishings_list(const char *sandbox, const struct furnishing *how, struct mounts *out)
+{
+    add(sandbox, NULL, NAMES(INSIDE_FOLDER), NULL, out);
+    if (how->is_air_gap)
+        return;
+    add(sandbox, RESOLVER_NAME, NAMES("/etc/resolv.conf"), NULL, out);
+    list_trust(sandbox, how, out);
+}
+
+/* The ustar format of POSIX's pax. */
+struct tar_header {
+    char name[100], mode[8], user[8], group[8], size[12], time[12], checksum[8];
+    char kind, link[100], magic[6], version[2], unused[247];
+};
+
+static void pack(const char *target, struct bytes data, unsigned mode, struct buf *out)
+{
+    static const struct tar_header zeroes;
+    struct tar_header header = {.kind = '0', .magic = "ustar", .version = {'0', '0'}};
+    unsigned checksum = 0;
+    snprintf(header.name, sizeof header.name, "%s", target + 1);
+    snprintf(header.mode, sizeof header.mode, "%07o", mode & 0777);
+    snprintf(header.size, sizeof header.size, "%011o", (unsigned)data.len);
+    snprintf(header.time, sizeof header.time, "%011o", (unsigned)(clock_wall() / 1000));
+    memset(header.checksum, ' ', sizeof header.checksum);
+    for (size_t i = 0; i < sizeof header; i++)
+        checksum += ((const unsigned char *)&header)[i];
+    snprintf(header.checksum, sizeof header.checksum, "%06o", checksum & 0777777);
+
+    buf_add(out, bytes_at(&header, sizeof header));
+    buf_add(out, data);
+    buf_add(out, bytes_at(&zeroes, -data.len % sizeof zeroes));
+}
+
+bool furnishings_pack(const char *sandbox, const struct furnishing *how, struct buf *out,
+                      struct error *error)
+{
+    AUTO_MOUNTS files = {0};
+    for (names name = NAMES(HELPER_NAME, BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME,
+                            RESOLVER_NAME, ACCOUNT_NAME);
+         *name; name++) {
+        AUTO_STRING *target = path_join(INSIDE_FOLDER, *name);
+        add(sandbox, *name, NAMES(target), NULL, &files);
+    }
+    if (!how->is_air_gap)
+        list_trust(sandbox, how, &files);
+
+    LIST_EACH (struct mount, file, &files.all, node) {
+        AUTO_BUF data = {0};
+        if (!file_read_optional(file->source, LARGEST_FILE, &data, error))
+            return false;
+        if (buf_len(&data))
+            pack(file->target, buf_view(&data),
+                 string_is(file->target, INSIDE_HELPER) ? 0755 : 0644, out);
+    }
+    memset(buf_reserve(out, 2 * sizeof(struct tar_header)), 0, 2 * sizeof(struct tar_header));
+    buf_commit(out, 2 * sizeof(struct tar_header));
+    return true;
+}

@@ -1,0 +1,23 @@
+/* The files that we put into a sandbox: the helper, the trust files and resolv.conf. */
+#pragma once
+
+#include "sandbox-glue/workspace/mounts.h"
+
+char *helper_find(struct error *error);
+
+/* Writes them into the link's folder. */
+MUST_CHECK bool sandbox_furnish(const char *sandbox, struct error *error);
+
+struct furnishing {
+    bool is_air_gap;
+    bool covers_stores;          /* the helper cannot add our CA to the system's roots */
+    const struct mounts *others; /* the user's, inside which nothing is put; or NULL */
+    bool keeps_usr;              /* which is read-only */
+};
+
+/* Where each of them goes, as read-only mounts. The link's folder is the first. */
+void furnishings_list(const char *sandbox, const struct furnishing *how, struct mounts *out);
+
+/* The same files as a tar archive, for a container that can mount nothing of ours. */
+MUST_CHECK bool furnishings_pack(const char *sandbox, const struct furnishing *how, struct buf *out,
+                                 struct error *error);

@@ -1,0 +1,148 @@
+#include "sandbox-glue/launch/registration.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "state/folder.h"
+#include "proxy/ipc/control.h"
+#include "state/sandbox_folder.h"
+
+static bool call_about(enum control_request type, const char *sandbox, struct buf *reply,
+                       struct error *error)
+{
+    struct buf request = {0};
+    wire_put_text(&request, sandbox);
+    return control_call(type, &request, reply, error);
+}
+
+static bool is_removed(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+int sandbox_lock_setup(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "setup.lock");
+    for (;;) {
+        AUTO_FD lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+        if (lock < 0 || flock(lock, LOCK_EX) != 0)
+            return -1;
+        if (!is_removed(lock))
+            return take_fd(&lock);
+    }
+}
+
+bool registration_claim(struct registration *registration, const char *name, struct error *error)
+{
+    registration->name = name ? string_copy(name) : string_format("run-%08x", randombytes_random());
+    registration->is_alone = !sandbox_folder_is_claimed(registration->name);
+    do { /* whoever we wait for may be removing it */
+        release_fd(&registration->setup_lock);
+        release_fd(&registration->lock);
+        registration->lock = sandbox_folder_claim(registration->name, error);
+        if (registration->lock < 0)
+            return false;
+        registration->setup_lock = sandbox_lock_setup(registration->name);
+    } while (is_removed(registration->lock));
+    if (registration->setup_lock < 0)
+        return fail_errno(error, "cannot lock the sandbox %s", registration->name);
+
+    sandbox_folder_note_use(registration->name);
+    registration->record = sandbox_record_load(registration->name);
+    if (!registration->record)
+        registration->record = must(cJSON_CreateObject());
+    if (!json_flag(registration->record, "exclusive"))
+        return true;
+    json_release(&registration->record);
+    return fail(error,
+                "%s is running a command already, and a sandbox of its kind runs one at a time",
+                registration->name);
+}
+
+bool registration_serve(struct registration *registration, struct error *error)
+{
+    return sandbox_record_save(registration->name, registration->record, error) &&
+           (json_flag(registration->record, "air_gap") ||
+            call_about(CONTROL_OPEN_SANDBOX, registration->name, NULL, error));
+}
+
+void registration_restore(struct registration *registration, const cJSON *record)
+{
+    struct error error;
+    json_release(&registration->record);
+    registration->record = must(cJSON_Duplicate(record, true));
+    if (!registration_serve(registration, &error))
+        log_line("%s", error.text);
+}
+
+void registration_ready(struct registration *registration)
+{
+    release_fd(&registration->setup_lock);
+}
+
+/* A daemon that is not running has nothing to tell, and withdraws the tokens when it next starts.
+ */
+static void ask_for_denied(enum control_request type, const char *sandbox, struct words *denied)
+{
+    AUTO_BUF reply = {0};
+    struct error error;
+    if (call_about(type, sandbox, &reply, &error) && denied)
+        wire_words(&(struct wire){buf_view(&reply), false}, denied);
+}
+
+void registration_forget_denied(const struct registration *registration)
+{
+    if (registration->is_alone && json_flag(registration->record, "durable"))
+        ask_for_denied(CONTROL_TAKE_DENIED, registration->name, NULL);
+}
+
+void sandbox_unlink(const char *sandbox, struct words *denied)
+{
+    ask_for_denied(CONTROL_CLOSE_SANDBOX, sandbox, denied);
+}
+
+void sandbox_forget(const char *sandbox)
+{
+    /* In this order, or it could be a successor of the same name that loses its link. */
+    struct error error;
+    sandbox_unlink(sandbox, NULL);
+    AUTO_FD state = state_lock(&error);
+    sandbox_folder_remove(sandbox, &state);
+}
+
+void registration_close(struct registration *registration, struct words *denied)
+{
+    const char *name = registration->name;
+    if (denied)
+        words_add_all(denied, words_list(&registration->denied));
+    words_free(&registration->denied);
+    if (registration->record && json_flag(registration->record, "durable")) {
+        if (denied)
+            ask_for_denied(CONTROL_TAKE_DENIED, name, denied);
+        sandbox_folder_note_use(name);
+    } else if (registration->record) {
+        /* Another launcher may be waiting to make a sandbox of this name. */
+        sandbox_unlink(name, denied);
+        release_fd(&registration->lock);
+        struct error error;
+        AUTO_FD state = state_lock(&error);
+        if (!sandbox_folder_is_claimed(name))
+            sandbox_folder_remove(name, &state);
+    }
+    registration_ready(registration);
+    release_fd(&registration->lock);
+    json_release(&registration->record);
+    release_string(&registration->name);
+}
+
+bool sandbox_await_link(const char *sandbox, struct error *error)
+{
+    return call_about(CONTROL_AWAIT_LINK, sandbox, NULL, error);
+}

@@ -1,0 +1,55 @@
+/* A launcher's side of the bridge. */
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/platform.h"
+#include "proxy/confine/confinement.h"
+#include "proxy/net/descriptors.h"
+#include "sandbox-glue/link/bridge.h"
+
+bool bridge_start(struct bridge *bridge, int stream, const char *link, int order,
+                  struct error *error)
+{
+    AUTO_FD taken = stream;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail_errno(error, "cannot start the bridge");
+    AUTO_FD ours = ends[0];
+    AUTO_FD theirs = ends[1];
+
+    AUTO_WORDS environment = {0};
+    confinement_environment(&environment);
+    struct child child = {NAMES("hermes-egress", BRIDGE_COMMAND, link), platform_own_image(),
+                          words_list(&environment), .extra = CHILD_FD(theirs)};
+    if (order < 0)
+        child.in = child.out = CHILD_NULL;
+    if (descriptors_send(ours, "", 1, &(struct descriptors){{taken, order}, order < 0 ? 1 : 2}) !=
+        1)
+        return fail_errno(error, "cannot start the bridge");
+    if (!process_start(&child, &bridge->pid, error))
+        return false;
+    bridge->reports = take_fd(&ours);
+    return true;
+}
+
+enum bridge_outcome bridge_outcome(struct bridge *bridge)
+{
+    unsigned char outcome;
+    bool has_told = recv(bridge->reports, &outcome, 1, MSG_DONTWAIT) == 1;
+    release_fd(&bridge->reports);
+    return has_told && outcome <= BRIDGE_EXITED ? outcome : BRIDGE_BROKEN;
+}
+
+const char *bridge_explain(enum bridge_outcome outcome)
+{
+    static const char *const reasons[] = {
+        [BRIDGE_NEVER_UP] = "the sandbox did not start",
+        [BRIDGE_BROKEN] = "the stream to the sandbox broke, so its tokens no longer work",
+        [BRIDGE_SILENT] = "the sandbox has not answered for 30 s, so its stream is given up and "
+                          "its tokens no longer work",
+        [BRIDGE_UNLINKED] = "the daemon did not take the link; see `hermes-egress status`",
+        [BRIDGE_EXITED] = "the command has ended",
+    };
+    return reasons[outcome];
+}

@@ -1,0 +1,105 @@
+#include "sandbox-glue/link/foreground.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/platform.h"
+#include "sandbox-glue/link/inside.h"
+
+static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+
+sigset_t foreground_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT(passed_on); i++)
+        sigaddset(&signals, passed_on[i]);
+    return signals;
+}
+
+static sigset_t awaited(void)
+{
+    sigset_t signals = foreground_signals();
+    sigaddset(&signals, SIGCHLD);
+    return signals;
+}
+
+void foreground_begin(void)
+{
+    sigset_t signals = awaited();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+int foreground_pending_signal(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT(passed_on); i++)
+        if (sigismember(&pending, passed_on[i]))
+            return passed_on[i];
+    return 0;
+}
+
+/* What is typed at the terminal reaches the whole process group, the child included. */
+static void pass_on(struct attendance *attendance, const siginfo_t *info)
+{
+    attendance->was_signalled = true;
+    if (attendance->pass_on)
+        attendance->pass_on(attendance->what, info->si_signo);
+    else if (info->si_code != SI_KERNEL || info->si_signo == SIGHUP)
+        kill(attendance->pid, info->si_signo);
+}
+
+bool foreground_wait(struct attendance *attendance, int *exit_code, struct error *error)
+{
+    sigset_t signals = awaited();
+    millis deadline = clock_steady() + attendance->time_limit;
+    bool is_late = false;
+    int status = 0;
+
+    platform_return_spare_memory(); /* all that preparing the sandbox took */
+    while (waitpid(attendance->pid, &status, WNOHANG) == 0) {
+        millis left = attendance->time_limit ? deadline - clock_steady() : HOURS(1);
+        siginfo_t info;
+        if (left <= 0) {
+            is_late = true;
+            attendance->end(attendance->what);
+            deadline = clock_steady() + SECONDS(1); /* it may not have been there to end yet */
+        } else if (sigtimedwait(&signals, &info,
+                                &(struct timespec){left / 1000, left % 1000 * 1000000}) > 0 &&
+                   info.si_signo != SIGCHLD) {
+            pass_on(attendance, &info);
+        }
+    }
+    *exit_code = is_late ? EXIT_TIMED_OUT : process_exit_code(status);
+    return !is_late || fail(error,
+                            "the command timed out after %g s, and was ended; --timeout or "
+                            "sandbox.timeout sets that",
+                            (double)attendance->time_limit / 1000);
+}
+
+struct janitor janitor_start(void (*clean_up)(const void *what), const void *what)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid != 0) {
+        release_fd(&ends[0]);
+        return (struct janitor){pid, ends[1]};
+    }
+
+    process_detach(ends[0]);
+    char dismissed;
+    if (read(STDIN_FILENO, &dismissed, 1) != 1)
+        clean_up(what);
+    _exit(0);
+}
+
+void janitor_dismiss(struct janitor *janitor)
+{
+    if (janitor->pid > 0 && fd_write(janitor->lifeline, BYTES("!")))
+        process_wait(janitor->pid);
+    release_fd(&janitor->lifeline);
+}

@@ -1,0 +1,44 @@
+#include "sandbox-glue/link/link_reconnector.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "proxy/net/descriptors.h"
+#include "proxy/net/sockets.h"
+
+enum { RETRY_MS = 25 };
+
+static bool has_left(int bridge, int timeout)
+{
+    return poll(&(struct pollfd){bridge, POLLRDHUP, 0}, 1, timeout) > 0;
+}
+
+static void usher(int bridge, const char *link)
+{
+    for (char request; read(bridge, &request, 1) == 1; has_left(bridge, RETRY_MS)) {
+        AUTO_DESCRIPTORS fds = {{-1}, 1};
+        while ((fds.items[0] = socket_connect_unix(link, SOCK_SEQPACKET | SOCK_NONBLOCK)) < 0)
+            if (has_left(bridge, RETRY_MS))
+                return;
+        descriptors_send(bridge, &request, 1, &fds);
+    }
+}
+
+int usher_start(const char *link)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid == 0) {
+        process_detach(ends[1]);
+        usher(STDIN_FILENO, link);
+        _exit(0);
+    }
+    close(ends[1]);
+    if (pid < 0)
+        release_fd(&ends[0]);
+    return ends[0];
+}

@@ -1,0 +1,170 @@
+#include "sandbox-glue/link/listener_holder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/platform.h"
+#include "proxy/net/descriptors.h"
+#include "proxy/net/link_protocol.h"
+#include "sandbox-glue/link/loopback_listeners.h"
+
+enum { RETRY_MS = 25, PATIENCE_MS = 15000, LONGEST_DELAY_MS = 30000 };
+
+/* Where the keeper puts the two descriptors that it inherits. */
+enum { PROXY_FD = 3, STARTER_FD = 4 };
+
+struct keeper {
+    enum keeper_kind kind;
+    bool has_started;
+    int dns;
+    struct doorway doorway;
+};
+
+static bool offer(const struct keeper *keeper, int link)
+{
+    struct descriptors fds = {{PROXY_FD}, 1};
+    if (keeper->dns >= 0)
+        fds.items[fds.count++] = keeper->dns;
+    for (size_t i = 0; i < keeper->doorway.count; i++)
+        if (keeper->doorway.doors[i].fd >= 0)
+            fds.items[fds.count++] = keeper->doorway.doors[i].fd;
+    return descriptors_send(link, &(char){LINK_OFFER}, 1, &fds) == 1;
+}
+
+/* From here on, whoever reads the command's output must not have to wait for us too. */
+static void announce(struct keeper *keeper)
+{
+    keeper->has_started = keeper->doorway.is_quiet = true;
+    dup2(STDIN_FILENO, STDERR_FILENO);
+    send(STARTER_FD, "!", 1, MSG_NOSIGNAL);
+}
+
+/* Waits for `link`, or for a moment if it is -1. Exits if whoever started us wants that. */
+static void await(const struct keeper *keeper, int link)
+{
+    bool is_tied = keeper->kind == KEEPER_OF_PROXY || !keeper->has_started;
+    struct pollfd fds[] = {{link, POLLIN, 0}, {is_tied ? STARTER_FD : -1, POLLIN, 0}};
+    while (poll(fds, COUNT(fds), link < 0 ? RETRY_MS : -1) < 0 && errno == EINTR)
+        ;
+    if (fds[1].revents)
+        _exit(0);
+}
+
+static bool answer_dial(int link, struct bytes port)
+{
+    int fd = doorway_dial(port);
+    AUTO_DESCRIPTORS fds = {{fd}, fd >= 0};
+    return descriptors_send(link, &(char){LINK_DIALLED}, 1, &fds) == 1;
+}
+
+static void serve_worker(struct keeper *keeper, int link)
+{
+    for (;;) {
+        char message[LINK_LARGEST_MESSAGE];
+        await(keeper, link);
+        ssize_t size = recv(link, message, sizeof message, 0);
+        if (size <= 0)
+            return;
+
+        if (message[0] == LINK_DIAL && size == 3 && !answer_dial(link, bytes_at(message + 1, 2)))
+            return;
+        if (message[0] == LINK_READY && !keeper->has_started)
+            announce(keeper);
+        if (message[0] == LINK_WANT && keeper->kind == KEEPER_OF_SANDBOX)
+            doorway_open(&keeper->doorway, bytes_at(message + 1, (size_t)size - 1));
+        if (message[0] == LINK_WANT && !offer(keeper, link))
+            return;
+    }
+}
+
+static void turn_away(int listener)
+{
+    int client =
+        poll(&(struct pollfd){listener, POLLIN, 0}, 1, 0) == 1 ? accept(listener, NULL, NULL) : -1;
+    if (client >= 0)
+        close(client);
+}
+
+/* A daemon that stays away this long has been stopped, and a failure is better than a hang. */
+static void turn_all_away(const struct keeper *keeper)
+{
+    turn_away(PROXY_FD);
+    for (size_t i = 0; i < keeper->doorway.count; i++)
+        turn_away(keeper->doorway.doors[i].fd);
+}
+
+static void arrange_descriptors(int proxy, int starter)
+{
+    int copies[] = {fcntl(proxy, F_DUPFD, STARTER_FD + 1), fcntl(starter, F_DUPFD, STARTER_FD + 1)};
+    dup2(copies[0], PROXY_FD);
+    dup2(copies[1], STARTER_FD);
+
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    platform_close_from(STARTER_FD + 1);
+}
+
+static _Noreturn void keep(const char *link_folder, enum keeper_kind kind)
+{
+    const struct sockaddr_un address = {AF_UNIX, LINK_SOCKET_NAME};
+    struct keeper keeper = {kind, .dns = -1};
+    if (chdir(link_folder) != 0)
+        _exit(1);
+    if (kind == KEEPER_OF_SANDBOX)
+        keeper.dns = doorway_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
+
+    for (int absences = 0;; await(&keeper, -1)) {
+        int link = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+        if (connect(link, (const struct sockaddr *)&address, sizeof address) == 0) {
+            serve_worker(&keeper, link);
+            absences = 0;
+        } else if (absences < LONGEST_DELAY_MS / RETRY_MS) {
+            absences++;
+        } else {
+            turn_all_away(&keeper);
+        }
+        close(link);
+    }
+}
+
+int keeper_start(const char *link_folder, int proxy, enum keeper_kind kind)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return -1;
+
+    /* Forked twice, as the command must not inherit a child that it knows nothing of. */
+    pid_t middle = fork();
+    if (middle == 0) {
+        if (setsid() < 0 || fork() != 0)
+            _exit(0);
+        platform_forbid_dumps();
+        arrange_descriptors(proxy, pair[1]);
+        keep(link_folder, kind);
+    }
+    close(pair[1]);
+    if (middle > 0)
+        waitpid(middle, NULL, 0);
+
+    char mark;
+    if (poll(&(struct pollfd){pair[0], POLLIN, 0}, 1, PATIENCE_MS) == 1 &&
+        read(pair[0], &mark, 1) == 1)
+        return pair[0];
+    close(pair[0]);
+    return -1;
+}
+
+void keeper_stop(int keeper)
+{
+    shutdown(keeper, SHUT_WR);
+    poll(&(struct pollfd){keeper, POLLIN, 0}, 1, PATIENCE_MS);
+    close(keeper);
+}

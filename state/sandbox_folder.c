@@ -1,0 +1,160 @@
+#include "state/sandbox_folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "state/folder.h"
+#include "tokens/store/store.h"
+
+enum { RECORD_VERSION = 1 };
+
+char *sandbox_path(const char *sandbox, const char *name)
+{
+    return string_format("%s/%s%s%s", state_path(STATE_SANDBOXES), sandbox, name ? "/" : "",
+                         name ? name : "");
+}
+
+char *sandbox_link_path(const char *sandbox, const char *name)
+{
+    AUTO_STRING *inside = name ? path_join("link", name) : string_copy("link");
+    return sandbox_path(sandbox, inside);
+}
+
+/* No sandbox's name starts with a dot. */
+#define DISCARDED ".discarded-"
+
+static bool is_discarded(struct bytes name)
+{
+    return bytes_starts(name, DISCARDED);
+}
+
+static void list_folders(bool (*is_wanted)(struct bytes name), struct words *out)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(state_path(STATE_SANDBOXES), &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (is_wanted(bytes_of(entries[i]->d_name)))
+            words_add_once(out, bytes_of(entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+void sandbox_folders(struct words *out)
+{
+    list_folders(holder_name_is_valid, out);
+}
+
+/* Under the state's lock, so that the daemon cannot take a folder in the making for a leftover. */
+int sandbox_folder_claim(const char *sandbox, struct error *error)
+{
+    AUTO_STRING *link = sandbox_link_path(sandbox, NULL);
+    AUTO_STRING *path = sandbox_path(sandbox, "lock");
+    AUTO_FD state = state_lock(error);
+    if (state < 0 || !folder_make(link, 0755, error))
+        return -1;
+
+    AUTO_FD lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (lock >= 0 && flock(lock, LOCK_SH) == 0)
+        return take_fd(&lock);
+    error_set_errno(error, "cannot lock %s", path);
+    return -1;
+}
+
+bool sandbox_folder_is_claimed(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "lock");
+    AUTO_FD lock = open(path, O_RDONLY | O_CLOEXEC);
+    return lock < 0 ? errno != ENOENT : flock(lock, LOCK_EX | LOCK_NB) != 0;
+}
+
+void sandbox_folder_note_use(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "lock");
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+millis sandbox_folder_idle_time(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "lock");
+    struct stat status;
+    if (stat(path, &status) != 0 || sandbox_folder_is_claimed(sandbox))
+        return 0;
+    return clock_wall() - SECONDS(status.st_mtim.tv_sec) - status.st_mtim.tv_nsec / 1000000;
+}
+
+/* A record that this release cannot read may be a later one's, and is left alone. */
+bool sandbox_folder_is_abandoned(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "record.json");
+    AUTO_JSON *record = sandbox_record_load(sandbox);
+    return !sandbox_folder_is_claimed(sandbox) &&
+           (record ? !json_flag(record, "durable") : !file_exists(path));
+}
+
+/* A launcher that waits for one of the locks tells by its being unlinked that the sandbox is gone.
+ */
+static char *discard(const char *sandbox)
+{
+    AUTO_STRING *folder = sandbox_path(sandbox, NULL);
+    AUTO_STRING *name = string_format(DISCARDED "%08x", randombytes_random());
+    char *discarded = sandbox_path(name, NULL);
+    if (rename(folder, discarded) != 0)
+        folder_remove(folder);
+    for (names lock = NAMES("lock", "setup.lock"); *lock; lock++) {
+        AUTO_STRING *path = path_join(discarded, *lock);
+        unlink(path);
+    }
+    return discarded;
+}
+
+void sandbox_folder_discard(const char *sandbox)
+{
+    free(discard(sandbox));
+}
+
+void sandbox_folder_remove(const char *sandbox, int *state_lock)
+{
+    AUTO_STRING *discarded = discard(sandbox);
+    release_fd(state_lock);
+    folder_remove(discarded);
+}
+
+void sandbox_folders_delete_discarded(void)
+{
+    AUTO_WORDS discarded = {0};
+    list_folders(is_discarded, &discarded);
+    for (names name = words_list(&discarded); *name; name++) {
+        AUTO_STRING *folder = sandbox_path(*name, NULL);
+        folder_remove(folder);
+    }
+}
+
+cJSON *sandbox_record_load(const char *sandbox)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "record.json");
+    cJSON *record = json_load(path);
+    if (json_number(record, "version") != RECORD_VERSION)
+        json_release(&record);
+    return record;
+}
+
+bool sandbox_record_save(const char *sandbox, cJSON *record, struct error *error)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "record.json");
+    AUTO_JSON *present = sandbox_record_load(sandbox);
+    json_add_number(record, "version", RECORD_VERSION);
+    if (cJSON_Compare(present, record, true))
+        return true;
+
+    AUTO_FD lock = state_lock(error);
+    return lock >= 0 && json_save(path, record, error);
+}

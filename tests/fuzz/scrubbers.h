@@ -1,0 +1,41 @@
+/* A response body on its way through a sieve that seeks one key. */
+#pragma once
+
+#include "fuzz.h"
+#include "proxy/policy/response_scrubber.h"
+
+#define KEY "sk-Key/sk-K+012"
+enum { PUBLIC_LENGTH = 3 };
+
+/* Adds what the client would get to `out`. False if the rest is withheld. */
+static inline bool sift(const struct head *head, struct feed *feed, struct buf *out)
+{
+    static struct needles needles;
+    if (needles.count == 0)
+        needles_add_key(&needles, BYTES(KEY), PUBLIC_LENGTH);
+
+    CLEANUP(sieve_close) struct sieve sieve = {0};
+    struct refusal refusal;
+    require(sieve_open(&sieve, &needles, head, &refusal));
+    for (bool is_last = false; !is_last;) {
+        struct bytes data = NO_BYTES;
+        is_last = !feed_more(feed, &data);
+        do {
+            AUTO_SIFTED sifted = {0};
+            bool is_clean = sieve_pass(&sieve, &data, is_last, &sifted, &refusal);
+            buf_add(out, sifted.data);
+            if (!is_clean)
+                return false;
+        } while (data.len);
+    }
+    return true;
+}
+
+/* Whether `masked` is the start of `text`, but for stars. */
+static inline bool is_masked_start(struct bytes masked, struct bytes text)
+{
+    for (size_t i = 0; i < masked.len; i++)
+        if (bytes_peek(masked, i) != bytes_peek(text, i) && bytes_peek(masked, i) != '*')
+            return false;
+    return masked.len <= text.len;
+}

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sodium.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -126,4 +127,10 @@ void process_detach(int input)
     dup2(nothing, STDERR_FILENO);
     platform_close_from(STDERR_FILENO + 1);
     setsid();
+}
+
+void process_hide_arguments(char **argv)
+{
+    for (; *argv; argv++)
+        sodium_memzero(*argv, strlen(*argv));
 }

@@ -45,3 +45,6 @@ char *process_find(const char *name);
 /* For a forked child: leaves the session, and keeps no descriptor but `input`, as standard input.
  */
 void process_detach(int input);
+
+/* Wipes our own arguments, since a process list would show a key that stands in them. */
+void process_hide_arguments(char **argv);

@@ -6,7 +6,8 @@
 
 #include "base/secret.h"
 
-/* More than our deepest calls use, with a signal's frame on top. tests/proxy/test_wiping.py checks it. */
+/* More than our deepest calls use, with a signal's frame on top. tests/proxy/test_wiping.py checks
+ * it. */
 #define STACK_DEPTH (64 * KIB)
 
 // clang-format off

@@ -4,16 +4,20 @@
 #include <unistd.h>
 
 #include "base/mask.h"
-#include "cli/common/command.h"
-#include "cli/setup/first_run.h"
+#include "base/process.h"
+#include "base/say.h"
 #include "cli/output/terminal.h"
+#include "cli/setup/first_run.h"
+#include "cli/table.h"
 #include "config/values.h"
+#include "proxy/ipc/messages.h"
 #include "proxy/ipc/tokenize.h"
 #include "proxy/worker/worker.h"
+#include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "sandbox-glue/engine/engine.h"
-#include "sandbox-glue/link/inside.h"
-#include "sandbox-glue/link/bridge.h"
 #include "sandbox-glue/engine/exec_transport.h"
+#include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/link/inside.h"
 
 static void print_overview(FILE *to)
 {
@@ -52,7 +56,7 @@ static int execute(const struct command *command, char **argv)
     mask_by_daemon = disguise_message;
     bool succeeded = arguments_parse(command, (names)argv, &arguments, &error);
     if (command->runs_command)
-        hide_arguments(argv);
+        process_hide_arguments(argv);
     if (succeeded && arguments.wants_help)
         command_print_help(command);
     else if (succeeded)
@@ -84,7 +88,7 @@ int main(int argc, char **argv)
     core_init();
     signal(SIGCHLD, SIG_DFL);
     if (argc > 0 && bytes_ends(bytes_of(argv[0]), WRAPPER_NAME))
-        return wrapper_main(argv + 1);
+        return wrapper_main(argv + 1, first_run_ensure_daemon);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_MISUSED;

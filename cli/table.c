@@ -1,5 +1,4 @@
-/* The command table. Dispatch, the help, the man page and the completions all come from it. */
-#include "cli/common/command.h"
+#include "cli/table.h"
 
 const struct command *const commands[] = {
     &setup_command,  &run_command,    &start_command,     &stop_command,    &restart_command,

@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "config/compatibility.h"
 #include "config/schema.h"
-#include "state/folder.h"
 #include "config/values.h"
+#include "state/folder.h"
 
 static bool read_version(struct reader *reader, const struct yaml *node, UNUSED void *target)
 {
@@ -234,4 +234,10 @@ char *config_resolve_path(const struct config *config, const char *path)
 {
     AUTO_STRING *folder = path_folder(config->file);
     return path_resolve(path, folder);
+}
+
+struct config *config_load_or_empty(struct error *error)
+{
+    const char *path = state_path(STATE_CONFIG);
+    return file_exists(path) ? config_load(error) : config_parse(NO_BYTES, path, error);
 }

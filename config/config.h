@@ -161,6 +161,9 @@ struct config *config_parse(struct bytes text, const char *file, struct error *e
 /* Reads the state folder's config, whose absence is an error that points to `setup`. */
 struct config *config_load(struct error *error);
 
+/* The same; or, before the first `setup`, a config with nothing in it. */
+struct config *config_load_or_empty(struct error *error);
+
 void config_free(struct config *config);
 void config_release(struct config **config);
 

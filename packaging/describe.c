@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cli/common/command.h"
+#include "cli/table.h"
 #include "sandbox-glue/backends/backend.h"
 
 #define FLAG_EACH(each, command)                                                                   \

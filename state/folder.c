@@ -142,3 +142,9 @@ int state_lock(struct error *error)
         error_set_errno(error, "cannot lock %s", path);
     return -1;
 }
+
+char *state_audit_log_path(size_t age)
+{
+    const char *path = state_path(STATE_AUDIT_LOG);
+    return age ? string_format("%s.%zu", path, age) : string_copy(path);
+}

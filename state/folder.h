@@ -31,6 +31,9 @@ enum state_file {
 
 const char *state_path(enum state_file file);
 
+/* 0 is the present audit log, 1 the one before it. */
+char *state_audit_log_path(size_t age);
+
 /* Reads the variables that name the folders again. Earlier paths are then no longer valid. */
 void state_relocate(void);
 

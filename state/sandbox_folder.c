@@ -12,9 +12,18 @@
 
 #include "base/file.h"
 #include "state/folder.h"
-#include "tokens/store/store.h"
 
 enum { RECORD_VERSION = 1 };
+
+static bool is_name_byte(int c)
+{
+    return is_alnum(c) || is_one_of(c, "_.-");
+}
+
+bool holder_name_is_valid(struct bytes name)
+{
+    return is_alnum(bytes_peek(name, 0)) && name.len <= 63 && bytes_all(name, is_name_byte);
+}
 
 char *sandbox_path(const char *sandbox, const char *name)
 {

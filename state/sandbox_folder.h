@@ -15,6 +15,9 @@
 #include "base/error.h"
 #include "base/json.h"
 
+/* The name of a sandbox, or of another holder of tokens, is also a folder's and a container's. */
+bool holder_name_is_valid(struct bytes name);
+
 /* `name` may be NULL, for the folder itself. */
 char *sandbox_path(const char *sandbox, const char *name);
 char *sandbox_link_path(const char *sandbox, const char *name);

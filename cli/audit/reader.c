@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proxy/supervisor/audit_writer.h"
+#include "config/config.h"
+#include "state/folder.h"
 
 #define LONGEST_LINE MIB
 #define BLOCK        (64 * KIB)
@@ -138,7 +139,7 @@ bool audit_reader_read(struct audit_reader *reader, struct error *error)
     reader->has_begun = true;
 
     for (size_t age = 0; age < COUNT(newer) && is_readable; age++) {
-        AUTO_STRING *path = audit_log_path(age);
+        AUTO_STRING *path = state_audit_log_path(age);
         AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
             is_readable = errno == ENOENT || fail_errno(error, "cannot read %s", path);

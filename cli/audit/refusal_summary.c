@@ -1,5 +1,6 @@
 #include "cli/audit/refusal_summary.h"
 
+#include "base/say.h"
 #include "cli/output/terminal.h"
 #include "proxy/ipc/refusal_list.h"
 #include "proxy/policy/addresses.h"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/audit/allow_review.h"
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "config/values.h"
 #include "proxy/policy/addresses.h"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "config/values.h"
 #include "proxy/http/h1.h"
 #include "proxy/policy/addresses.h"

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "state/folder.h"
 
 static bool print_path(UNUSED const struct arguments *arguments, UNUSED int *exit_code,

@@ -1,6 +1,7 @@
-#include "cli/common/command.h"
-#include "cli/common/daemon.h"
+#include "cli/commands/commands.h"
 #include "cli/common/client_env.h"
+#include "cli/common/daemon.h"
+#include "proxy/ipc/status.h"
 #include "tokens/store/store.h"
 
 static bool print_env(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/say.h"
 #include "cli/audit/filter.h"
+#include "cli/commands/commands.h"
 #include "cli/output/display.h"
 #include "cli/output/terminal.h"
 #include "config/values.h"

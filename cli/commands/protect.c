@@ -1,13 +1,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "cli/setup/protect_places.h"
 #include "cli/setup/setup.h"
 #include "config/compatibility.h"
-#include "state/folder.h"
 #include "config/values.h"
+#include "proxy/ipc/status.h"
+#include "state/folder.h"
 #include "tokens/store/keyring.h"
 
 static bool read_hosts(names typed, struct words *hosts, struct error *error)

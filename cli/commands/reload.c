@@ -1,10 +1,10 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
-#include "state/folder.h"
 #include "state/daemon_lock.h"
+#include "state/folder.h"
 
 static bool reload(UNUSED const struct arguments *arguments, UNUSED int *exit_code,
                    struct error *error)

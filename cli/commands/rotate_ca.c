@@ -4,11 +4,11 @@
 #include "base/file.h"
 #include "ca/authority.h"
 #include "ca/roots.h"
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
 #include "proxy/ipc/control.h"
+#include "state/folder.h"
 
 static bool replace_authority(struct error *error)
 {

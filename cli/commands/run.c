@@ -1,12 +1,14 @@
 #include <stdlib.h>
 
-#include "cli/setup/first_run.h"
+#include "base/say.h"
 #include "cli/audit/refusal_summary.h"
+#include "cli/commands/commands.h"
 #include "cli/common/run_flags.h"
 #include "cli/output/terminal.h"
-#include "state/sandbox_folder.h"
-#include "sandbox-glue/link/foreground.h"
+#include "cli/setup/first_run.h"
 #include "sandbox-glue/engine/exec_transport.h"
+#include "sandbox-glue/link/foreground.h"
+#include "state/sandbox_folder.h"
 #include "tokens/store/store.h"
 
 static void report_grants(const struct registration *sandbox, const struct admitted *admitted)
@@ -109,7 +111,8 @@ static bool run(const struct arguments *arguments, int *exit_code, struct error 
     CLEANUP(plan_free) struct plan plan = {.name = flag_value(arguments, "--name")};
     AUTO_JSON *earlier =
         holder_name_is_valid(bytes_of(plan.name)) ? sandbox_record_load(plan.name) : NULL;
-    AUTO_CONFIG *config = check_name(plan.name, earlier, error) ? launch_config(error) : NULL;
+    AUTO_CONFIG *config =
+        check_name(plan.name, earlier, error) ? config_load_or_empty(error) : NULL;
     AUTO_WORDS shaping = {0};
     run_shaping_flags(arguments, earlier, &shaping, &plan.notices);
 
@@ -117,7 +120,8 @@ static bool run(const struct arguments *arguments, int *exit_code, struct error 
         config ? run_plan(arguments, words_list(&shaping), config, &plan, error) : NULL;
     bool is_prepared = backend && backend->prepare(&plan, error);
     say_each(words_list(&plan.notices));
-    if (!is_prepared || !launch_daemon(false, error) || !mounts_search(&plan.mounts, config, error))
+    if (!is_prepared || !first_run_ensure_daemon(false, error) ||
+        !mounts_search(&plan.mounts, config, error))
         return false;
 
     struct registration sandbox = NO_REGISTRATION;

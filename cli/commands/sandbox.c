@@ -1,12 +1,13 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cli/common/command.h"
-#include "cli/setup/first_run.h"
+#include "cli/commands/commands.h"
+#include "cli/common/flag_values.h"
 #include "cli/output/terminal.h"
+#include "cli/setup/first_run.h"
 #include "config/values.h"
-#include "state/sandbox_folder.h"
 #include "sandbox-glue/backends/docker.h"
+#include "state/sandbox_folder.h"
 #include "tokens/store/store.h"
 
 static const char *state_of(const char *name, const cJSON *record)
@@ -128,12 +129,12 @@ static bool publish(const struct arguments *arguments, const char *name, struct 
     const char *spec = arguments->operands.items[2];
     struct port_pair pair;
     AUTO_JSON *before = value_port_pair(spec, &pair, error) ? load(name, false, error) : NULL;
-    if (!before || !launch_daemon(false, error))
+    if (!before || !first_run_ensure_daemon(false, error))
         return false;
 
     struct registration sandbox = {.name = (char *)name,
                                    .record = must(cJSON_Duplicate(before, true))};
-    bool is_valid = launch_publish(sandbox.record, spec, error);
+    bool is_valid = flag_read_publish(sandbox.record, spec, error);
     bool is_served = is_valid && registration_serve(&sandbox, error);
     if (is_served)
         printf("127.0.0.1:%u leads to port %u of %s.\n", pair.host, pair.inside, name);

@@ -11,13 +11,16 @@
 #include "base/file.h"
 #include "base/platform.h"
 #include "base/process.h"
-#include "cli/common/command.h"
+#include "base/say.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
-#include "state/daemon_lock.h"
-#include "proxy/supervisor/shared_listener.h"
+#include "proxy/ipc/control.h"
+#include "proxy/ipc/status.h"
+#include "proxy/net/sockets.h"
 #include "proxy/supervisor/supervisor.h"
+#include "state/daemon_lock.h"
+#include "state/folder.h"
 
 enum { REPORT_FD = 3 };
 
@@ -67,19 +70,17 @@ static bool check_new_addresses(const cJSON *status, const struct config *config
     AUTO_WORDS present = {0};
     json_words(status, "listen", &present);
 
-    struct config changed = {.listen = config->listen};
     for (size_t i = 0; json_flag(status, "running") && i < config->listen.count; i++) {
-        AUTO_STRING *port = string_format(":%u", config->listen.items[i].port);
+        const struct address *wanted = &config->listen.items[i];
+        AUTO_STRING *port = string_format(":%u", wanted->port);
         bool is_ours = false;
         for (names address = words_list(&present); *address; address++)
             is_ours |= bytes_ends(bytes_of(*address), port);
 
-        struct listeners trial;
-        changed.listen.items = &config->listen.items[i];
-        changed.listen.count = !is_ours;
-        if (!shared_bind(&changed, false, &trial, error))
-            return false;
-        descriptors_close(&trial.sockets);
+        AUTO_FD trial = is_ours ? -1 : socket_listen(wanted);
+        if (!is_ours && trial < 0)
+            return fail(error, "cannot listen on %s: %s. " TAKEN_PORT_ADVICE,
+                        address_format(wanted).text, strerror(errno));
     }
     return true;
 }

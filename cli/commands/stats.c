@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "cli/audit/filter.h"
-#include "cli/output/display.h"
 #include "cli/audit/tally.h"
+#include "cli/commands/commands.h"
+#include "cli/output/display.h"
 #include "cli/output/terminal.h"
 
 enum { MOST_ROWS = 10, FIGURES_WIDTH = 54, NARROWEST_NAME = 10, SHORT_BAR = 5, LONG_BAR = 16 };

@@ -1,10 +1,12 @@
+#include "proxy/ipc/status.h"
+
 #include <stdio.h>
 
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
 #include "proxy/confine/confinement.h"
+#include "state/folder.h"
 
 static void print_list(const char *before, const cJSON *object, const char *key)
 {

@@ -1,7 +1,8 @@
 #include <stdio.h>
 
-#include "cli/common/command.h"
+#include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
+#include "proxy/ipc/status.h"
 #include "state/daemon_lock.h"
 
 static bool stop(UNUSED const struct arguments *arguments, UNUSED int *exit_code,

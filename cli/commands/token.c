@@ -1,16 +1,18 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "cli/common/command.h"
-#include "cli/common/daemon.h"
+#include "cli/commands/commands.h"
 #include "cli/common/client_env.h"
-#include "cli/setup/first_run.h"
+#include "cli/common/daemon.h"
+#include "cli/common/flag_values.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
 #include "config/values.h"
 #include "proxy/ipc/control.h"
-#include "proxy/supervisor/minting.h"
+#include "proxy/ipc/status.h"
 #include "state/daemon_lock.h"
+#include "state/folder.h"
+#include "state/sandbox_folder.h"
+#include "tokens/store/minting.h"
 #include "tokens/store/store.h"
 
 static void describe(const struct holder *holder, cJSON *entry)
@@ -73,7 +75,7 @@ static const cJSON *credential_in(const cJSON *status, const char *name)
 static bool choose_credentials(const struct arguments *arguments, const struct config *config,
                                const cJSON *status, struct words *out, struct error *error)
 {
-    if (!launch_read_only(config, flag_values(arguments, "--only"), out, error))
+    if (!flag_read_only(config, flag_values(arguments, "--only"), out, error))
         return false;
     JSON_EACH (credential, json_get(status, "credentials")) {
         const char *name = json_text(credential, "name");
@@ -195,7 +197,7 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
     const char *lifetime = flag_value(arguments, "--ttl");
     const struct handout_format *format = read_format(arguments, error);
     millis expires = 0;
-    if (lifetime && !launch_read_expiry(lifetime, &expires, error))
+    if (lifetime && !flag_read_expiry(lifetime, &expires, error))
         return fail_in(error, "--ttl");
 
     AUTO_FD turn = format ? state_await_turn(error) : -1;

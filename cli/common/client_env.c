@@ -4,12 +4,13 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/say.h"
 #include "ca/roots.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
 #include "config/values.h"
 #include "sandbox-glue/launch/environment.h"
 #include "sandbox-glue/link/inside.h"
+#include "state/folder.h"
 #include "tokens/kinds/stand_in.h"
 #include "tokens/store/store.h"
 

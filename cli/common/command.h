@@ -1,4 +1,4 @@
-/* A command: its flags, its help and its code. table.c has the table of them all. */
+/* What a command consists of, and the parser of its arguments. */
 #pragma once
 
 #include "base/error.h"
@@ -55,10 +55,3 @@ const struct action *action_find(const struct arguments *arguments, const struct
                                  struct error *error);
 
 void command_print_help(const struct command *command);
-
-extern const struct command *const commands[]; /* ends with NULL */
-
-extern const struct command setup_command, run_command, start_command, stop_command,
-    restart_command, reload_command, status_command, env_command, protect_command, allow_command,
-    check_command, logs_command, stats_command, config_command, token_command, rotate_ca_command,
-    sandbox_command, hermes_command, doctor_command;

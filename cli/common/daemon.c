@@ -5,37 +5,12 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/say.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
 #include "proxy/ipc/control.h"
+#include "proxy/ipc/status.h"
 #include "state/daemon_lock.h"
-#include "proxy/supervisor/status.h"
-
-static cJSON *status_from_files(bool shows_tokens)
-{
-    struct error error;
-    AUTO_CONFIG *config = config_load(&error);
-    AUTO_TOKEN_STORE *store = config ? token_store_load(&error) : NULL;
-    cJSON *status = status_when_stopped(
-        config, store ? token_store_find(store, SHARED_HOLDER) : NULL, shows_tokens);
-    json_add_text(status, "problem", store ? NULL : error.text);
-    return status;
-}
-
-cJSON *daemon_status(bool shows_tokens, struct error *error)
-{
-    struct buf request = {0};
-    AUTO_BUF reply = {0};
-    wire_put_number(&request, shows_tokens);
-    if (control_call(CONTROL_STATUS, &request, &reply, error))
-        return must(json_parse(buf_view(&reply)));
-    return error->number == ESRCH ? status_from_files(shows_tokens) : NULL;
-}
-
-bool daemon_is_current(const cJSON *status)
-{
-    return json_number(status, "protocol") >= CONTROL_PROTOCOL;
-}
+#include "state/folder.h"
 
 bool daemon_is_outdated(void)
 {

@@ -4,13 +4,7 @@
 #include "base/json.h"
 #include "config/edit.h"
 
-/* From the daemon if it runs, and otherwise from the files. */
-cJSON *daemon_status(bool shows_tokens, struct error *error);
-
-/* Whether a daemon runs that knows every request of this release. `status` may be NULL. */
-bool daemon_is_current(const cJSON *status);
-
-/* Whether one of an earlier release runs. */
+/* Whether a daemon of an earlier release runs. */
 bool daemon_is_outdated(void);
 
 /* Says its warnings. */

@@ -1,7 +1,7 @@
 #include "cli/common/run_flags.h"
 
 #include "base/file.h"
-#include "cli/setup/first_run.h"
+#include "cli/common/flag_values.h"
 #include "cli/output/terminal.h"
 #include "config/values.h"
 
@@ -210,7 +210,7 @@ static bool record_credentials(names shaping, const struct config *config, cJSON
     AUTO_WORDS lists = {0};
     AUTO_WORDS only = {0};
     values_of(shaping, "--only", &lists);
-    if (!launch_read_only(config, words_list(&lists), &only, error))
+    if (!flag_read_only(config, words_list(&lists), &only, error))
         return false;
     if (lists.count)
         json_add_names(record, "only", words_list(&only));
@@ -240,7 +240,7 @@ static bool record_expiry(names shaping, cJSON *record, struct error *error)
     AUTO_WORDS lives = {0};
     millis expires = 0;
     values_of(shaping, "--token-ttl", &lives);
-    if (lives.count && !launch_read_expiry(lives.items[lives.count - 1], &expires, error))
+    if (lives.count && !flag_read_expiry(lives.items[lives.count - 1], &expires, error))
         return fail_in(error, "--token-ttl");
     json_add_number(record, "tokens_expire", expires);
     return true;
@@ -264,7 +264,7 @@ bool run_record(const struct arguments *arguments, names shaping, const struct p
                         : 0);
 
     for (names spec = flag_values(arguments, "--publish"); *spec; spec++)
-        if (!launch_publish(record, *spec, error))
+        if (!flag_read_publish(record, *spec, error))
             return fail_in(error, "--publish");
     return record_host_ports(shaping, plan, record, error) &&
            record_credentials(shaping, plan->config, record, error) &&

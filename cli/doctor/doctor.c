@@ -8,11 +8,11 @@
 #include "base/file.h"
 #include "cli/common/command.h"
 #include "cli/common/daemon.h"
-#include "cli/setup/first_run.h"
-#include "cli/setup/setup.h"
 #include "cli/output/terminal.h"
+#include "cli/setup/setup.h"
+#include "proxy/ipc/status.h"
+#include "sandbox-glue/link/helper_path.h"
 #include "state/folder.h"
-#include "sandbox-glue/launch/injected_files.h"
 #include "tokens/store/store.h"
 
 static unsigned failures;
@@ -115,7 +115,7 @@ static bool check_daemon(void)
     return doctor_note(false, "the daemon serves", &error);
 }
 
-static bool doctor(const struct arguments *arguments, int *exit_code, struct error *error)
+bool doctor_run(const struct arguments *arguments, int *exit_code, struct error *error)
 {
     findings = flag_given(arguments, "--json") ? must(cJSON_CreateArray()) : NULL;
     AUTO_VARIABLES shell = {0};
@@ -132,7 +132,7 @@ static bool doctor(const struct arguments *arguments, int *exit_code, struct err
     bool is_serving = check_daemon();
     bool serves_hermes = doctor_check_hermes(&shell);
 
-    AUTO_CONFIG *fallback = snapshot ? NULL : launch_config(error);
+    AUTO_CONFIG *fallback = snapshot ? NULL : config_load_or_empty(error);
     if (!snapshot && !fallback)
         fallback = config_parse(NO_BYTES, state_path(STATE_CONFIG), error);
     if (helper)
@@ -150,16 +150,3 @@ static bool doctor(const struct arguments *arguments, int *exit_code, struct err
     *exit_code = failures ? EXIT_FAILED : EXIT_DONE;
     return true;
 }
-
-const struct command doctor_command = {
-    "doctor",
-    .summary = "Check the installation, and prove the boundary from inside a sandbox",
-    .example = "hermes-egress doctor --image python:3",
-    .flags =
-        (const struct flag[]){
-            {"--image", NULL, "IMAGE", "the image to try; nothing is pulled"},
-            {"--json", .help = "print JSON"},
-            {0},
-        },
-    .run = doctor,
-};

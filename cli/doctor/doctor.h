@@ -3,7 +3,10 @@
 
 #include "base/error.h"
 #include "base/strvec.h"
+#include "cli/common/command.h"
 #include "proxy/loader/snapshot.h"
+
+MUST_CHECK bool doctor_run(const struct arguments *arguments, int *exit_code, struct error *error);
 
 /* Prints one finding, and counts the failures. `error` is read only if it did not pass. */
 bool doctor_note(bool passed, const char *what, const struct error *error);

@@ -7,9 +7,8 @@
 #include "cli/doctor/doctor.h"
 #include "cli/hermes/gateway.h"
 #include "cli/hermes/needs.h"
-#include "cli/setup/first_run.h"
-#include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "sandbox-glue/docker_wrapper/refusals.h"
+#include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
 
@@ -144,7 +143,7 @@ static void recall_last_refusal(void)
 static void recall_left_out(void)
 {
     struct error invalid;
-    AUTO_CONFIG *config = launch_config(&invalid);
+    AUTO_CONFIG *config = config_load_or_empty(&invalid);
     AUTO_WORDS sandboxes = {0};
     AUTO_WORDS recalled = {0};
     sandbox_folders(&sandboxes);

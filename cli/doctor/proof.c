@@ -14,10 +14,10 @@
 #include "ca/authority.h"
 #include "ca/openssl.h"
 #include "cli/doctor/doctor.h"
-#include "state/folder.h"
 #include "proxy/net/sockets.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
+#include "state/folder.h"
 
 #define PROVIDER "provider.doctor.test"
 #define VARIABLE "DOCTOR_KEY"

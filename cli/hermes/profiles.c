@@ -4,11 +4,11 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/say.h"
 #include "cli/hermes/gateway.h"
-#include "cli/output/terminal.h"
 #include "config/dotenv.h"
-#include "state/folder.h"
 #include "config/values.h"
+#include "state/folder.h"
 
 struct bytes profile_variable(const struct hermes_profile *profile, const char *name)
 {

@@ -1,12 +1,9 @@
-/* Talking to the user. Results go to standard output; everything else goes through say(). */
+/* Printing results, and asking the user questions. Other messages go through say(). */
 #pragma once
 
 #include "base/error.h"
 #include "base/json.h"
-
-/* One line on standard error, in which no control character has any effect. */
-void say(const char *format, ...) PRINTF(1, 2);
-void say_each(names lines);
+#include "base/say.h"
 
 void print_json(const cJSON *json);
 void print_json_text(struct bytes text); /* in ASCII, so that no string acts on a terminal */

@@ -1,10 +1,10 @@
 /* `setup` offers to copy Hermes' `terminal:` and `proxy:` settings. */
 #include <stdio.h>
 
-#include "cli/setup/setup.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
+#include "cli/setup/setup.h"
 #include "config/values.h"
+#include "state/folder.h"
 
 static bool has_any(const struct imports *imports)
 {

@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "base/encoding.h"
-#include "cli/setup/setup.h"
 #include "cli/output/terminal.h"
+#include "cli/setup/setup.h"
 #include "config/dotenv.h"
-#include "state/folder.h"
 #include "config/values.h"
+#include "state/folder.h"
 
 #define LOGIN_VARIABLE "HERMES_EGRESS_PROXY_AUTH"
 

@@ -4,11 +4,11 @@
 
 #include "base/file.h"
 #include "cli/common/daemon.h"
-#include "cli/setup/setup.h"
 #include "cli/output/terminal.h"
-#include "state/folder.h"
+#include "cli/setup/setup.h"
 #include "config/values.h"
 #include "proxy/ipc/control.h"
+#include "state/folder.h"
 #include "tokens/store/store.h"
 
 static bool rotate_store(millis grace, size_t *count, struct words *minted, struct error *error)

@@ -6,14 +6,15 @@
 #include "base/file.h"
 #include "base/platform.h"
 #include "base/process.h"
+#include "base/say.h"
 #include "cli/common/command.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"
 #include "config/dotenv.h"
-#include "state/folder.h"
 #include "config/values.h"
-#include "state/daemon_lock.h"
 #include "proxy/loader/snapshot.h"
+#include "state/daemon_lock.h"
+#include "state/folder.h"
 #include "tokens/store/store.h"
 
 /* Everything is decided first, with no lock held and nothing written; then it is carried out. */
@@ -332,7 +333,7 @@ static bool restart_daemon(bool is_saved, struct error *error)
                 BYTES_ARG(reason));
 }
 
-static bool run_setup(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
+bool setup_run(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
     bool asks = terminal_is_interactive() && !flag_given(arguments, "--yes");
     bool restarts = flag_given(arguments, "--restart");
@@ -364,27 +365,3 @@ static bool run_setup(const struct arguments *arguments, UNUSED int *exit_code, 
     fflush(stdout);
     return !restarts || restart_daemon(true, error);
 }
-
-const struct command setup_command = {
-    "setup",
-    .summary = "Find your keys, make the CA and the tokens, and write the config",
-    .example = "hermes-egress setup --yes --only OPENROUTER_API_KEY",
-    .flags =
-        (const struct flag[]){
-            {"--yes", "-y", NULL, "ask nothing, and adopt model providers' keys only"},
-            {"--only", NULL, "NAME,...", "adopt just these keys"},
-            {"--listen", NULL, "ADDRESS:PORT", "the shared listener; default 127.0.0.1:9090"},
-            {"--tunnel-port", NULL, "PORT", "the same, on 127.0.0.1"},
-            {"--from-hermes", NULL, NULL,
-             "copy the terminal: and proxy: settings of Hermes' config"},
-            {"--rotate-tokens", NULL, NULL, "replace every token, at once and without a restart"},
-            {"--grace", NULL, "DURATION", "with that: the old tokens work this much longer"},
-            {"--from-bitwarden", NULL, NULL, "take keys from Bitwarden Secrets Manager"},
-            {"--no-bitwarden", NULL, NULL, "take them from Hermes' .env again"},
-            {"--restart", NULL, NULL, "then start the daemon, or restart it"},
-            {"--no-restart", NULL, NULL,
-             "the default: a running daemon takes the changes as it is"},
-            {0},
-        },
-    .run = run_setup,
-};

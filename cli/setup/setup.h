@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "cli/common/command.h"
 #include "cli/setup/endpoint.h"
 #include "config/edit.h"
 #include "tokens/store/keyring.h"
@@ -9,6 +10,8 @@
 /* A client that sees both bills the key. */
 #define CLAUDE_KEY          "ANTHROPIC_API_KEY"
 #define CLAUDE_SUBSCRIPTION "CLAUDE_CODE_OAUTH_TOKEN"
+
+MUST_CHECK bool setup_run(const struct arguments *arguments, int *exit_code, struct error *error);
 
 /* What `setup --yes` does, saying only what matters, on standard error. For `run`. */
 MUST_CHECK bool setup_unasked(struct error *error);

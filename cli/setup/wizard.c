@@ -1,8 +1,8 @@
 /* The questions of `setup`. */
 #include <stdio.h>
 
-#include "cli/setup/setup.h"
 #include "cli/output/terminal.h"
+#include "cli/setup/setup.h"
 #include "state/folder.h"
 
 /* Whether the answer picks the candidate that has this number; false in `*valid` for nonsense. */

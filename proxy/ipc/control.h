@@ -28,6 +28,9 @@ enum { CONTROL_PROTOCOL = 2 };
 
 enum control_reply { CONTROL_DONE = 0, CONTROL_FAILED = 1, CONTROL_MISUSED = 2 };
 
+#define TAKEN_PORT_ADVICE                                                                          \
+    "Free it, or choose another with `hermes-egress setup --listen 127.0.0.1:PORT`"
+
 #define LARGEST_CONTROL_MESSAGE (64 * MIB)
 
 /* For commands. Empties `request`; it and `reply` may be NULL. If no daemon runs, the error's
@@ -38,9 +41,3 @@ MUST_CHECK bool control_call(enum control_request type, struct buf *request, str
 MUST_CHECK bool control_call_for_sockets(enum control_request type, struct buf *request,
                                          struct buf *reply, struct descriptors *sockets,
                                          struct error *error);
-
-/* For the supervisor. */
-MUST_CHECK bool control_open(struct error *error);
-void control_note_progress(void); /* answers those who need wait no longer */
-void control_stop(void);          /* sends callers on to the next daemon */
-void control_close(void);

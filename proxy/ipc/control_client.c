@@ -1,12 +1,12 @@
 /* A command's end of the control socket. */
 #include <errno.h>
 
-#include "state/folder.h"
 #include "proxy/ipc/control.h"
-#include "state/daemon_lock.h"
 #include "proxy/net/channel.h"
 #include "proxy/net/loop.h"
 #include "proxy/net/sockets.h"
+#include "state/daemon_lock.h"
+#include "state/folder.h"
 
 /* For a daemon that has its lock but takes no calls, as it is starting or stopping. */
 #define PATIENCE SECONDS(10)

@@ -7,6 +7,9 @@
 #include "proxy/relay/lookups.h"
 #include "tokens/store/store.h"
 
+/* The argument that the supervisor executes this program with, to make a worker. */
+#define WORKER_COMMAND "--worker"
+
 enum to_worker {
     TO_WORKER_HELLO,  /* the leaves' key; again when the CA changes */
     TO_WORKER_POLICY, /* a number to confirm, the roots, our listeners, the rules, the keys */

@@ -26,5 +26,5 @@ void disguise_free(struct disguise *disguise);
 /* Replaces the keys that a running daemon has by a mark. Without a daemon it changes nothing. */
 void disguise_message(struct buf *text);
 
-/* For the supervisor. */
-MUST_CHECK bool disguise_serve(struct wire *request, struct buf *reply, struct error *error);
+/* The supervisor's reply. */
+void disguise_pack(struct disguise *disguise, struct buf *out);

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "ca/openssl.h"
-#include "proxy/supervisor/resolver.h"
 #include "proxy/http/h1.h"
 #include "proxy/net/tls.h"
 #include "proxy/policy/addresses.h"
+#include "proxy/relay/lookups.h"
 #include "proxy/relay/parent.h"
 
 #define USUAL_TIME_LIMIT SECONDS(30)
@@ -61,7 +61,7 @@ static bool dial(struct call *call, const struct config *config, const struct ho
     if (is_pinned)
         found->count = 1;
     else
-        resolver_look_up(host->name, &lookup);
+        lookup_resolve(host->name, &lookup);
     if (found->count == 0)
         return fail(error, "cannot resolve %s: %s", host->name, lookup.problem);
 

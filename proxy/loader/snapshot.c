@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "ca/identity.h"
-#include "state/folder.h"
 #include "proxy/loader/http_client.h"
+#include "state/folder.h"
 
 /* Backwards, as the parent proxy's password is needed to mint the others. */
 static bool load_keys(struct snapshot *snapshot, const struct keyring *earlier, bool reuses_keys,

@@ -2,9 +2,9 @@
 
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/issuing_routes.h"
+#include "proxy/policy/oauth_emulator.h"
 #include "proxy/policy/places.h"
 #include "proxy/policy/scope.h"
-#include "proxy/policy/oauth_emulator.h"
 
 static bool is_granted(const struct rule *rule, const struct bearer *bearer)
 {

@@ -2,9 +2,9 @@
 
 #include "base/encoding.h"
 #include "proxy/http/body_fields.h"
+#include "proxy/policy/oauth_emulator.h"
 #include "proxy/policy/scope.h"
 #include "proxy/policy/signing.h"
-#include "proxy/policy/oauth_emulator.h"
 #include "tokens/token.h"
 
 enum place_kind { PLACE_HEADER, PLACE_QUERY, PLACE_PATH, PLACE_BODY, PLACE_SUBPROTOCOL };

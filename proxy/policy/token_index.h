@@ -7,8 +7,8 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/list.h"
-#include "base/table.h"
 #include "base/strvec.h"
+#include "base/table.h"
 
 /* Whom `token mint` made some of the shared listener's tokens for. */
 struct bearer {

@@ -4,9 +4,9 @@
 
 #include "base/encoding.h"
 #include "proxy/policy/decide.h"
-#include "proxy/relay/transparent_listeners.h"
 #include "proxy/relay/leaves.h"
 #include "proxy/relay/relay.h"
+#include "proxy/relay/transparent_listeners.h"
 
 #define SURPLUS_TIME SECONDS(2)
 #define DRAIN_GRACE  SECONDS(1) /* for a client that is about to send its first request */

@@ -3,8 +3,8 @@
 #include "proxy/net/client_hello.h"
 #include "proxy/net/socks.h"
 #include "proxy/relay/client.h"
-#include "proxy/relay/transparent_listeners.h"
 #include "proxy/relay/relay.h"
+#include "proxy/relay/transparent_listeners.h"
 
 static bool is_tunnel(const struct host *host)
 {

@@ -18,3 +18,6 @@ const struct lookup *lookups_get(const char *name, struct cache_wait *wait);
 void lookups_cancel(struct cache_wait *wait);
 
 void lookups_end(void);
+
+/* Asks the system's resolver, and blocks. A worker never does this itself. */
+void lookup_resolve(const char *name, struct lookup *lookup);

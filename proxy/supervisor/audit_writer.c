@@ -9,9 +9,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "state/folder.h"
 #include "proxy/supervisor/jobs.h"
 #include "state/daemon_lock.h"
+#include "state/folder.h"
 
 static struct {
     int fd;
@@ -19,12 +19,6 @@ static struct {
     bool is_failing;
     uint64_t lost, lost_before; /* in all, and before the present failure */
 } audit = {.fd = -1};
-
-char *audit_log_path(size_t age)
-{
-    const char *path = state_path(STATE_AUDIT_LOG);
-    return age ? string_format("%s.%zu", path, age) : string_copy(path);
-}
 
 bool audit_log_open(struct error *error)
 {
@@ -45,8 +39,8 @@ bool audit_log_open(struct error *error)
 static void rotate(size_t kept)
 {
     for (size_t age = MOST_AUDIT_FILES; age > 0; age--) {
-        AUTO_STRING *from = audit_log_path(age - 1);
-        AUTO_STRING *to = audit_log_path(age);
+        AUTO_STRING *from = state_audit_log_path(age - 1);
+        AUTO_STRING *to = state_audit_log_path(age);
         /* The last close of a large file is what takes the time. */
         int oldest = age >= kept ? open(to, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
         if (age > kept)

@@ -5,9 +5,6 @@
 #include "base/error.h"
 #include "config/config.h"
 
-/* 0 is the present file, 1 the one before it. */
-char *audit_log_path(size_t age);
-
 MUST_CHECK bool audit_log_open(struct error *error);
 
 /* Whole lines. The file is rotated before they would take it past its limit. */

@@ -1,25 +1,26 @@
 /* The supervisor's end of the control socket. */
-#include "proxy/ipc/control.h"
+#include "proxy/supervisor/control_server.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "state/folder.h"
-#include "proxy/ipc/tokenize.h"
-#include "proxy/supervisor/minting.h"
+#include "proxy/ipc/control.h"
+#include "proxy/net/channel.h"
+#include "proxy/net/listener.h"
+#include "proxy/net/sockets.h"
+#include "proxy/supervisor/context.h"
 #include "proxy/supervisor/metrics_listener.h"
-#include "state/daemon_lock.h"
+#include "proxy/supervisor/minting.h"
 #include "proxy/supervisor/reload.h"
 #include "proxy/supervisor/sandboxes.h"
 #include "proxy/supervisor/shared_listener.h"
 #include "proxy/supervisor/state_change.h"
 #include "proxy/supervisor/status.h"
-#include "proxy/supervisor/supervisor.h"
-#include "proxy/net/channel.h"
-#include "proxy/net/listener.h"
-#include "proxy/net/sockets.h"
+#include "proxy/supervisor/tokenizer.h"
+#include "state/daemon_lock.h"
+#include "state/folder.h"
 
 enum outcome { FAILED, DONE, PENDING };
 
@@ -43,6 +44,7 @@ struct caller {
 static struct {
     struct listener socket;
     struct list callers;
+    void (*stop)(void);
 } control;
 
 static void hang_up(void *owner)
@@ -143,7 +145,7 @@ static const char *read_sandbox(struct caller *caller, struct wire *in)
 static enum outcome on_stop(struct caller *caller, UNUSED struct wire *in)
 {
     caller->has_asked_to_stop = true;
-    supervisor_stop(DRAIN_TIME);
+    control.stop();
     caller->poll = poll_stopped;
     caller->deadline = clock_steady() + 500;
     return poll_stopped(caller);
@@ -350,13 +352,14 @@ static void on_caller(UNUSED struct listener *listener, int fd)
     list_append(&control.callers, &caller->node);
 }
 
-bool control_open(struct error *error)
+bool control_open(void (*stop)(void), struct error *error)
 {
     static const struct listener_events events = {.accepted = on_caller};
     const char *path = state_path(STATE_CONTROL_SOCKET);
     int fd = socket_listen_unix(path, SOCK_STREAM, 0600);
     if (fd < 0)
         return fail_errno(error, "cannot listen on %s", path);
+    control.stop = stop;
     listener_open(&control.socket, fd, &events);
     return true;
 }

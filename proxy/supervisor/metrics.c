@@ -5,8 +5,7 @@
 
 #include "base/table.h"
 #include "proxy/supervisor/audit_writer.h"
-#include "proxy/supervisor/sandboxes.h"
-#include "proxy/supervisor/supervisor.h"
+#include "proxy/supervisor/context.h"
 
 #define PREFIX "hermes_egress_"
 
@@ -104,7 +103,7 @@ static void print_durations(struct buf *out)
     }
 }
 
-static void print_daemon(struct buf *out)
+static void print_daemon(size_t sandboxes, struct buf *out)
 {
     const struct keyring *keyring = &supervisor.snapshot->keyring;
     introduce("key_ready", "gauge", "Whether a credential has a key, fresh from its source.", out);
@@ -114,14 +113,14 @@ static void print_daemon(struct buf *out)
                    keyring->keys[i].secret && !keyring->keys[i].trouble);
 
     introduce("sandboxes", "gauge", "Sandboxes that are being served.", out);
-    buf_printf(out, PREFIX "sandboxes %zu\n", sandboxes_count());
+    buf_printf(out, PREFIX "sandboxes %zu\n", sandboxes);
     introduce("audit_lost_total", "counter", "Audit records that could not be written.", out);
     buf_printf(out, PREFIX "audit_lost_total %" PRIu64 "\n", audit_log_lost());
     introduce("build_info", "gauge", "The release.", out);
     buf_add_text(out, PREFIX "build_info{version=\"" VERSION "\"} 1\n");
 }
 
-void metrics_print(struct buf *out)
+void metrics_print(size_t sandboxes, struct buf *out)
 {
     print_requests(out);
     print_counter("up_bytes_total", offsetof(struct series, bytes_up), "Of request bodies.", out);
@@ -130,7 +129,7 @@ void metrics_print(struct buf *out)
     print_counter("scrubbed_total", offsetof(struct series, scrubbed), "Responses that held a key.",
                   out);
     print_durations(out);
-    print_daemon(out);
+    print_daemon(sandboxes, out);
 }
 
 void metrics_end(void)

@@ -4,5 +4,5 @@
 #include "proxy/policy/audit.h"
 
 void metrics_count(const struct audit_record *record, const char *sandbox);
-void metrics_print(struct buf *out);
+void metrics_print(size_t sandboxes, struct buf *out);
 void metrics_end(void);

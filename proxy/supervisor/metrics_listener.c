@@ -4,11 +4,12 @@
 
 #include <fcntl.h>
 
-#include "proxy/supervisor/worker_pool.h"
-#include "proxy/supervisor/metrics.h"
-#include "proxy/supervisor/supervisor.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/stream.h"
+#include "proxy/supervisor/context.h"
+#include "proxy/supervisor/metrics.h"
+#include "proxy/supervisor/sandboxes.h"
+#include "proxy/supervisor/worker_pool.h"
 
 #define PATIENCE SECONDS(10)
 
@@ -45,7 +46,7 @@ static bool asks_for(struct bytes request, const char *path)
 static const char *answer(struct bytes request, struct buf *body)
 {
     if (asks_for(request, "/metrics")) {
-        metrics_print(body);
+        metrics_print(sandboxes_count(), body);
         return "200 OK";
     }
     if (!asks_for(request, "/healthz")) {

@@ -1,19 +1,9 @@
-/* What `token mint` and `token revoke` do to the tokens. A running daemon does it, as it has them
- * at hand; without one, the command does. */
+/* `token mint` and `token revoke`, as changes to the state that the supervisor makes. */
 #pragma once
 
+#include "base/bytes.h"
 #include "proxy/supervisor/waiter.h"
-#include "tokens/store/store.h"
 
-/* `edits` has the new holder. Fails if its name is taken, though not by these very tokens; and adds
- * the removal of holders that expired long ago. */
-MUST_CHECK bool minting_check(const struct token_store *tokens, struct token_store *edits,
-                              struct error *error);
-
-/* Adds the edit that ends a holder's tokens. */
-MUST_CHECK bool minting_revoke(const struct token_store *tokens, const char *name,
-                               struct token_store *edits, struct error *error);
-
-/* In the supervisor. The first takes the edits as token_edits_print() gives them. */
+/* The first takes the edits as token_edits_print() gives them. */
 MUST_CHECK bool minting_start_mint(struct bytes edits, struct waiter *waiter, struct error *error);
 void minting_start_revoke(struct bytes name, struct waiter *waiter);

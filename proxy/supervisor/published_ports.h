@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "proxy/supervisor/worker_pool.h"
 #include "proxy/supervisor/handover.h"
+#include "proxy/supervisor/worker_pool.h"
 
 /* A zeroed one has none. */
 struct published {

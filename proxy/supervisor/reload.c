@@ -4,12 +4,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "state/folder.h"
-#include "proxy/supervisor/worker_pool.h"
+#include "proxy/supervisor/context.h"
 #include "proxy/supervisor/metrics_listener.h"
 #include "proxy/supervisor/shared_listener.h"
 #include "proxy/supervisor/state_change.h"
-#include "proxy/supervisor/supervisor.h"
+#include "proxy/supervisor/worker_pool.h"
+#include "state/folder.h"
 
 /* A reload has three steps: reading on a thread, binding on the loop, and a change to the state. */
 struct reload {

@@ -4,12 +4,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "state/folder.h"
-#include "proxy/supervisor/worker_pool.h"
+#include "proxy/loader/http_client.h"
+#include "proxy/supervisor/context.h"
 #include "proxy/supervisor/jobs.h"
 #include "proxy/supervisor/state_change.h"
-#include "proxy/supervisor/supervisor.h"
-#include "proxy/loader/http_client.h"
+#include "proxy/supervisor/worker_pool.h"
+#include "state/folder.h"
 
 /* Keys that are fetched together. The thread sees only what is here, and what never changes. */
 struct renewal {

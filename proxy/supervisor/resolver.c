@@ -1,7 +1,5 @@
 #include "proxy/supervisor/resolver.h"
 
-#include <netdb.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "proxy/supervisor/jobs.h"
@@ -18,24 +16,10 @@ struct question {
 /* Enough that a few sandboxes whose look-ups all hang leave threads for the others. */
 static struct job_queue queue = {.most_threads = 16 * (size_t)MOST_OPEN_LOOKUPS};
 
-void resolver_look_up(const char *name, struct lookup *lookup)
-{
-    struct addrinfo *found = NULL;
-    int result = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    snprintf(lookup->problem, sizeof lookup->problem, "%s",
-             result ? gai_strerror(result) : "it has no address");
-
-    struct addresses *addresses = &lookup->addresses;
-    for (const struct addrinfo *a = found; a && addresses->count < MOST_ADDRESSES; a = a->ai_next)
-        addresses->count += address_from_socket(a->ai_addr, &addresses->items[addresses->count]);
-    if (found)
-        freeaddrinfo(found);
-}
-
 static void work(struct job *job)
 {
     struct question *question = OWNER(job, struct question, job);
-    resolver_look_up(question->name, &question->lookup);
+    lookup_resolve(question->name, &question->lookup);
 }
 
 static void start_share(struct asker *asker)

@@ -18,6 +18,3 @@ void resolver_forget(struct asker *asker);
 
 /* After that, before the asker is freed. */
 void resolver_release(struct asker *asker);
-
-/* On this thread. */
-void resolver_look_up(const char *name, struct lookup *lookup);

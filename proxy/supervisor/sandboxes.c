@@ -4,15 +4,15 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "proxy/supervisor/jobs.h"
 #include "proxy/ipc/messages.h"
-#include "state/daemon_lock.h"
-#include "proxy/supervisor/published_ports.h"
-#include "state/sandbox_folder.h"
-#include "proxy/supervisor/state_change.h"
-#include "proxy/supervisor/supervisor.h"
 #include "proxy/net/link_protocol.h"
 #include "proxy/net/sockets.h"
+#include "proxy/supervisor/context.h"
+#include "proxy/supervisor/jobs.h"
+#include "proxy/supervisor/published_ports.h"
+#include "proxy/supervisor/state_change.h"
+#include "state/daemon_lock.h"
+#include "state/sandbox_folder.h"
 
 struct sandbox {
     struct node node;

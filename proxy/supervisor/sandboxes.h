@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/json.h"
-#include "proxy/supervisor/worker_pool.h"
 #include "proxy/supervisor/handover.h"
 #include "proxy/supervisor/waiter.h"
+#include "proxy/supervisor/worker_pool.h"
 
 /* Mints its tokens and serves it as its record says; or, if it is served, reads that again. */
 void sandboxes_open(const char *name, struct waiter *waiter);

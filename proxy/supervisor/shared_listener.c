@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "proxy/supervisor/worker_pool.h"
+#include "proxy/ipc/control.h"
 #include "proxy/ipc/messages.h"
-#include "proxy/supervisor/supervisor.h"
 #include "proxy/net/sockets.h"
+#include "proxy/supervisor/context.h"
+#include "proxy/supervisor/worker_pool.h"
 
 struct share {
     struct node node;
@@ -22,10 +23,10 @@ static struct {
 static int socket_for(const struct address *address)
 {
     const struct listeners *present = &shared.listeners;
-    struct addresses bound = shared_addresses();
+    const struct addresses *bound = &supervisor.listeners;
     for (size_t i = 0; i < present->sockets.count; i++)
         if (address_equal(&present->configured[i], address) ||
-            address_equal(&bound.items[i], address))
+            address_equal(&bound->items[i], address))
             return fcntl(present->sockets.items[i], F_DUPFD_CLOEXEC, 0);
 
     /* The workers of a daemon that was killed take a moment to follow it. */
@@ -39,11 +40,11 @@ static int socket_for(const struct address *address)
 
 static const char *advice_for(const struct address *address)
 {
-    struct addresses bound = shared_addresses();
-    for (size_t i = 0; i < bound.count; i++)
-        if (bound.items[i].port == address->port)
+    const struct addresses *bound = &supervisor.listeners;
+    for (size_t i = 0; i < bound->count; i++)
+        if (bound->items[i].port == address->port)
             return "The daemon itself has that port on another address; stop it for this change";
-    return "Free it, or choose another with `hermes-egress setup --listen 127.0.0.1:PORT`";
+    return TAKEN_PORT_ADVICE;
 }
 
 bool shared_bind(const struct config *config, bool tolerates_taken_port, struct listeners *out,
@@ -128,6 +129,12 @@ void shared_serve(struct listeners *listeners, size_t workers)
 {
     descriptors_close(&shared.listeners.sockets);
     shared.listeners = *listeners;
+
+    _Static_assert((int)MOST_LISTENERS <= (int)MOST_ADDRESSES, "every listener has to fit");
+    supervisor.listeners.count = listeners->sockets.count;
+    for (size_t i = 0; i < listeners->sockets.count; i++)
+        supervisor.listeners.items[i] = socket_address(listeners->sockets.items[i]);
+
     LIST_EACH (struct share, share, &shared.shares, node) {
         give_sockets(share);
         equip(&share->post);
@@ -138,6 +145,7 @@ void shared_serve(struct listeners *listeners, size_t workers)
 void shared_stop(millis grace)
 {
     descriptors_close(&shared.listeners.sockets);
+    supervisor.listeners.count = 0;
     keep_shares(0, grace);
 }
 
@@ -146,15 +154,6 @@ void shared_offer(struct handover *handover)
     LIST_EACH (struct share, share, &shared.shares, node)
         for (size_t i = 0; i < share->sockets.count; i++)
             handover_offer(handover, share->sockets.items[i], &shared.listeners.configured[i]);
-}
-
-struct addresses shared_addresses(void)
-{
-    _Static_assert((int)MOST_LISTENERS <= (int)MOST_ADDRESSES, "every listener has to fit");
-    struct addresses bound = {.count = shared.listeners.sockets.count};
-    for (size_t i = 0; i < bound.count; i++)
-        bound.items[i] = socket_address(shared.listeners.sockets.items[i]);
-    return bound;
 }
 
 const char *shared_problem(void)
@@ -170,9 +169,9 @@ void shared_describe(cJSON *status)
             cJSON_AddItemToArray(workers, must(cJSON_CreateNumber(post_pid(&share->post))));
 
     AUTO_WORDS addresses = {0};
-    struct addresses bound = shared_addresses();
-    for (size_t i = 0; i < bound.count; i++)
-        words_add(&addresses, bytes_of(address_format(&bound.items[i]).text));
+    const struct addresses *bound = &supervisor.listeners;
+    for (size_t i = 0; i < bound->count; i++)
+        words_add(&addresses, bytes_of(address_format(&bound->items[i]).text));
     json_add_names(status, "listen", words_list(&addresses));
     json_add_text(status, "listen_error", shared_problem());
 }

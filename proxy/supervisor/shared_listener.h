@@ -3,9 +3,9 @@
 
 #include "base/json.h"
 #include "config/config.h"
-#include "proxy/supervisor/handover.h"
 #include "proxy/net/descriptors.h"
 #include "proxy/net/dial.h"
+#include "proxy/supervisor/handover.h"
 
 /* Sockets for a config's addresses, bound but not yet in use. */
 struct listeners {
@@ -22,8 +22,6 @@ MUST_CHECK bool shared_bind(const struct config *config, bool tolerates_taken_po
 void shared_serve(struct listeners *listeners, size_t workers);
 void shared_stop(millis grace);
 void shared_offer(struct handover *handover);
-
-struct addresses shared_addresses(void); /* as they are bound */
 
 /* Why an address is not being served, or NULL. */
 const char *shared_problem(void);

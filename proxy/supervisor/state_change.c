@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "state/folder.h"
+#include "proxy/supervisor/context.h"
 #include "proxy/supervisor/worker_pool.h"
 #include "state/daemon_lock.h"
-#include "proxy/supervisor/supervisor.h"
+#include "state/folder.h"
 
 static struct {
     struct list waiting;

@@ -6,8 +6,8 @@
  * the config. Only a change alters `supervisor.tokens`, so its thread may read them meanwhile. */
 #pragma once
 
-#include "proxy/supervisor/jobs.h"
 #include "proxy/loader/snapshot.h"
+#include "proxy/supervisor/jobs.h"
 #include "proxy/supervisor/waiter.h"
 #include "tokens/store/store.h"
 

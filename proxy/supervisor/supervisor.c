@@ -6,12 +6,11 @@
 #include "base/log.h"
 #include "base/mask.h"
 #include "base/platform.h"
-#include "state/folder.h"
-#include "proxy/supervisor/audit_writer.h"
 #include "proxy/ipc/control.h"
-#include "proxy/supervisor/worker_pool.h"
+#include "proxy/supervisor/audit_writer.h"
+#include "proxy/supervisor/context.h"
+#include "proxy/supervisor/control_server.h"
 #include "proxy/supervisor/metrics_listener.h"
-#include "state/daemon_lock.h"
 #include "proxy/supervisor/rates.h"
 #include "proxy/supervisor/reload.h"
 #include "proxy/supervisor/renewal.h"
@@ -19,12 +18,14 @@
 #include "proxy/supervisor/shared_listener.h"
 #include "proxy/supervisor/state_change.h"
 #include "proxy/supervisor/sweep.h"
+#include "proxy/supervisor/worker_pool.h"
+#include "state/daemon_lock.h"
+#include "state/folder.h"
 
 struct supervisor supervisor;
 
 static struct {
     struct launch *launch;
-    struct task progress;
     struct timer tick, impatience;
     struct watch signals[3];
     millis started;
@@ -39,7 +40,8 @@ static void report(const struct error *error)
     self.has_reported = true;
 }
 
-void supervisor_stop(millis grace)
+/* Open requests have `grace` to finish. */
+static void supervisor_stop(millis grace)
 {
     if (supervisor.stopping)
         return;
@@ -51,11 +53,6 @@ void supervisor_stop(millis grace)
     sandboxes_stop(grace);
     crew_stop();
     supervisor_note_progress();
-}
-
-void supervisor_note_progress(void)
-{
-    task_schedule(&self.progress);
 }
 
 /* The old daemon finishes its requests by the old policy, so a restart is not done before it has.
@@ -119,9 +116,14 @@ static void on_tick(UNUSED void *owner)
     supervisor_note_progress();
 }
 
-static void on_stop_signal(UNUSED void *owner)
+static void stop_gently(void)
 {
     supervisor_stop(DRAIN_TIME);
+}
+
+static void on_stop_signal(UNUSED void *owner)
+{
+    stop_gently();
 }
 
 static void on_reload_signal(UNUSED void *owner)
@@ -177,7 +179,7 @@ static void serve(void)
     jobs_begin();
     crew_begin();
 
-    if (state_is_read_only() || control_open(&error)) {
+    if (state_is_read_only() || control_open(stop_gently, &error)) {
         self.started = clock_steady();
         reload_serve_first();
         sweep_start();
@@ -197,7 +199,7 @@ static void serve(void)
     rates_end();
     timer_stop(&self.tick);
     timer_stop(&self.impatience);
-    task_cancel(&self.progress);
+    task_cancel(&supervisor.progress);
     for (size_t i = 0; i < COUNT(self.signals); i++)
         watch_stop(&self.signals[i]);
     loop_end();
@@ -210,7 +212,7 @@ bool supervisor_run(struct launch *launch)
     supervisor.authority = launch->authority;
     self.launch = launch;
     mask_by_daemon = NULL;
-    self.progress = TASK(on_progress, NULL);
+    supervisor.progress = TASK(on_progress, NULL);
 
     platform_allow_many_descriptors();
     if (prepare(launch, &error))

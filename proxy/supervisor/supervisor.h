@@ -3,10 +3,6 @@
 #pragma once
 
 #include "proxy/loader/snapshot.h"
-#include "tokens/store/store.h"
-
-/* With a worker's allowance for exiting, this keeps a stop within five seconds. */
-#define DRAIN_TIME ((millis)4500)
 
 struct launch {
     struct variables shell; /* the environment that `start` had */
@@ -22,19 +18,3 @@ struct launch {
 
 /* Takes what `launch` holds, and returns when the daemon has stopped. */
 MUST_CHECK bool supervisor_run(struct launch *launch);
-
-/* The rest is for the supervisor's own modules. */
-
-extern struct supervisor {
-    struct variables shell;
-    struct snapshot *snapshot;
-    struct authority *authority;
-    struct token_store *tokens;
-    bool is_serving, stopping;
-} supervisor;
-
-/* Open requests have `grace` to finish. */
-void supervisor_stop(millis grace);
-
-/* Something happened that somebody may be waiting for. */
-void supervisor_note_progress(void);

@@ -1,11 +1,11 @@
 #include "proxy/supervisor/sweep.h"
 
-#include "state/folder.h"
+#include "proxy/supervisor/context.h"
 #include "proxy/supervisor/reaper.h"
-#include "state/sandbox_folder.h"
 #include "proxy/supervisor/sandboxes.h"
 #include "proxy/supervisor/state_change.h"
-#include "proxy/supervisor/supervisor.h"
+#include "state/folder.h"
+#include "state/sandbox_folder.h"
 
 static struct {
     struct job survey, deletion;

@@ -8,11 +8,9 @@
 #include "base/process.h"
 #include "proxy/confine/confinement.h"
 #include "proxy/ipc/messages.h"
-#include "proxy/supervisor/worker_requests.h"
-#include "proxy/supervisor/shared_listener.h"
-#include "proxy/supervisor/supervisor.h"
-#include "proxy/worker/worker.h"
 #include "proxy/net/channel.h"
+#include "proxy/supervisor/context.h"
+#include "proxy/supervisor/worker_requests.h"
 
 #define TOKEN_BATCH (128 * KIB)
 
@@ -89,10 +87,32 @@ static void on_broken(void *owner)
     bury_if_gone(worker);
 }
 
+static void note_confinement(unsigned parts)
+{
+    unsigned missing = CONFINED_FULLY & ~parts & ~crew.unconfined;
+    for (size_t i = 0; i < COUNT(confinement_parts); i++)
+        if (missing & confinement_parts[i].part)
+            log_line("workers run without %s: %s", confinement_parts[i].name,
+                     confinement_parts[i].needs);
+    crew.unconfined |= missing;
+    crew.knows_confinement = true;
+    supervisor_note_progress();
+}
+
+/* It is believed because it is said once, before the worker has read a byte of anybody's. */
+static bool on_confined(struct worker *worker, struct wire *in)
+{
+    worker->has_told_confinement = true;
+    note_confinement((unsigned)wire_number(in, CONFINED_FULLY));
+    return wire_done(in);
+}
+
 static void on_message(void *owner, struct message *message)
 {
     struct worker *worker = owner;
-    if (requests_serve(worker, message))
+    if (worker->has_told_confinement
+            ? requests_serve(worker, message)
+            : message->type == FROM_WORKER_CONFINED && on_confined(worker, &message->body))
         return;
 
     log_line("worker %ld sent a malformed message, and is killed", (long)worker->pid);
@@ -179,8 +199,7 @@ static void send_policy(struct worker *worker)
     struct buf body = GUARDED_BUF;
     wire_put_number(&body, ++worker->policy_sent);
     wire_put_bytes(&body, buf_view(&snapshot->roots.index));
-    struct addresses listeners = shared_addresses();
-    addresses_pack(&listeners, &body);
+    addresses_pack(&supervisor.listeners, &body);
     rules_pack(snapshot->config, worker->post->record, &body);
     pack_keys(worker, &body);
     channel_send(worker->channel, TO_WORKER_POLICY, &body, NULL);
@@ -372,18 +391,6 @@ void crew_tick(void)
         channel_send(worker->channel, TO_WORKER_PING, NULL, NULL);
     }
     keep_a_spare(NULL);
-}
-
-void crew_note_confinement(unsigned parts)
-{
-    unsigned missing = CONFINED_FULLY & ~parts & ~crew.unconfined;
-    for (size_t i = 0; i < COUNT(confinement_parts); i++)
-        if (missing & confinement_parts[i].part)
-            log_line("workers run without %s: %s", confinement_parts[i].name,
-                     confinement_parts[i].needs);
-    crew.unconfined |= missing;
-    crew.knows_confinement = true;
-    supervisor_note_progress();
 }
 
 void crew_describe(cJSON *status)

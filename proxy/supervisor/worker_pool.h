@@ -2,30 +2,9 @@
 #pragma once
 
 #include "base/json.h"
-#include "proxy/supervisor/resolver.h"
 #include "proxy/net/descriptors.h"
-#include "proxy/net/loop.h"
 #include "proxy/policy/audit.h"
-
-struct worker;
-
-/* A job that always has a worker: one sandbox's link, or a share of the shared listener. */
-struct post {
-    const char *holder; /* whose tokens it serves, and its name in the audit log */
-    cJSON *record;      /* a sandbox's; NULL for the shared listener */
-    struct worker *worker;
-    bool linked;
-    struct words refusals; /* as in refusal_notes.h */
-    struct asker asker;    /* here, so that a worker gains no look-ups by dying */
-
-    /* Sends a new worker the post's sockets. */
-    void (*equip)(struct post *post);
-
-    /* Optional. The post was closed, and its worker has handed in its last records. */
-    void (*vacated)(struct post *post);
-
-    struct timer vacancy;
-};
+#include "proxy/supervisor/worker_slot.h"
 
 void post_open(struct post *post);
 
@@ -60,9 +39,6 @@ bool crew_has_confirmed(void);
 
 /* The same, and every post has a worker, and some worker has said how it is confined. */
 bool crew_is_current(void);
-
-/* A worker has said which parts of its confinement are in force. */
-void crew_note_confinement(unsigned parts);
 
 /* Adds `confinement`. */
 void crew_describe(cJSON *status);

@@ -1,15 +1,15 @@
 #include "proxy/supervisor/worker_requests.h"
 
 #include "base/log.h"
-#include "proxy/supervisor/audit_writer.h"
-#include "proxy/confine/confinement.h"
 #include "proxy/ipc/messages.h"
-#include "proxy/supervisor/metrics.h"
-#include "proxy/supervisor/rates.h"
 #include "proxy/ipc/refusal_list.h"
-#include "proxy/supervisor/supervisor.h"
 #include "proxy/policy/audit.h"
 #include "proxy/policy/decide.h"
+#include "proxy/supervisor/audit_writer.h"
+#include "proxy/supervisor/context.h"
+#include "proxy/supervisor/metrics.h"
+#include "proxy/supervisor/rates.h"
+#include "state/sandbox_folder.h"
 
 /* It asks, and does not read the answers. */
 #define MOST_UNREAD_MESSAGES (64 * KIB)
@@ -147,14 +147,6 @@ static bool on_linked(struct worker *worker, struct wire *in)
     return wire_done(in);
 }
 
-/* It is believed because it is said once, before the worker has read a byte of anybody's. */
-static bool on_confined(struct worker *worker, struct wire *in)
-{
-    worker->has_told_confinement = true;
-    crew_note_confinement((unsigned)wire_number(in, CONFINED_FULLY));
-    return wire_done(in);
-}
-
 static bool on_pong(struct worker *worker, struct wire *in)
 {
     worker->unanswered_pings = 0;
@@ -172,9 +164,6 @@ bool requests_serve(struct worker *worker, struct message *message)
         [FROM_WORKER_PONG] = on_pong,
         [FROM_WORKER_WANT_PERMIT] = on_want_permit,
     };
-    if (!worker->has_told_confinement)
-        return message->type == FROM_WORKER_CONFINED && on_confined(worker, &message->body);
-
     bool may_speak = worker->post || message->type == FROM_WORKER_PONG;
     return may_speak && message->type < COUNT(handlers) &&
            channel_queued(worker->channel) < MOST_UNREAD_MESSAGES &&

@@ -12,11 +12,11 @@
 #include "proxy/net/link_protocol.h"
 #include "proxy/net/listener.h"
 #include "proxy/relay/client.h"
-#include "proxy/relay/transparent_listeners.h"
 #include "proxy/relay/inbound.h"
 #include "proxy/relay/leaves.h"
 #include "proxy/relay/permits.h"
 #include "proxy/relay/relay.h"
+#include "proxy/relay/transparent_listeners.h"
 
 #define AUDIT_BATCH     (32 * KIB)
 #define LARGEST_BACKLOG (16 * MIB)

@@ -2,7 +2,4 @@
  * those keys; opens no files; and gets what it needs from the supervisor. */
 #pragma once
 
-/* The argument that the supervisor executes this program with. */
-#define WORKER_COMMAND "--worker"
-
 int worker_main(void);

@@ -6,11 +6,11 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "state/folder.h"
 #include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/backends/engineless.h"
-#include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/backends/remote_command.h"
+#include "sandbox-glue/launch/injected_files.h"
+#include "state/folder.h"
 
 #define HOME "/root"
 

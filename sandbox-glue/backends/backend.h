@@ -1,11 +1,11 @@
 /* The kinds of sandbox. Each is one file, and one row in backend.c. */
 #pragma once
 
-#include "sandbox-glue/launch/admission.h"
 #include "sandbox-glue/engine/engine.h"
 #include "sandbox-glue/engine/flags.h"
-#include "sandbox-glue/workspace/mounts.h"
+#include "sandbox-glue/launch/admission.h"
 #include "sandbox-glue/launch/registration.h"
+#include "sandbox-glue/workspace/mounts.h"
 
 /* What `run` was asked for. Its flags have been laid over the config's `sandbox` section. */
 struct plan {

@@ -6,11 +6,11 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "state/sandbox_folder.h"
 #include "sandbox-glue/backends/engineless.h"
+#include "sandbox-glue/backends/remote_command.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/inside.h"
-#include "sandbox-glue/backends/remote_command.h"
+#include "state/sandbox_folder.h"
 
 #define HOME "/root"
 

@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "sandbox-glue/backends/docker.h"
+#include "sandbox-glue/engine/exec_transport.h"
+#include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/link/foreground.h"
+#include "sandbox-glue/link/helper_path.h"
+#include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
-#include "sandbox-glue/backends/docker.h"
-#include "sandbox-glue/link/foreground.h"
-#include "sandbox-glue/launch/injected_files.h"
-#include "sandbox-glue/link/inside.h"
-#include "sandbox-glue/engine/exec_transport.h"
 
 char *named_data_path(const char *sandbox, const char *part)
 {

@@ -4,9 +4,10 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "state/sandbox_folder.h"
 #include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/link/helper_path.h"
+#include "state/sandbox_folder.h"
 
 bool enclosed_is_persistent(const struct plan *plan)
 {

@@ -6,15 +6,15 @@
 
 #include "base/file.h"
 #include "base/platform.h"
-#include "state/folder.h"
-#include "state/sandbox_folder.h"
 #include "proxy/net/sockets.h"
 #include "sandbox-glue/backends/backend.h"
-#include "sandbox-glue/link/loopback_listeners.h"
 #include "sandbox-glue/launch/environment.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/listener_holder.h"
+#include "sandbox-glue/link/loopback_listeners.h"
+#include "state/folder.h"
+#include "state/sandbox_folder.h"
 
 static bool prepare(struct plan *plan, struct error *error)
 {

@@ -9,15 +9,15 @@
 #include "base/file.h"
 #include "base/platform.h"
 #include "proxy/ipc/tokenize.h"
-#include "state/sandbox_folder.h"
 #include "proxy/net/link_protocol.h"
 #include "sandbox-glue/launch/environment.h"
-#include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/launch/injected_files.h"
-#include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/bootstrap.h"
 #include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/link/foreground.h"
+#include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/protocol.h"
+#include "state/sandbox_folder.h"
 #include "tokens/kinds/stand_in.h"
 
 static void add_item(struct buf *order, int kind, struct bytes value)

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/say.h"
 #include "sandbox-glue/docker_wrapper/hermes_script.h"
-#include "cli/output/terminal.h"
 #include "sandbox-glue/docker_wrapper/wrapper.h"
+#include "sandbox-glue/engine/exec_transport.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
-#include "sandbox-glue/engine/exec_transport.h"
 
 /* Where the script stands in `bash [-l] -c SCRIPT`; 0 for any other command. */
 static size_t script_index(const struct words *command)

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
-#include "cli/output/terminal.h"
+#include "base/say.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
 

@@ -3,12 +3,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/common/daemon.h"
-#include "cli/setup/first_run.h"
-#include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "config/values.h"
-#include "state/sandbox_folder.h"
+#include "proxy/ipc/status.h"
+#include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "sandbox-glue/engine/exec_transport.h"
+#include "state/sandbox_folder.h"
 #include "tokens/store/store.h"
 
 static bool judge_places(const struct call *call, names volumes, struct mounts *mounts,
@@ -190,7 +189,7 @@ bool wrapper_run(struct call *call, struct error *error)
     CLEANUP(image_free) struct image image = {0};
     if (!engine_flags_parse(call->rest, &flags, error) ||
         !(flags.operands.count || fail_usage(error, "`%s` needs an image", call->verb)) ||
-        !launch_daemon(true, error) || !check_names(&flags, error) ||
+        !call->ensure_daemon(true, error) || !check_names(&flags, error) ||
         !call_judge_volumes(call, words_list(&flags.volumes), &mounts, error) ||
         !(flags.never_pulls ? engine_inspect_image : engine_get_image)(
             call->engine, flags.operands.items[0], &image, error))

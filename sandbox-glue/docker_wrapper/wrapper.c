@@ -9,20 +9,20 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/setup/first_run.h"
-#include "cli/output/terminal.h"
-#include "sandbox-glue/docker_wrapper/refusals.h"
+#include "base/process.h"
+#include "base/say.h"
 #include "config/values.h"
-#include "state/sandbox_folder.h"
+#include "sandbox-glue/docker_wrapper/refusals.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
+#include "state/sandbox_folder.h"
 
 /* Hermes makes a new container when it reads this. */
 #define NO_CONTAINER "No such container"
 
 bool call_load(struct call *call, struct error *error)
 {
-    if (!(call->config = launch_config(error)))
+    if (!(call->config = config_load_or_empty(error)))
         return false;
     const char *kind = string_is(call->config->sandbox.backend, "podman") ? "podman" : NULL;
     return (call->engine = engine_find(call->config, kind, error));
@@ -101,7 +101,7 @@ bool wrapped_claim(const struct call *call, const char *container, struct regist
         return fail(error, NO_CONTAINER " behind the proxy: %s",
                     record ? "it has a link, and sandbox.docker_network is now false"
                            : "it was made without it, or is gone");
-    return launch_daemon(true, error) && registration_claim(sandbox, name, error) &&
+    return call->ensure_daemon(true, error) && registration_claim(sandbox, name, error) &&
            registration_serve(sandbox, error);
 }
 
@@ -311,15 +311,15 @@ static bool carry_out(struct call *call, struct error *error)
     return false;
 }
 
-int wrapper_main(char **argv)
+int wrapper_main(char **argv, ensure_daemon_fn *ensure_daemon)
 {
     struct error error;
     AUTO_WORDS arguments = {0};
     words_add_all(&arguments, (names)argv);
-    hide_arguments(argv);
+    process_hide_arguments(argv);
 
     names all = words_list(&arguments), verb = all + (string_is(all[0], "container") && all[1]);
-    AUTO_CALL call = {.verb = *verb, .all = all, .rest = *verb ? verb + 1 : verb};
+    AUTO_CALL call = {ensure_daemon, .verb = *verb, .all = all, .rest = *verb ? verb + 1 : verb};
     if (prepare(&call, &error) && carry_out(&call, &error))
         return call.exit_code;
     say("%s", error.text);

@@ -5,7 +5,14 @@
 #include "sandbox-glue/engine/flags.h"
 #include "sandbox-glue/launch/registration.h"
 
+/* Sets up and starts the daemon, where either is needed. */
+typedef bool ensure_daemon_fn(bool is_quiet, struct error *error);
+
+/* The program's entry when it is called as hermes-egress-docker. */
+int wrapper_main(char **argv, ensure_daemon_fn *ensure_daemon);
+
 struct call {
+    ensure_daemon_fn *ensure_daemon;
     struct config *config;
     char *engine;
     const char *verb;

@@ -7,11 +7,11 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/platform.h"
-#include "state/folder.h"
+#include "sandbox-glue/engine/exec_transport.h"
 #include "sandbox-glue/launch/environment.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
-#include "sandbox-glue/engine/exec_transport.h"
+#include "state/folder.h"
 
 struct engine_command engine_command_new(const char *engine, const char *verb)
 {

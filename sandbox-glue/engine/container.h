@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/process.h"
-#include "sandbox-glue/launch/admission.h"
 #include "sandbox-glue/engine/engine.h"
 #include "sandbox-glue/engine/flags.h"
+#include "sandbox-glue/launch/admission.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/workspace/mounts.h"
 

@@ -3,9 +3,9 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "state/folder.h"
 #include "sandbox-glue/engine/engine.h"
 #include "sandbox-glue/link/bootstrap.h"
+#include "state/folder.h"
 
 #define KEPT_FOR DAYS(1)
 

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "sandbox-glue/link/loopback_listeners.h"
 #include "sandbox-glue/helper/forwarder.h"
 #include "sandbox-glue/helper/helper.h"
 #include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/loopback_listeners.h"
 
 enum { PAUSE_US = 10000, PAUSES_A_SECOND = 100 };
 

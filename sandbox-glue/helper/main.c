@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 #include "proxy/net/link_protocol.h"
-#include "sandbox-glue/link/loopback_listeners.h"
 #include "sandbox-glue/helper/helper.h"
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/listener_holder.h"
+#include "sandbox-glue/link/loopback_listeners.h"
 
 size_t read_file(const char *path, char *into, size_t size)
 {

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "proxy/net/link_protocol.h"
-#include "sandbox-glue/helper/network_namespace.h"
 #include "sandbox-glue/helper/helper.h"
+#include "sandbox-glue/helper/network_namespace.h"
 
 static char text[MIB];
 

@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "sandbox-glue/link/loopback_listeners.h"
 #include "sandbox-glue/helper/command.h"
-#include "sandbox-glue/helper/network_namespace.h"
 #include "sandbox-glue/helper/forwarder.h"
 #include "sandbox-glue/helper/helper.h"
+#include "sandbox-glue/helper/network_namespace.h"
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/listener_holder.h"
+#include "sandbox-glue/link/loopback_listeners.h"
 #include "sandbox-glue/link/mux.h"
 #include "sandbox-glue/link/protocol.h"
 

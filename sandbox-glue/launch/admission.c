@@ -4,10 +4,10 @@
 
 #include "config/catalogue.h"
 #include "config/values.h"
-#include "state/sandbox_folder.h"
 #include "sandbox-glue/launch/environment.h"
-#include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/launch/secret_advice.h"
+#include "sandbox-glue/link/inside.h"
+#include "state/sandbox_folder.h"
 #include "tokens/kinds/stand_in.h"
 
 static struct bytes name_of(const char *entry)

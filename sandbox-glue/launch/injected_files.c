@@ -6,30 +6,14 @@
 #include "base/file.h"
 #include "base/platform.h"
 #include "ca/stores.h"
+#include "proxy/net/link_protocol.h"
+#include "sandbox-glue/link/helper_path.h"
+#include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
-#include "proxy/net/link_protocol.h"
-#include "sandbox-glue/link/inside.h"
 #include "tokens/kinds/stand_in.h"
 
 #define LARGEST_FILE (32 * MIB)
-
-char *helper_find(struct error *error)
-{
-    AUTO_STRING *program = platform_own_path();
-    AUTO_STRING *folder = path_folder(program ? program : ".");
-    for (names place = NAMES(".", "../libexec/hermes-egress"); *place; place++) {
-        char *path = string_format("%s/%s/hermes-egress-helper", folder, *place);
-        if (file_exists(path))
-            return path;
-        release_string(&path);
-    }
-    error_set(error, false,
-              "hermes-egress-helper is neither in %s nor in ../libexec/hermes-egress "
-              "from there; install again with `make install`",
-              folder);
-    return NULL;
-}
 
 /* No container is running on these at present, so they need not change atomically. */
 static bool place(const char *sandbox, const char *name, struct bytes data, mode_t mode,

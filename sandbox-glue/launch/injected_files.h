@@ -3,8 +3,6 @@
 
 #include "sandbox-glue/workspace/mounts.h"
 
-char *helper_find(struct error *error);
-
 /* Writes them into the link's folder. */
 MUST_CHECK bool sandbox_furnish(const char *sandbox, struct error *error);
 

@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "state/folder.h"
 #include "proxy/ipc/control.h"
+#include "state/folder.h"
 #include "state/sandbox_folder.h"
 
 static bool call_about(enum control_request type, const char *sandbox, struct buf *reply,

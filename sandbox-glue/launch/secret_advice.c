@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "state/folder.h"
 #include "config/values.h"
 #include "proxy/policy/scrub.h"
-#include "tokens/sources/environment.h"
+#include "state/folder.h"
 #include "tokens/key.h"
+#include "tokens/sources/environment.h"
 
 #define NAME_FOR_ADDRESS "service.internal"
 

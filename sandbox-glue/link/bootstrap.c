@@ -13,7 +13,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "sandbox-glue/link/foreground.h"
-#include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/link/helper_path.h"
 #include "sandbox-glue/link/protocol.h"
 
 #define MARK "hermes-egress says "

@@ -13,10 +13,10 @@
 #include "proxy/net/descriptors.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
-#include "sandbox-glue/link/worker_link.h"
+#include "sandbox-glue/link/link_reconnector.h"
 #include "sandbox-glue/link/mux.h"
 #include "sandbox-glue/link/protocol.h"
-#include "sandbox-glue/link/link_reconnector.h"
+#include "sandbox-glue/link/worker_link.h"
 
 /* Counted in ticks, so that a host that slept does not take its own absence for the far side's. */
 enum { TICK = 1000, MOST_SILENT_TICKS = 30, MOST_UNLINKED_TICKS = 30 };

@@ -2,8 +2,8 @@
  * worker waits for the next one. */
 #pragma once
 
-#include "sandbox-glue/link/mux.h"
 #include "sandbox-glue/link/control_messages.h"
+#include "sandbox-glue/link/mux.h"
 
 /* What the worker has for the helper goes into `notes`. */
 void courier_begin(int usher, const struct notes *notes);

@@ -8,9 +8,9 @@
 #include "base/platform.h"
 #include "base/process.h"
 #include "config/hermes.h"
-#include "state/folder.h"
-#include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/link/helper_path.h"
 #include "sandbox-glue/workspace/regular_file.h"
+#include "state/folder.h"
 #include "tokens/store/keyring.h"
 
 #define STATE         "our state, with the CA's key and every token"

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "links.h"
-#include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/link/inside.h"
 
 enum { CARRIES = 1, ATTENDS = 2, IS_RAW = 4 };
 enum { DATA = 0, HEADERS = 1, RST_STREAM = 3, SETTINGS = 4, END_HEADERS = 4 };

@@ -8,6 +8,7 @@ import struct
 from contextlib import ExitStack, closing, suppress
 
 import pytest
+from test_h2_limits import FLOODS
 
 from harness.http2 import dial
 from harness.neighbours import Neighbour
@@ -16,7 +17,6 @@ from harness.processes import kib
 from harness.puppet import message, text
 from harness.upstream import API, DOCS, Upstream
 from harness.waiting import PATIENCE, wait_for
-from test_h2_limits import FLOODS
 
 LINGER = (socket.SOL_SOCKET, socket.SO_LINGER)
 

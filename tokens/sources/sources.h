@@ -2,9 +2,9 @@
 #pragma once
 
 #include "config/config.h"
+#include "tokens/key.h"
 #include "tokens/sources/bitwarden.h"
 #include "tokens/sources/environment.h"
-#include "tokens/key.h"
 
 /* What the fetches of one round share, so that no file is read and no service asked twice. */
 struct sources {

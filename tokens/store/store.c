@@ -287,16 +287,6 @@ void holder_scope(struct holder *holder, names only, millis expires)
     holder->expires = expires;
 }
 
-static bool is_name_byte(int c)
-{
-    return is_alnum(c) || is_one_of(c, "_.-");
-}
-
-bool holder_name_is_valid(struct bytes name)
-{
-    return is_alnum(bytes_peek(name, 0)) && name.len <= 63 && bytes_all(name, is_name_byte);
-}
-
 void token_store_clear(struct token_store *store)
 {
     LIST_EACH (struct holder, holder, &store->holders, node)

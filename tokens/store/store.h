@@ -100,9 +100,6 @@ bool holder_may_use(const struct holder *holder, const struct config *config,
 /* When a token stops working; 0 for never. */
 millis holder_token_end(const struct holder *holder, const struct issued_token *issued);
 
-/* A holder's name is also a folder's and a container's. */
-bool holder_name_is_valid(struct bytes name);
-
 /* The files, in store_file.c. */
 
 struct token_store *token_store_load(struct error *error);

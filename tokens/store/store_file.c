@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "state/folder.h"
+#include "state/sandbox_folder.h"
 #include "tokens/store/store.h"
 #include "tokens/token.h"
 

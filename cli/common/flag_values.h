@@ -1,0 +1,15 @@
+/* Reads the values of flags that several commands have. */
+#pragma once
+
+#include "base/json.h"
+#include "config/config.h"
+
+/* Adds a published port to a sandbox's record, in place of any other use of that host port. */
+MUST_CHECK bool flag_read_publish(cJSON *record, const char *spec, struct error *error);
+
+/* The values of --only, as the names of credentials. */
+MUST_CHECK bool flag_read_only(const struct config *config, names lists, struct words *out,
+                               struct error *error);
+
+/* When tokens end that live this long from now. */
+MUST_CHECK bool flag_read_expiry(const char *lifetime, millis *out, struct error *error);

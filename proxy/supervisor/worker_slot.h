@@ -1,0 +1,46 @@
+/* The supervisor's record of a worker, and of the job that the worker does. */
+#pragma once
+
+#include "base/host.h"
+#include "base/json.h"
+#include "proxy/net/channel.h"
+#include "proxy/net/loop.h"
+#include "proxy/supervisor/resolver.h"
+
+struct worker;
+
+/* A job that always has a worker: one sandbox's link, or a share of the shared listener. */
+struct post {
+    const char *holder; /* whose tokens it serves, and its name in the audit log */
+    cJSON *record;      /* a sandbox's; NULL for the shared listener */
+    struct worker *worker;
+    bool linked;
+    struct words refusals; /* as in refusal_notes.h */
+    struct asker asker;    /* here, so that a worker gains no look-ups by dying */
+
+    /* Sends a new worker the post's sockets. */
+    void (*equip)(struct post *post);
+
+    /* Optional. The post was closed, and its worker has handed in its last records. */
+    void (*vacated)(struct post *post);
+
+    struct timer vacancy;
+};
+
+struct worker {
+    struct node node;
+    pid_t pid; /* 0 once it is reaped */
+    struct channel *channel;
+    bool has_told_confinement;
+    struct post *post;
+    millis started;
+    bool is_leaving;
+    struct timer last_chance;
+
+    uint64_t policy_sent, policy_confirmed;
+    unsigned unanswered_pings;
+
+    struct host wanted_leaf; /* one at a time */
+    millis leaf_debt;        /* when its leaves will have been paid for */
+    struct timer leaf_timer;
+};

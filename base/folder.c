@@ -3,13 +3,13 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-void folder_list(const char *folder, struct words *out)
+void folder_list(const char *folder, struct strvec *out)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, versionsort);
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
-            words_printf(out, "%s/%s", folder, entries[i]->d_name);
+            strvec_printf(out, "%s/%s", folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);

@@ -66,11 +66,11 @@ bool json_flag(const cJSON *object, const char *key)
     return cJSON_IsTrue(json_get(object, key));
 }
 
-void json_words(const cJSON *object, const char *key, struct words *out)
+void json_strvec(const cJSON *object, const char *key, struct strvec *out)
 {
     JSON_EACH (item, json_get(object, key))
         if (cJSON_IsString(item))
-            words_add(out, bytes_of(item->valuestring));
+            strvec_add(out, bytes_of(item->valuestring));
 }
 
 static cJSON *set(cJSON *object, const char *key, cJSON *value)
@@ -96,7 +96,7 @@ void json_add_flag(cJSON *object, const char *key, bool flag)
     set(object, key, cJSON_CreateBool(flag));
 }
 
-void json_add_names(cJSON *object, const char *key, names list)
+void json_add_strv(cJSON *object, const char *key, strv list)
 {
     cJSON *array = set(object, key, cJSON_CreateArray());
     for (; list && *list; list++)

@@ -30,13 +30,13 @@ const cJSON *json_get(const cJSON *object, const char *key);
 const char *json_text(const cJSON *object, const char *key);
 int64_t json_number(const cJSON *object, const char *key);
 bool json_flag(const cJSON *object, const char *key);
-void json_words(const cJSON *object, const char *key, struct words *out);
+void json_strvec(const cJSON *object, const char *key, struct strvec *out);
 
 /* Each replaces an earlier value of that key. */
 void json_add_text(cJSON *object, const char *key, const char *text); /* NULL adds null */
 void json_add_number(cJSON *object, const char *key, int64_t number);
 void json_add_flag(cJSON *object, const char *key, bool flag);
-void json_add_names(cJSON *object, const char *key, names list);
+void json_add_strv(cJSON *object, const char *key, strv list);
 
 /* Appends an empty object to an array, and returns it. */
 cJSON *json_append_object(cJSON *array);

@@ -74,14 +74,14 @@ static bool read_back(int fd, struct buf *out)
     return lseek(fd, 0, SEEK_SET) == 0 && fd_read(fd, 16 * MIB, out);
 }
 
-bool process_output(names argv, struct buf *out, struct error *error)
+bool process_output(strv argv, struct buf *out, struct error *error)
 {
     return process_collect(&(struct child){.argv = argv}, out, error);
 }
 
 bool process_collect(const struct child *wanted, struct buf *out, struct error *error)
 {
-    names argv = wanted->argv;
+    strv argv = wanted->argv;
     AUTO_FD output = platform_memory_file();
     AUTO_FD complaints = platform_memory_file();
     if (output < 0 || complaints < 0)

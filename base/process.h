@@ -18,9 +18,9 @@ struct child_fd {
 enum { CHILD_EXTRA_FD = 3 };
 
 struct child {
-    names argv;
+    strv argv;
     const char *program; /* default: argv[0], looked up in PATH */
-    names environment;   /* default: ours */
+    strv environment;    /* default: ours */
     const char *folder;  /* default: ours */
     struct child_fd in, out, err, extra;
     bool own_group; /* out of reach of the terminal's Ctrl-C */
@@ -34,7 +34,7 @@ int process_exit_code(int wait_status);
 
 /* Runs a program to its end and collects its output. If it exits with a failure, the error is what
  * it wrote to standard error. */
-MUST_CHECK bool process_output(names argv, struct buf *out, struct error *error);
+MUST_CHECK bool process_output(strv argv, struct buf *out, struct error *error);
 
 /* The same for a child whose output is not otherwise arranged. */
 MUST_CHECK bool process_collect(const struct child *child, struct buf *out, struct error *error);

@@ -35,7 +35,7 @@ void say(const char *format, ...)
     fd_write(STDERR_FILENO, buf_view(&line));
 }
 
-void say_each(names lines)
+void say_each(strv lines)
 {
     for (; *lines; lines++)
         say("%s", *lines);

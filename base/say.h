@@ -5,4 +5,4 @@
 
 /* One line on standard error, in which no control character has any effect. */
 void say(const char *format, ...) PRINTF(1, 2);
-void say_each(names lines);
+void say_each(strv lines);

@@ -5,7 +5,7 @@
 
 enum { LONGEST_COMPARED = 64 };
 
-size_t names_count(names list)
+size_t strv_count(strv list)
 {
     size_t count = 0;
     while (list && list[count])
@@ -13,7 +13,7 @@ size_t names_count(names list)
     return count;
 }
 
-bool names_have(names list, struct bytes name)
+bool strv_has(strv list, struct bytes name)
 {
     for (; list && *list; list++)
         if (bytes_is(name, *list))
@@ -21,7 +21,7 @@ bool names_have(names list, struct bytes name)
     return false;
 }
 
-void names_join(names list, const char *separator, struct buf *out)
+void strv_join(strv list, const char *separator, struct buf *out)
 {
     for (size_t i = 0; list && list[i]; i++)
         buf_printf(out, "%s%s", i ? separator : "", list[i]);
@@ -47,7 +47,7 @@ static size_t distance(struct bytes a, struct bytes b)
     return row[b.len];
 }
 
-const char *names_nearest(names list, const char *typed)
+const char *strv_nearest(strv list, const char *typed)
 {
     struct bytes wrong = bytes_first(bytes_of(typed), LONGEST_COMPARED);
     const char *nearest = NULL;
@@ -65,7 +65,7 @@ const char *names_nearest(names list, const char *typed)
     return nearest;
 }
 
-static size_t find_variable(names environment, struct bytes name)
+static size_t find_variable(strv environment, struct bytes name)
 {
     for (size_t i = 0; environment && environment[i]; i++) {
         struct bytes entry = bytes_of(environment[i]);
@@ -75,53 +75,53 @@ static size_t find_variable(names environment, struct bytes name)
     return NOT_FOUND;
 }
 
-const char *names_value(names environment, const char *name)
+const char *strv_value(strv environment, const char *name)
 {
     size_t at = find_variable(environment, bytes_of(name));
     return at == NOT_FOUND ? NULL : environment[at] + strlen(name) + 1;
 }
 
-names words_list(const struct words *words)
+strv strvec_items(const struct strvec *vector)
 {
     static const char *const none[] = {NULL};
-    return words->items ? (names)words->items : none;
+    return vector->items ? (strv)vector->items : none;
 }
 
-void words_add(struct words *words, struct bytes word)
+void strvec_add(struct strvec *vector, struct bytes word)
 {
-    words->items = reallocate(words->items, words->count + 2, sizeof(char *));
-    words->items[words->count++] = bytes_copy(word);
-    words->items[words->count] = NULL;
+    vector->items = reallocate(vector->items, vector->count + 2, sizeof(char *));
+    vector->items[vector->count++] = bytes_copy(word);
+    vector->items[vector->count] = NULL;
 }
 
-void words_add_all(struct words *words, names list)
+void strvec_add_all(struct strvec *vector, strv list)
 {
     for (; list && *list; list++)
-        words_add(words, bytes_of(*list));
+        strvec_add(vector, bytes_of(*list));
 }
 
-void words_add_once(struct words *words, struct bytes word)
+void strvec_add_once(struct strvec *vector, struct bytes word)
 {
-    if (!names_have(words_list(words), word))
-        words_add(words, word);
+    if (!strv_has(strvec_items(vector), word))
+        strvec_add(vector, word);
 }
 
-void words_printf(struct words *words, const char *format, ...)
+void strvec_printf(struct strvec *vector, const char *format, ...)
 {
     AUTO_BUF word = {.care = BUF_WIPED};
     va_list args;
     va_start(args, format);
     buf_vprintf(&word, format, args);
     va_end(args);
-    words_add(words, buf_view(&word));
+    strvec_add(vector, buf_view(&word));
 }
 
-void words_add_split(struct words *words, struct bytes list)
+void strvec_add_split(struct strvec *vector, struct bytes list)
 {
     while (list.len) {
         struct bytes item = bytes_trim(bytes_cut(&list, ','));
         if (item.len)
-            words_add_once(words, item);
+            strvec_add_once(vector, item);
     }
 }
 
@@ -146,33 +146,33 @@ static bool take_quoted_word(struct bytes *line, struct buf *word)
     return !quote;
 }
 
-bool words_add_quoted(struct words *words, struct bytes line)
+bool strvec_add_quoted(struct strvec *vector, struct bytes line)
 {
     while (bytes_take_while(&line, is_space), line.len) {
         AUTO_BUF word = {0};
         if (!take_quoted_word(&line, &word))
             return false;
-        words_add(words, buf_view(&word));
+        strvec_add(vector, buf_view(&word));
     }
     return true;
 }
 
-void words_set(struct words *words, struct bytes name, struct bytes value)
+void strvec_set(struct strvec *vector, struct bytes name, struct bytes value)
 {
-    size_t at = find_variable(words_list(words), name);
-    words_printf(words, "%.*s=%.*s", BYTES_ARG(name), BYTES_ARG(value));
+    size_t at = find_variable(strvec_items(vector), name);
+    strvec_printf(vector, "%.*s=%.*s", BYTES_ARG(name), BYTES_ARG(value));
     if (at == NOT_FOUND)
         return;
 
-    discard(words->items[at]);
-    words->items[at] = words->items[--words->count];
-    words->items[words->count] = NULL;
+    discard(vector->items[at]);
+    vector->items[at] = vector->items[--vector->count];
+    vector->items[vector->count] = NULL;
 }
 
-void words_free(struct words *words)
+void strvec_free(struct strvec *vector)
 {
-    for (size_t i = 0; i < words->count; i++)
-        discard(words->items[i]);
-    free(words->items);
-    *words = (struct words){0};
+    for (size_t i = 0; i < vector->count; i++)
+        discard(vector->items[i]);
+    free(vector->items);
+    *vector = (struct strvec){0};
 }

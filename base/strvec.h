@@ -1,48 +1,48 @@
 /* Lists of C strings: arguments, environments, names.
  *
- * A `names` is borrowed, ends at a NULL, and may itself be NULL when it is empty. A `struct words`
+ * A `strv` is borrowed, ends at a NULL, and may itself be NULL when it is empty. A `struct strvec`
  * builds one and owns its strings, which it wipes, since environments hold secrets. */
 #pragma once
 
 #include "base/buf.h"
 
-typedef const char *const *names;
+typedef const char *const *strv;
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define STRV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-size_t names_count(names list);
-bool names_have(names list, struct bytes name);
-void names_join(names list, const char *separator, struct buf *out);
+size_t strv_count(strv list);
+bool strv_has(strv list, struct bytes name);
+void strv_join(strv list, const char *separator, struct buf *out);
 
 /* The entry that `typed` is most likely a misspelling of, or NULL. */
-const char *names_nearest(names list, const char *typed);
+const char *strv_nearest(strv list, const char *typed);
 
 /* The value of `name` in a list of NAME=VALUE, or NULL. */
-const char *names_value(names environment, const char *name);
+const char *strv_value(strv environment, const char *name);
 
-struct words {
+struct strvec {
     char **items;
     size_t count;
 };
 
-#define AUTO_WORDS CLEANUP(words_free) struct words
+#define AUTO_STRVEC CLEANUP(strvec_free) struct strvec
 
-names words_list(const struct words *words); /* never NULL */
-void words_add(struct words *words, struct bytes word);
-void words_add_all(struct words *words, names list);
-void words_add_once(struct words *words, struct bytes word);
-void words_printf(struct words *words, const char *format, ...) PRINTF(2, 3);
+strv strvec_items(const struct strvec *vector); /* never NULL */
+void strvec_add(struct strvec *vector, struct bytes word);
+void strvec_add_all(struct strvec *vector, strv list);
+void strvec_add_once(struct strvec *vector, struct bytes word);
+void strvec_printf(struct strvec *vector, const char *format, ...) PRINTF(2, 3);
 
 /* Adds each item of a comma-separated list. */
-void words_add_split(struct words *words, struct bytes list);
+void strvec_add_split(struct strvec *vector, struct bytes list);
 
 /* Adds the words of a line as a shell would split it, with nothing expanded. False if a quote is
  * left open. */
-MUST_CHECK bool words_add_quoted(struct words *words, struct bytes line);
+MUST_CHECK bool strvec_add_quoted(struct strvec *vector, struct bytes line);
 
 /* Adds NAME=VALUE, in place of an earlier value of that name. */
-void words_set(struct words *words, struct bytes name, struct bytes value);
+void strvec_set(struct strvec *vector, struct bytes name, struct bytes value);
 
-void words_free(struct words *words);
+void strvec_free(struct strvec *vector);
 
-#define WORDS_ADD(words, ...) words_add_all(words, NAMES(__VA_ARGS__))
+#define STRVEC_ADD(vector, ...) strvec_add_all(vector, STRV(__VA_ARGS__))

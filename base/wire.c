@@ -15,9 +15,9 @@ void wire_put_text(struct buf *out, const char *text)
     wire_put_bytes(out, bytes_of(text));
 }
 
-void wire_put_names(struct buf *out, names list)
+void wire_put_strv(struct buf *out, strv list)
 {
-    wire_put_number(out, names_count(list));
+    wire_put_number(out, strv_count(list));
     for (; list && *list; list++)
         wire_put_text(out, *list);
 }
@@ -41,10 +41,10 @@ struct bytes wire_bytes(struct wire *in)
     return data;
 }
 
-void wire_words(struct wire *in, struct words *out)
+void wire_strvec(struct wire *in, struct strvec *out)
 {
     for (uint64_t count = wire_number(in, in->rest.len); count && !in->broken; count--)
-        words_add(out, wire_bytes(in));
+        strvec_add(out, wire_bytes(in));
 }
 
 bool wire_more(const struct wire *in)

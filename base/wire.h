@@ -1,4 +1,4 @@
-/* The encoding of messages between our own processes: numbers, runs of bytes and lists of words.
+/* The encoding of messages between our own processes: numbers, runs of bytes and lists of strings.
  * A reader that runs short or meets nonsense yields zeroes from then on, so a message is checked
  * once, with wire_done(), before anything is done with it. */
 #pragma once
@@ -8,7 +8,7 @@
 void wire_put_number(struct buf *out, uint64_t value);
 void wire_put_bytes(struct buf *out, struct bytes data);
 void wire_put_text(struct buf *out, const char *text);
-void wire_put_names(struct buf *out, names list);
+void wire_put_strv(struct buf *out, strv list);
 
 struct wire {
     struct bytes rest;
@@ -18,7 +18,7 @@ struct wire {
 uint64_t wire_number(struct wire *in, uint64_t max);
 bool wire_flag(struct wire *in);
 struct bytes wire_bytes(struct wire *in);
-void wire_words(struct wire *in, struct words *out);
+void wire_strvec(struct wire *in, struct strvec *out);
 
 /* Whether another item of a repeated part follows. */
 bool wire_more(const struct wire *in);

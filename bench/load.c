@@ -42,7 +42,7 @@ struct request {
 static struct {
     SSL_CTX *tls;
     struct address proxy;
-    struct words hosts;
+    struct strvec hosts;
     const char *work, *token_file;
     uint64_t requests, first, connections, streams, per_connection, h2_percent;
     bool tunnels, holds;
@@ -258,7 +258,7 @@ static void read_options(char **argv)
         !address_is_loopback(&load.proxy))
         log_fatal("ip= has to be an address of loopback");
     load.proxy.port = (uint16_t)option_number(argv, "port", 0);
-    words_add_split(&load.hosts, bytes_of(option_text(argv, "hosts", "api.acme.test")));
+    strvec_add_split(&load.hosts, bytes_of(option_text(argv, "hosts", "api.acme.test")));
     load.work = option_text(argv, "work", "/echo");
     load.token_file = option_text(argv, "token", "");
     load.requests = option_number(argv, "requests", 1);

@@ -224,7 +224,7 @@ struct bytes sample_text(uint64_t offset, size_t most)
 
 const char *option_text(char **argv, const char *name, const char *usual)
 {
-    const char *value = names_value((names)argv, name);
+    const char *value = strv_value((strv)argv, name);
     return value ? value : usual;
 }
 

@@ -29,7 +29,7 @@ struct answer {
 
 static struct {
     SSL_CTX *tls;
-    struct words keys;
+    struct strvec keys;
     const char *protocol;
 } upstream;
 
@@ -78,7 +78,7 @@ static void on_head(struct call *call, const struct head *head)
     struct answer *answer = answer_of(call);
     const struct field *field = fields_find(&head->fields, FIELD_AUTHORIZATION);
     struct bytes key = field ? field->value : NO_BYTES, path = head->target;
-    if (!bytes_skip(&key, "Bearer ") || !names_have(words_list(&upstream.keys), key))
+    if (!bytes_skip(&key, "Bearer ") || !strv_has(strvec_items(&upstream.keys), key))
         return;
 
     answer->echoes = bytes_starts(path, "/echo");
@@ -168,7 +168,7 @@ int main(UNUSED int argc, char **argv)
     platform_allow_many_descriptors();
     loop_begin();
 
-    words_add_split(&upstream.keys, bytes_of(option_text(argv, "keys", "")));
+    strvec_add_split(&upstream.keys, bytes_of(option_text(argv, "keys", "")));
     upstream.protocol = option_text(argv, "protocol", "http/1.1");
     upstream.tls = talk_context(TLS_server_method());
     SSL_CTX_set_alpn_select_cb(upstream.tls, choose_protocol, NULL);

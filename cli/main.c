@@ -30,14 +30,14 @@ static void print_overview(FILE *to)
 
 static const struct command *find_command(const char *name, struct error *error)
 {
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     for (size_t i = 0; commands[i]; i++) {
         if (string_is(commands[i]->name, name))
             return commands[i];
-        words_add(&known, bytes_of(commands[i]->name));
+        strvec_add(&known, bytes_of(commands[i]->name));
     }
 
-    const char *nearest = names_nearest(words_list(&known), name);
+    const char *nearest = strv_nearest(strvec_items(&known), name);
     if (nearest)
         error_set(error, true, "there is no command `%s`; did you mean `%s`?", value_shown(name),
                   nearest);
@@ -53,8 +53,8 @@ static int execute(const struct command *command, char **argv)
     struct error error;
     int code = EXIT_DONE;
 
-    mask_by_daemon = disguise_message;
-    bool succeeded = arguments_parse(command, (names)argv, &arguments, &error);
+    mask_by_daemon = tokenize_message;
+    bool succeeded = arguments_parse(command, (strv)argv, &arguments, &error);
     if (command->runs_command)
         process_hide_arguments(argv);
     if (succeeded && arguments.wants_help)
@@ -98,14 +98,14 @@ int main(int argc, char **argv)
         return worker_main();
     if (string_is(argv[1], BRIDGE_COMMAND))
         return bridge_main(argv[2]);
-    if (string_is(argv[1], CARRIER_COMMAND) && argc >= 5)
-        return carrier_main(argv + 2);
+    if (string_is(argv[1], EXEC_TRANSPORT_COMMAND) && argc >= 5)
+        return exec_transport_main(argv + 2);
     if (string_is(argv[1], "--rotate-tokens"))
         return execute(&setup_command, argv + 1);
-    if (names_have(NAMES("--version", "-V", "version"), bytes_of(argv[1])))
+    if (strv_has(STRV("--version", "-V", "version"), bytes_of(argv[1])))
         return puts("hermes-egress " VERSION) < 0;
 
-    bool wants_help = names_have(NAMES("help", "--help", "-h"), bytes_of(argv[1]));
+    bool wants_help = strv_has(STRV("help", "--help", "-h"), bytes_of(argv[1]));
     if (wants_help && argc == 2) {
         print_overview(stdout);
         return EXIT_DONE;

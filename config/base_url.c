@@ -13,7 +13,7 @@ static bool read_url_variable(struct reader *reader, const struct yaml *node, co
 {
     if (!read_variable(reader, node, target))
         return false;
-    for (names end = NAMES("_URL", "_BASE", "_ENDPOINT", "_HOST"); *end; end++)
+    for (strv end = STRV("_URL", "_BASE", "_ENDPOINT", "_HOST"); *end; end++)
         if (bytes_ends(bytes_of(*target), *end))
             return true;
     return schema_fail(reader, node,

@@ -6,9 +6,9 @@
 
 /* Where in a request a key may stand. In a pattern, {} is the key. */
 struct places {
-    names headers, query, body;
-    names path;        /* patterns for the start of the path */
-    names subprotocol; /* patterns for an item of Sec-WebSocket-Protocol */
+    strv headers, query, body;
+    strv path;        /* patterns for the start of the path */
+    strv subprotocol; /* patterns for an item of Sec-WebSocket-Protocol */
 };
 
 enum key_shape {
@@ -38,17 +38,17 @@ static inline bool key_kind_is_minted(enum key_kind kind)
 
 struct provider {
     const char *title;
-    names variables;         /* one credential under several names; the first is the usual one */
-    names hosts;             /* NULL if each user has an endpoint of their own */
-    names url_variables;     /* each points its clients at another endpoint, such as a gateway */
+    strv variables;          /* one credential under several names; the first is the usual one */
+    strv hosts;              /* NULL if each user has an endpoint of their own */
+    strv url_variables;      /* each points its clients at another endpoint, such as a gateway */
     const char *hermes_name; /* the `model.provider` under which `model.base_url` does the same */
     const char *file_host;   /* keeps a body as a file whatever its type, so no key may go in one */
     struct places places;
     struct places also_reads; /* where it takes a key too, though we never put one there */
-    names prefixes;           /* public, and checked by some clients; the first is the default */
+    strv prefixes;            /* public, and checked by some clients; the first is the default */
     enum key_shape shape;
     enum key_kind kind;
-    names companions;   /* variables that hold the other parts of its key */
+    strv companions;    /* variables that hold the other parts of its key */
     bool serves_models; /* adopted by `setup` without being asked for */
     bool serves_git;    /* its key is the password for git over HTTPS */
 };

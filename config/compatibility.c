@@ -25,7 +25,7 @@ static const char *const added_hosts[] = {
 
 bool is_original_variable(const char *variable)
 {
-    return names_have(original_variables, bytes_of(variable));
+    return strv_has(original_variables, bytes_of(variable));
 }
 
 bool keep_following_catalogue(struct config_edit *edit, const char *name, struct error *error)
@@ -34,10 +34,9 @@ bool keep_following_catalogue(struct config_edit *edit, const char *name, struct
     const struct provider *provider = catalogue_find(bytes_of(name));
     if (!provider || (before && !before->follows_catalogue))
         return true;
-    for (names variable = provider->variables; *variable; variable++)
+    for (strv variable = provider->variables; *variable; variable++)
         if (!is_original_variable(*variable))
-            return yaml_edit_set(&edit->doc, NAMES("credentials", name, "catalogue"), "true",
-                                 error);
+            return yaml_edit_set(&edit->doc, STRV("credentials", name, "catalogue"), "true", error);
     return true;
 }
 
@@ -65,7 +64,7 @@ void yield_added_hosts(struct config *config)
         size_t kept = 0;
         for (size_t j = 0; j < hosts->count; j++) {
             const char *name = hosts->items[j].name;
-            if (hosts->is_written || !names_have(added_hosts, bytes_of(name)) ||
+            if (hosts->is_written || !strv_has(added_hosts, bytes_of(name)) ||
                 !names_host(config, name))
                 hosts->items[kept++] = hosts->items[j];
         }

@@ -202,21 +202,21 @@ void config_release(struct config **config)
 const struct credential *config_credential(const struct config *config, struct bytes variable)
 {
     for (size_t i = 0; i < config->credentials.count; i++)
-        if (names_have(config->credentials.items[i].variables, variable))
+        if (strv_has(config->credentials.items[i].variables, variable))
             return &config->credentials.items[i];
     return NULL;
 }
 
-bool config_name_credentials(const struct config *config, names listed, struct words *out,
+bool config_name_credentials(const struct config *config, strv listed, struct strvec *out,
                              struct error *error)
 {
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     for (size_t i = 0; i < config->credentials.count; i++)
-        WORDS_ADD(&known, config->credentials.items[i].name);
+        STRVEC_ADD(&known, config->credentials.items[i].name);
 
     for (; listed && *listed; listed++) {
         const struct credential *credential = config_credential(config, bytes_of(*listed));
-        const char *nearest = credential ? NULL : names_nearest(words_list(&known), *listed);
+        const char *nearest = credential ? NULL : strv_nearest(strvec_items(&known), *listed);
         if (nearest)
             return fail_usage(error, "there is no credential %s; did you mean %s?",
                               value_shown(*listed), nearest);
@@ -225,7 +225,7 @@ bool config_name_credentials(const struct config *config, names listed, struct w
                               "there is no credential %s; `hermes-egress status` lists them, and "
                               "`hermes-egress protect` adds one",
                               value_shown(*listed));
-        words_add_once(out, bytes_of(credential->name));
+        strvec_add_once(out, bytes_of(credential->name));
     }
     return true;
 }

@@ -16,7 +16,7 @@
 
 /* Which requests a rule admits. NULL admits any. */
 struct scope {
-    names methods, paths;
+    strv methods, paths;
 };
 
 struct url {
@@ -29,9 +29,9 @@ enum source_kind { SOURCE_NONE, SOURCE_ENV, SOURCE_FILE, SOURCE_COMMAND, SOURCE_
 
 struct source {
     enum source_kind kind;
-    names variables; /* of the environment, or of Bitwarden: the first that is set */
+    strv variables; /* of the environment, or of Bitwarden: the first that is set */
     const char *file;
-    names command;
+    strv command;
     const char *profile; /* the section of an AWS credentials file */
     millis refresh;      /* 0 for never */
     millis time_limit;   /* 0 for the default */
@@ -46,7 +46,7 @@ struct rate {
 struct oauth_settings {
     const struct url *token_url;
     const char *client_id, *audience;
-    names scopes;
+    strv scopes;
     bool secret_in_body;
 };
 
@@ -63,7 +63,7 @@ struct base_url {
 
 struct credential {
     const char *name;
-    names variables; /* what a sandbox finds its token under: `name`, then its aliases */
+    strv variables; /* what a sandbox finds its token under: `name`, then its aliases */
     const struct provider *provider;
     bool follows_catalogue; /* in all that it has today; see compatibility.h */
     enum key_kind kind;
@@ -112,10 +112,10 @@ struct sandbox_settings {
     size_t memory_mb, disk_mb;
     millis lifetime, timeout;
     bool is_persistent, has_network, mounts_cwd, runs_as_host_user;
-    names volumes, unsafe_mounts, extra_args, host_ports;
-    names environment; /* NAME=VALUE */
-    names forwarded, exposed;
-    names only; /* credentials; NULL for all */
+    strv volumes, unsafe_mounts, extra_args, host_ports;
+    strv environment; /* NAME=VALUE */
+    strv forwarded, exposed;
+    strv only; /* credentials; NULL for all */
     unsigned only_line;
 };
 
@@ -176,8 +176,8 @@ const struct credential *config_credential(const struct config *config, struct b
 bool credential_has_host(const struct credential *credential, const struct host *host);
 
 /* The credentials' own names for a list that may use aliases. Fails on one that is not there. */
-MUST_CHECK bool config_name_credentials(const struct config *config, names listed,
-                                        struct words *out, struct error *error);
+MUST_CHECK bool config_name_credentials(const struct config *config, strv listed,
+                                        struct strvec *out, struct error *error);
 
 /* A path that the config names, made absolute. */
 char *config_resolve_path(const struct config *config, const char *path);
@@ -187,4 +187,4 @@ MUST_CHECK bool config_override_sandbox(struct config *config, const char *key, 
                                         struct error *error);
 
 /* The keys of that section that Hermes has under `terminal:`. */
-void config_hermes_keys(struct words *out);
+void config_hermes_keys(struct strvec *out);

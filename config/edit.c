@@ -29,17 +29,17 @@ bool config_edit_begin(struct config_edit *edit, struct error *error)
     return true;
 }
 
-bool config_edit_add_credential(struct config_edit *edit, const char *name, names hosts,
+bool config_edit_add_credential(struct config_edit *edit, const char *name, strv hosts,
                                 bool optional, struct error *error)
 {
     AUTO_BUF list = {0};
     yaml_write_list(hosts, &list);
 
     struct yaml_text *doc = &edit->doc;
-    return yaml_edit_set(doc, NAMES("credentials", name), "", error) &&
-           (names_count(hosts) == 0 ||
-            yaml_edit_set(doc, NAMES("credentials", name, "hosts"), buf_string(&list), error)) &&
-           (!optional || yaml_edit_set(doc, NAMES("credentials", name, "optional"), "true", error));
+    return yaml_edit_set(doc, STRV("credentials", name), "", error) &&
+           (strv_count(hosts) == 0 ||
+            yaml_edit_set(doc, STRV("credentials", name, "hosts"), buf_string(&list), error)) &&
+           (!optional || yaml_edit_set(doc, STRV("credentials", name, "optional"), "true", error));
 }
 
 bool config_edit_add_allowance(struct config_edit *edit, const struct host *host, bool read_only,
@@ -49,7 +49,7 @@ bool config_edit_add_allowance(struct config_edit *edit, const struct host *host
     buf_add_text(&item, read_only ? "{host: " : "");
     yaml_write_scalar(bytes_of(host_format(host).text), &item);
     buf_add_text(&item, read_only ? ", methods: [GET, HEAD]}" : "");
-    return yaml_edit_append(&edit->doc, NAMES("allow"), buf_string(&item), error);
+    return yaml_edit_append(&edit->doc, STRV("allow"), buf_string(&item), error);
 }
 
 struct config *config_edit_result(const struct config_edit *edit, struct error *error)

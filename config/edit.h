@@ -18,7 +18,7 @@ struct config_edit {
 MUST_CHECK bool config_edit_begin(struct config_edit *edit, struct error *error);
 
 /* `hosts` may be NULL for a credential of the catalogue. */
-MUST_CHECK bool config_edit_add_credential(struct config_edit *edit, const char *name, names hosts,
+MUST_CHECK bool config_edit_add_credential(struct config_edit *edit, const char *name, strv hosts,
                                            bool optional, struct error *error);
 MUST_CHECK bool config_edit_add_allowance(struct config_edit *edit, const struct host *host,
                                           bool read_only, struct error *error);

@@ -26,7 +26,7 @@ void hermes_settings_free(struct hermes_settings *settings)
     arena_free(&settings->arena);
 }
 
-const struct yaml *hermes_node(const struct hermes_settings *settings, names path)
+const struct yaml *hermes_node(const struct hermes_settings *settings, strv path)
 {
     const struct yaml *node = settings->root;
     for (; *path; path++)
@@ -34,7 +34,7 @@ const struct yaml *hermes_node(const struct hermes_settings *settings, names pat
     return node && node->kind != YAML_EMPTY ? node : NULL;
 }
 
-const char *hermes_setting(const struct hermes_settings *settings, names path)
+const char *hermes_setting(const struct hermes_settings *settings, strv path)
 {
     const struct yaml *node = hermes_node(settings, path);
     return node && *node->text ? node->text : NULL;
@@ -57,16 +57,16 @@ static bool is_profile_name(struct bytes name)
            bytes_all(name, is_profile_name_byte) && !bytes_is(name, "default");
 }
 
-void hermes_homes(const char *root, struct words *out)
+void hermes_homes(const char *root, struct strvec *out)
 {
     AUTO_STRING *folder = path_join(root, "profiles");
-    AUTO_WORDS entries = {0};
+    AUTO_STRVEC entries = {0};
     folder_list(folder, &entries);
 
-    words_add_once(out, bytes_of(root));
-    for (names home = words_list(&entries); *home; home++)
+    strvec_add_once(out, bytes_of(root));
+    for (strv home = strvec_items(&entries); *home; home++)
         if (is_profile_name(bytes_of(path_name(*home))) && folder_exists(*home))
-            words_add_once(out, bytes_of(*home));
+            strvec_add_once(out, bytes_of(*home));
 }
 
 char *hermes_managed_folder(struct bytes chosen)

@@ -18,14 +18,14 @@ MUST_CHECK bool hermes_settings_read(const char *path, struct hermes_settings *s
 void hermes_settings_free(struct hermes_settings *settings);
 
 /* NULL if it is not set. */
-const struct yaml *hermes_node(const struct hermes_settings *settings, names path);
-const char *hermes_setting(const struct hermes_settings *settings, names path);
+const struct yaml *hermes_node(const struct hermes_settings *settings, strv path);
+const char *hermes_setting(const struct hermes_settings *settings, strv path);
 
 /* The home of the default profile, given that of any: the others are in its `profiles` folder. */
 char *hermes_root(const char *home);
 
 /* Adds the home of each profile, the default one first. */
-void hermes_homes(const char *root, struct words *out);
+void hermes_homes(const char *root, struct strvec *out);
 
 /* The folder whose .env and config.yaml override every profile's. `chosen` is the value of the
  * variable, or empty. */

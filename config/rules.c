@@ -42,9 +42,9 @@ static bool read_path(struct reader *reader, const struct yaml *node, void *targ
 }
 
 static bool read_restriction(struct reader *reader, const struct yaml *node, read_fn *read,
-                             names *target)
+                             strv *target)
 {
-    return schema_names(reader, node, read, target) &&
+    return schema_strv(reader, node, read, target) &&
            (**target || schema_fail(reader, node,
                                     "an empty list would admit nothing; remove the "
                                     "line to admit everything"));
@@ -82,7 +82,7 @@ static bool read_header(struct reader *reader, const struct yaml *node, void *ta
 
 static bool read_headers(struct reader *reader, const struct yaml *node, void *target)
 {
-    return schema_names(reader, node, read_header, target);
+    return schema_strv(reader, node, read_header, target);
 }
 
 static bool has_one_slot(struct bytes pattern)
@@ -112,12 +112,12 @@ static bool read_subprotocol_pattern(struct reader *reader, const struct yaml *n
 
 static bool read_path_patterns(struct reader *reader, const struct yaml *node, void *target)
 {
-    return schema_names(reader, node, read_path_pattern, target);
+    return schema_strv(reader, node, read_path_pattern, target);
 }
 
 static bool read_subprotocol_patterns(struct reader *reader, const struct yaml *node, void *target)
 {
-    return schema_names(reader, node, read_subprotocol_pattern, target);
+    return schema_strv(reader, node, read_subprotocol_pattern, target);
 }
 
 static bool read_places(struct reader *reader, const struct yaml *node, void *target)
@@ -134,9 +134,8 @@ static bool read_places(struct reader *reader, const struct yaml *node, void *ta
     *places = (struct places){0};
     if (!schema_map(reader, node, settings, places))
         return false;
-    return names_count(places->headers) || names_count(places->query) ||
-           names_count(places->path) || names_count(places->body) ||
-           names_count(places->subprotocol) ||
+    return strv_count(places->headers) || strv_count(places->query) || strv_count(places->path) ||
+           strv_count(places->body) || strv_count(places->subprotocol) ||
            schema_fail(reader, node,
                        "this names no place for the key; add `headers: "
                        "[Authorization]` or another");
@@ -215,18 +214,18 @@ static void apply_catalogue(struct arena *arena, struct credential *credential)
         return;
 
     struct host_list *hosts = &credential->hosts;
-    hosts->items = ARENA_NEW(arena, struct host, names_count(provider->hosts));
-    for (names name = provider->hosts; name && *name; name++)
+    hosts->items = ARENA_NEW(arena, struct host, strv_count(provider->hosts));
+    for (strv name = provider->hosts; name && *name; name++)
         hosts->count += host_parse_pattern(bytes_of(*name), &hosts->items[hosts->count]);
 }
 
 /* An alias that is configured in its own right is another credential. Any other belongs to the
  * first entry that can have it. */
-static names list_variables(struct config *config, const struct credential *credential,
-                            const struct yaml *section)
+static strv list_variables(struct config *config, const struct credential *credential,
+                           const struct yaml *section)
 {
-    names aliases = credential->provider ? credential->provider->variables : NULL;
-    const char **variables = ARENA_NEW(&config->arena, const char *, names_count(aliases) + 2);
+    strv aliases = credential->provider ? credential->provider->variables : NULL;
+    const char **variables = ARENA_NEW(&config->arena, const char *, strv_count(aliases) + 2);
     size_t count = 0;
 
     variables[count++] = credential->name;
@@ -239,11 +238,11 @@ static names list_variables(struct config *config, const struct credential *cred
 
 static bool fail_without_hosts(struct reader *reader, const struct yaml *node)
 {
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     for (size_t i = 0; i < catalogue_size; i++)
-        words_add_all(&known, catalogue[i].variables);
+        strvec_add_all(&known, catalogue[i].variables);
 
-    const char *name = node->key->text, *nearest = names_nearest(words_list(&known), name);
+    const char *name = node->key->text, *nearest = strv_nearest(strvec_items(&known), name);
     if (nearest && !string_is(nearest, name))
         return schema_fail(reader, node,
                            "its hosts are not known; add `hosts: [api.acme.test]` "

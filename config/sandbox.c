@@ -35,7 +35,7 @@ static bool read_time_limit(struct reader *reader, const struct yaml *node, void
 
 static bool read_variables(struct reader *reader, const struct yaml *node, void *target)
 {
-    return schema_names(reader, node, read_variable, target);
+    return schema_strv(reader, node, read_variable, target);
 }
 
 static bool read_only(struct reader *reader, const struct yaml *node, void *target)
@@ -47,7 +47,7 @@ static bool read_only(struct reader *reader, const struct yaml *node, void *targ
 bool check_only(struct reader *reader)
 {
     const struct config *config = reader->config;
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     return config_name_credentials(config, config->sandbox.only, &known, reader->error) ||
            fail_in(reader->error, "%s:%u: only", config->file, config->sandbox.only_line);
 }
@@ -62,7 +62,7 @@ static bool read_port(struct reader *reader, const struct yaml *node, void *targ
 
 static bool read_ports(struct reader *reader, const struct yaml *node, void *target)
 {
-    return schema_names(reader, node, read_port, target);
+    return schema_strv(reader, node, read_port, target);
 }
 
 static bool read_environment(struct reader *reader, const struct yaml *node, void *target)
@@ -71,7 +71,7 @@ static bool read_environment(struct reader *reader, const struct yaml *node, voi
         return false;
 
     const char **entries = ARENA_NEW(&reader->config->arena, const char *, node->count + 1);
-    *(names *)target = entries;
+    *(strv *)target = entries;
     YAML_EACH (value, node) {
         const char *name;
         if (!read_variable(reader, value->key, &name) ||
@@ -88,7 +88,7 @@ static bool read_link(struct reader *reader, const struct yaml *node, void *targ
     if (!schema_expect_text(reader, node))
         return false;
     *(bool *)target = string_is(node->text, "stream");
-    return names_have(NAMES("auto", "stream"), bytes_of(node->text)) ||
+    return strv_has(STRV("auto", "stream"), bytes_of(node->text)) ||
            schema_fail(reader, node, "write auto or stream");
 }
 
@@ -128,10 +128,10 @@ bool read_sandbox(struct reader *reader, const struct yaml *node, void *target)
     return schema_map(reader, node, settings, target);
 }
 
-void config_hermes_keys(struct words *out)
+void config_hermes_keys(struct strvec *out)
 {
     for (const struct setting *setting = settings; !string_is(setting->key, "backend"); setting++)
-        words_add(out, bytes_of(setting->key));
+        strvec_add(out, bytes_of(setting->key));
 }
 
 bool config_override_sandbox(struct config *config, const char *key, const char *value,

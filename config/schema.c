@@ -47,16 +47,16 @@ bool schema_expect_map(struct reader *reader, const struct yaml *node, const cha
 static bool fail_unknown(struct reader *reader, const struct yaml *node,
                          const struct setting *settings)
 {
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     for (; settings->key; settings++)
-        words_add(&known, bytes_of(settings->key));
+        strvec_add(&known, bytes_of(settings->key));
 
-    const char *nearest = names_nearest(words_list(&known), node->key->text);
+    const char *nearest = strv_nearest(strvec_items(&known), node->key->text);
     if (nearest)
         return schema_fail(reader, node, "unknown key; did you mean `%s`?", nearest);
 
     AUTO_BUF all = {0};
-    names_join(words_list(&known), ", ", &all);
+    strv_join(strvec_items(&known), ", ", &all);
     return schema_fail(reader, node, "unknown key; check its indentation. The keys here are %s",
                        buf_string(&all));
 }
@@ -100,7 +100,7 @@ void *schema_list(struct reader *reader, const struct yaml *node, read_fn *read,
     return items;
 }
 
-bool schema_names(struct reader *reader, const struct yaml *node, read_fn *read, names *target)
+bool schema_strv(struct reader *reader, const struct yaml *node, read_fn *read, strv *target)
 {
     size_t count;
     return (*target = schema_list(reader, node, read, sizeof(char *), &count));
@@ -123,7 +123,7 @@ bool read_text(struct reader *reader, const struct yaml *node, void *target)
 
 bool read_texts(struct reader *reader, const struct yaml *node, void *target)
 {
-    return schema_names(reader, node, read_text, target);
+    return schema_strv(reader, node, read_text, target);
 }
 
 bool read_flag(struct reader *reader, const struct yaml *node, void *target)

@@ -35,7 +35,7 @@ bool schema_expect_map(struct reader *reader, const struct yaml *node, const cha
  * list of one. There is room for a zeroed item at the end. */
 void *schema_list(struct reader *reader, const struct yaml *node, read_fn *read, size_t item_size,
                   size_t *count);
-bool schema_names(struct reader *reader, const struct yaml *node, read_fn *read, names *target);
+bool schema_strv(struct reader *reader, const struct yaml *node, read_fn *read, strv *target);
 
 #define SCHEMA_ARRAY(reader, node, read, array)                                                    \
     (((array)->items = schema_list(reader, node, read, sizeof *(array)->items, &(array)->count)))

@@ -14,7 +14,7 @@ static bool read_env(struct reader *reader, const struct yaml *node, void *targe
 {
     struct source *source = target;
     source->kind = SOURCE_ENV;
-    return schema_names(reader, node, read_variable, &source->variables) &&
+    return schema_strv(reader, node, read_variable, &source->variables) &&
            (*source->variables ||
             schema_fail(reader, node, "name a variable, as in {env: ACME_KEY}"));
 }
@@ -49,7 +49,7 @@ static bool read_command(struct reader *reader, const struct yaml *node, void *t
 static size_t count_kinds(const struct yaml *node)
 {
     size_t count = 0;
-    for (names key = NAMES("env", "file", "command", "bitwarden"); *key; key++)
+    for (strv key = STRV("env", "file", "command", "bitwarden"); *key; key++)
         count += yaml_get(node, *key) && yaml_get(node, *key)->kind != YAML_EMPTY;
     return count;
 }
@@ -68,7 +68,7 @@ bool read_source(struct reader *reader, const struct yaml *node, void *target)
     };
     struct source *source = target;
     bool has_own_name = source->variables;
-    if (has_own_name && names_have(NAMES("env", "bitwarden"), bytes_of(node->text))) {
+    if (has_own_name && strv_has(STRV("env", "bitwarden"), bytes_of(node->text))) {
         source->kind = string_is(node->text, "env") ? SOURCE_ENV : SOURCE_BITWARDEN;
         return true;
     }

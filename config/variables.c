@@ -10,7 +10,7 @@ void variables_add(struct variables *set, struct bytes name, struct bytes value)
     buf_add_counted(&set->entries, 4, value);
 }
 
-void variables_add_environment(struct variables *set, names environment)
+void variables_add_environment(struct variables *set, strv environment)
 {
     for (; *environment; environment++) {
         struct bytes value = bytes_of(*environment);
@@ -53,7 +53,7 @@ static struct bytes find_stray(struct bytes name, struct bytes wanted)
     return wanted.len ? NO_BYTES : first;
 }
 
-bool variables_check_spelling(const struct variables *set, names wanted, struct error *error)
+bool variables_check_spelling(const struct variables *set, strv wanted, struct error *error)
 {
     for (; *wanted; wanted++)
         for (struct bytes rest = buf_view(&set->entries), name, value;
@@ -66,7 +66,7 @@ bool variables_check_spelling(const struct variables *set, names wanted, struct 
     return true;
 }
 
-void variables_names(const struct variables *set, struct words *out)
+void variables_names(const struct variables *set, struct strvec *out)
 {
     AUTO_TABLE seen = {0};
     for (size_t i = 0; i < out->count; i++)
@@ -76,15 +76,15 @@ void variables_names(const struct variables *set, struct words *out)
          next_entry(&rest, &name, &value);)
         if (!table_get(&seen, name)) {
             table_add(&seen, name, out);
-            words_add(out, name);
+            strvec_add(out, name);
         }
 }
 
-void variables_export(const struct variables *set, struct words *out)
+void variables_export(const struct variables *set, struct strvec *out)
 {
     for (struct bytes rest = buf_view(&set->entries), name, value;
          next_entry(&rest, &name, &value);)
-        words_set(out, name, value);
+        strvec_set(out, name, value);
 }
 
 void variables_free(struct variables *set)

@@ -6,8 +6,8 @@
 struct spot {
     struct arena arena;
     const struct yaml *parent, *node;
-    names missing; /* the keys beyond `node` */
-    bool in_flow;  /* `node` stands inside brackets or braces */
+    strv missing; /* the keys beyond `node` */
+    bool in_flow; /* `node` stands inside brackets or braces */
 };
 
 static void spot_free(struct spot *spot)
@@ -17,7 +17,7 @@ static void spot_free(struct spot *spot)
 
 #define AUTO_SPOT CLEANUP(spot_free) struct spot
 
-static bool locate(const struct yaml_text *doc, names path, struct spot *spot, struct error *error)
+static bool locate(const struct yaml_text *doc, strv path, struct spot *spot, struct error *error)
 {
     spot->node = yaml_parse(buf_view(&doc->text), doc->file, &spot->arena, error);
     if (!spot->node)
@@ -72,7 +72,7 @@ static void insert_lines(struct yaml_text *doc, size_t after, struct buf *lines)
     splice(doc, at, at, "%s%s", unterminated ? "\n" : "", buf_string(lines));
 }
 
-static void write_block(names keys, const char *value, bool as_item, int indent, struct buf *out)
+static void write_block(strv keys, const char *value, bool as_item, int indent, struct buf *out)
 {
     for (; *keys; keys++, indent += 2) {
         bool inline_value = !keys[1] && !as_item;
@@ -83,7 +83,7 @@ static void write_block(names keys, const char *value, bool as_item, int indent,
         buf_printf(out, "%*s- %s\n", indent, "", value);
 }
 
-static void write_flow(names keys, const char *value, bool as_item, struct buf *out)
+static void write_flow(strv keys, const char *value, bool as_item, struct buf *out)
 {
     if (!*keys) {
         buf_printf(out, as_item ? "[%s]" : "%s", *value ? value : "{}");
@@ -153,7 +153,7 @@ static void extend(struct yaml_text *doc, const struct spot *spot, const char *v
     }
 }
 
-bool yaml_edit_set(struct yaml_text *doc, names path, const char *value, struct error *error)
+bool yaml_edit_set(struct yaml_text *doc, strv path, const char *value, struct error *error)
 {
     AUTO_SPOT spot = {0};
     if (!locate(doc, path, &spot, error))
@@ -177,7 +177,7 @@ static size_t dash_before(const struct yaml_text *doc, const struct yaml *item)
     }
 }
 
-bool yaml_edit_append(struct yaml_text *doc, names path, const char *item, struct error *error)
+bool yaml_edit_append(struct yaml_text *doc, strv path, const char *item, struct error *error)
 {
     AUTO_SPOT spot = {0};
     if (!locate(doc, path, &spot, error))
@@ -204,7 +204,7 @@ bool yaml_edit_append(struct yaml_text *doc, names path, const char *item, struc
     return true;
 }
 
-bool yaml_edit_append_all(struct yaml_text *doc, names path, names texts, struct error *error)
+bool yaml_edit_append_all(struct yaml_text *doc, strv path, strv texts, struct error *error)
 {
     for (; *texts; texts++) {
         AUTO_BUF item = {0};
@@ -243,7 +243,7 @@ static void remove_child(struct yaml_text *doc, const struct yaml *parent, const
     splice(doc, from, to, "%s", "");
 }
 
-bool yaml_edit_remove(struct yaml_text *doc, names path, struct error *error)
+bool yaml_edit_remove(struct yaml_text *doc, strv path, struct error *error)
 {
     AUTO_SPOT spot = {0};
     if (!locate(doc, path, &spot, error))
@@ -253,7 +253,7 @@ bool yaml_edit_remove(struct yaml_text *doc, names path, struct error *error)
     return true;
 }
 
-bool yaml_edit_remove_item(struct yaml_text *doc, names path, size_t index, struct error *error)
+bool yaml_edit_remove_item(struct yaml_text *doc, strv path, size_t index, struct error *error)
 {
     AUTO_SPOT spot = {0};
     if (!locate(doc, path, &spot, error))
@@ -283,7 +283,7 @@ void yaml_write_scalar(struct bytes text, struct buf *out)
         json_quote(text, out);
 }
 
-void yaml_write_list(names items, struct buf *out)
+void yaml_write_list(strv items, struct buf *out)
 {
     buf_add_byte(out, '[');
     for (size_t i = 0; items && items[i]; i++) {

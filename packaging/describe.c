@@ -96,7 +96,7 @@ static void describe_bash(const struct command *command)
     printf("%s'\n", command->runs_command ? "COMMAND" : "");
     FLAG_EACH (flag, command) {
         printf("    flags[%s]+=' %s'\n", command->name, flag->name);
-        for (names name = NAMES(flag->name, flag->letter); flag->value && *name; name++) {
+        for (strv name = STRV(flag->name, flag->letter); flag->value && *name; name++) {
             printf("    takes['%s %s']='%s ", command->name, *name, takes[flag_takes(flag)]);
             print_values(flag);
             printf("'\n");
@@ -125,7 +125,7 @@ static void describe_zsh(const struct command *command)
     print_quotable(command->summary);
     printf("')\n[[ $words[2] == %s ]] && specs=(\n", command->name);
     FLAG_EACH (flag, command)
-        for (names name = NAMES(flag->name, flag->letter); *name; name++)
+        for (strv name = STRV(flag->name, flag->letter); *name; name++)
             describe_zsh_flag(flag, *name);
     if (command->runs_command)
         printf("    '(-)*::command:_normal'\n");

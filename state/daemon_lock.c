@@ -14,7 +14,7 @@ static bool lock(int fd, short type)
     return fcntl(fd, F_SETLK, &(struct flock){.l_type = type}) == 0;
 }
 
-bool presence_fail_taken(struct error *error)
+bool daemon_lock_fail_taken(struct error *error)
 {
     error_set(error, false, "the daemon is already running; `hermes-egress stop` stops it");
     error->number = EAGAIN;
@@ -32,20 +32,20 @@ static bool hold(bool is_alone, struct error *error)
     if (errno != EACCES && errno != EAGAIN)
         return fail_errno(error, "cannot lock %s", path);
 
-    return presence_fail_taken(error);
+    return daemon_lock_fail_taken(error);
 }
 
-bool presence_claim(struct error *error)
+bool daemon_lock_claim(struct error *error)
 {
     return hold(true, error);
 }
 
-bool presence_join(struct error *error)
+bool daemon_lock_join(struct error *error)
 {
     return hold(false, error);
 }
 
-pid_t presence_find(void)
+pid_t daemon_lock_holder(void)
 {
     AUTO_FD opened = held < 0 ? open(state_path(STATE_DAEMON_LOCK), O_RDONLY | O_CLOEXEC) : -1;
     struct flock lock = {.l_type = F_WRLCK};
@@ -54,7 +54,7 @@ pid_t presence_find(void)
     return lock.l_pid > 0 ? lock.l_pid : -1;
 }
 
-bool presence_is_lost(void)
+bool daemon_lock_is_lost(void)
 {
     struct stat ours, named;
     if (held < 0 || fstat(held, &ours) != 0)

@@ -45,19 +45,19 @@ static bool is_discarded(struct bytes name)
     return bytes_starts(name, DISCARDED);
 }
 
-static void list_folders(bool (*is_wanted)(struct bytes name), struct words *out)
+static void list_folders(bool (*is_wanted)(struct bytes name), struct strvec *out)
 {
     struct dirent **entries = NULL;
     int count = scandir(state_path(STATE_SANDBOXES), &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         if (is_wanted(bytes_of(entries[i]->d_name)))
-            words_add_once(out, bytes_of(entries[i]->d_name));
+            strvec_add_once(out, bytes_of(entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
 }
 
-void sandbox_folders(struct words *out)
+void sandbox_folders(struct strvec *out)
 {
     list_folders(holder_name_is_valid, out);
 }
@@ -118,7 +118,7 @@ static char *discard(const char *sandbox)
     char *discarded = sandbox_path(name, NULL);
     if (rename(folder, discarded) != 0)
         folder_remove(folder);
-    for (names lock = NAMES("lock", "setup.lock"); *lock; lock++) {
+    for (strv lock = STRV("lock", "setup.lock"); *lock; lock++) {
         AUTO_STRING *path = path_join(discarded, *lock);
         unlink(path);
     }
@@ -139,9 +139,9 @@ void sandbox_folder_remove(const char *sandbox, int *state_lock)
 
 void sandbox_folders_delete_discarded(void)
 {
-    AUTO_WORDS discarded = {0};
+    AUTO_STRVEC discarded = {0};
     list_folders(is_discarded, &discarded);
-    for (names name = words_list(&discarded); *name; name++) {
+    for (strv name = strvec_items(&discarded); *name; name++) {
         AUTO_STRING *folder = sandbox_path(*name, NULL);
         folder_remove(folder);
     }

@@ -23,7 +23,7 @@ char *sandbox_path(const char *sandbox, const char *name);
 char *sandbox_link_path(const char *sandbox, const char *name);
 
 /* Adds the name of each that has a folder. */
-void sandbox_folders(struct words *out);
+void sandbox_folders(struct strvec *out);
 
 /* Makes the folder and returns its lock, which is held until it is closed. */
 int sandbox_folder_claim(const char *sandbox, struct error *error);

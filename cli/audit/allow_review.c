@@ -47,27 +47,27 @@ static void visit(struct audit_reader *reader, const struct audit_entry *entry)
         !host_parse_name(bytes_of(entry->host), &host))
         return;
     host.port = (uint16_t)entry->port;
-    if (policy_site(review->policy, &host))
+    if (policy_host_rules(review->policy, &host))
         return;
 
     struct denial *denial = denial_for(review, host_format_short(&host));
     struct bytes sandbox = bytes_of(entry->sandbox);
     list_append(&review->denials, &denial->node);
     denial->count++;
-    denial->has_written |= !names_have(NAMES("GET", "HEAD"), bytes_of(entry->method));
+    denial->has_written |= !strv_has(STRV("GET", "HEAD"), bytes_of(entry->method));
     if (!bytes_all(sandbox, is_visible) ||
         !bytes_to_string(sandbox, denial->sandbox, sizeof denial->sandbox))
         denial->sandbox[0] = '\0';
 }
 
-static bool ask_about(const struct denial *denial, struct words *whole, struct words *read_only,
+static bool ask_about(const struct denial *denial, struct strvec *whole, struct strvec *read_only,
                       bool *quits, struct error *error)
 {
     AUTO_BUF answer = {0};
     while (ask("  Allow it? (y)es, (r)ead-only, (n)o, (q)uit [n] ", &answer, error)) {
         int letter = buf_len(&answer) ? to_lower(bytes_peek(buf_view(&answer), 0)) : 'n';
         if (is_one_of(letter, "yr"))
-            WORDS_ADD(letter == 'y' ? whole : read_only, denial->host.text);
+            STRVEC_ADD(letter == 'y' ? whole : read_only, denial->host.text);
         *quits = letter == 'q';
         if (is_one_of(letter, "yrnq"))
             return true;
@@ -75,7 +75,7 @@ static bool ask_about(const struct denial *denial, struct words *whole, struct w
     return false;
 }
 
-static bool go_through(const struct list *denials, struct words *whole, struct words *read_only,
+static bool go_through(const struct list *denials, struct strvec *whole, struct strvec *read_only,
                        struct error *error)
 {
     bool asks = terminal_is_interactive(), quits = false;
@@ -111,7 +111,7 @@ static void print_as_json(const struct list *denials)
     print_json(entries);
 }
 
-bool allow_review(bool wants_json, struct words *whole, struct words *read_only,
+bool allow_review(bool wants_json, struct strvec *whole, struct strvec *read_only,
                   struct error *error)
 {
     struct config *config = config_load(error);

@@ -5,5 +5,5 @@
 #include "base/strvec.h"
 
 /* On a terminal, asks about each and lists those that were picked. Otherwise just prints them. */
-MUST_CHECK bool allow_review(bool wants_json, struct words *whole, struct words *read_only,
+MUST_CHECK bool allow_review(bool wants_json, struct strvec *whole, struct strvec *read_only,
                              struct error *error);

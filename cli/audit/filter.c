@@ -6,8 +6,8 @@
 
 static bool read_local_time(const char *text, millis *out)
 {
-    for (names format = NAMES("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M",
-                              "%Y-%m-%dT%H:%M", "%Y-%m-%d");
+    for (strv format = STRV("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M",
+                            "%Y-%m-%dT%H:%M", "%Y-%m-%d");
          *format; format++) {
         struct tm parts = {.tm_isdst = -1};
         const char *end = strptime(text, *format, &parts);
@@ -49,7 +49,7 @@ bool audit_filter_read(const struct arguments *arguments, struct audit_filter *o
 bool audit_filter_admits(const struct audit_filter *filter, const struct audit_entry *entry)
 {
     const char *host = entry->host;
-    return (!*filter->sandboxes || names_have(filter->sandboxes, bytes_of(entry->sandbox))) &&
+    return (!*filter->sandboxes || strv_has(filter->sandboxes, bytes_of(entry->sandbox))) &&
            (!*filter->host.name || (host && host_name_matches(filter->host.name, host))) &&
            (!filter->host.port || entry->port == filter->host.port) &&
            (!filter->until || entry->time <= filter->until) &&

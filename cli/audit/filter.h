@@ -15,7 +15,7 @@
 /* clang-format on */
 
 struct audit_filter {
-    names sandboxes;
+    strv sandboxes;
     struct host host;    /* its name is empty for any */
     millis since, until; /* 0 for no bound */
     bool wants_denied;

@@ -11,20 +11,20 @@
 /* One refusal, seen by the config as it is now: the user may have changed that meanwhile. */
 struct review {
     const struct config *before, *config;
-    struct refusal_note *note;
+    struct refusal_entry *note;
     const char *host;
-    const struct site *site;             /* or NULL */
+    const struct host_rules *host_rules; /* or NULL */
     const struct credential *credential; /* whose token it had, or else whose host it is; or NULL */
 };
 
 /* Each writes the fix, or nothing if the config has been mended. */
 
-static struct head request_in(const struct refusal_note *note)
+static struct head request_in(const struct refusal_entry *note)
 {
     return (struct head){.method = buf_view(&note->method), .target = buf_view(&note->path)};
 }
 
-static bool rule_admits(const struct scope *scope, const struct refusal_note *note)
+static bool rule_admits(const struct scope *scope, const struct refusal_entry *note)
 {
     struct head request = request_in(note);
     return !scope_objection(scope, &request);
@@ -34,7 +34,7 @@ static bool is_in_scope(const struct review *review)
 {
     if (buf_len(&review->note->credential))
         return review->credential && rule_admits(&review->credential->scope, review->note);
-    for (const struct rule *rule = review->site->allowances; rule; rule = rule->next)
+    for (const struct rule *rule = review->host_rules->allowances; rule; rule = rule->next)
         if (rule_admits(&rule->allowance->scope, review->note))
             return true;
     return review->credential && rule_admits(&review->credential->scope, review->note);
@@ -57,7 +57,7 @@ static void fix_scope(const struct review *review, struct buf *out)
                    "It may hand the sandbox a new real key. To let it, set `new_keys: allow` for "
                    "%s (egress.yaml, line %u)",
                    review->credential->name, review->credential->line);
-    else if (review->site && has_changed(review) && is_in_scope(review))
+    else if (review->host_rules && has_changed(review) && is_in_scope(review))
         return;
     else if (had_token)
         buf_printf(out, "Widen the `methods` or `paths` of %s (egress.yaml, line %u)",
@@ -76,8 +76,9 @@ static void fix_address(const struct review *review, struct buf *out)
 
 static void fix_wrong_host(const struct review *review, struct buf *out)
 {
-    for (const struct rule *rule = review->site && review->site->takes_keys ? review->site->grants
-                                                                            : NULL;
+    for (const struct rule *rule = review->host_rules && review->host_rules->takes_keys
+                                       ? review->host_rules->grants
+                                       : NULL;
          rule; rule = rule->next)
         if (rule->grant->credential == review->credential && has_changed(review))
             return;
@@ -87,7 +88,7 @@ static void fix_wrong_host(const struct review *review, struct buf *out)
 
 static void fix_foreign(const struct review *review, struct buf *out)
 {
-    for (const struct rule *rule = review->site ? review->site->grants : NULL; rule;
+    for (const struct rule *rule = review->host_rules ? review->host_rules->grants : NULL; rule;
          rule = rule->next) {
         const struct credential *credential = rule->grant->credential;
         if (credential->allows_foreign_keys)
@@ -150,7 +151,7 @@ static const struct {
 
 static void say_refusal(const struct review *review)
 {
-    struct refusal_note *note = review->note;
+    struct refusal_entry *note = review->note;
     AUTO_BUF fix = {0};
     buf_add_text(&fix, fixes[note->code].text);
     if (fixes[note->code].write)
@@ -160,10 +161,10 @@ static void say_refusal(const struct review *review)
         buf_len(&fix) ? buf_string(&fix) : "The config has been changed for it since");
 }
 
-static void say_hosts(const struct words *hosts, bool are_allowed_now)
+static void say_hosts(const struct strvec *hosts, bool are_allowed_now)
 {
     AUTO_BUF list = {0};
-    names_join(words_list(hosts), ", ", &list);
+    strv_join(strvec_items(hosts), ", ", &list);
     if (hosts->count && are_allowed_now)
         say("denied, but allowed since: %s", buf_string(&list));
     else if (hosts->count)
@@ -177,38 +178,39 @@ static bool had_credential(const struct review *review)
            config_credential(review->before, bytes_of(review->credential->name));
 }
 
-static void say_all(const struct config *before, const struct policy *policy, names notes)
+static void say_all(const struct config *before, const struct policy *policy, strv notes)
 {
-    AUTO_WORDS closed = {0};
-    AUTO_WORDS opened = {0};
+    AUTO_STRVEC closed = {0};
+    AUTO_STRVEC opened = {0};
     for (; *notes; notes++) {
-        AUTO_REFUSAL_NOTE note = {0};
-        if (!refusal_note_parse(*notes, &note))
+        AUTO_REFUSAL_ENTRY note = {0};
+        if (!refusal_entry_parse(*notes, &note))
             continue;
         note.host.port = note.host.port ? note.host.port : PORT_HTTPS;
         struct host_text host = host_format_short(&note.host);
-        const struct site *site = *note.host.name ? policy_site(policy, &note.host) : NULL;
+        const struct host_rules *host_rules =
+            *note.host.name ? policy_host_rules(policy, &note.host) : NULL;
         struct review review = {
-            before, policy->config,
-            &note,  host.text,
-            site,   config_credential(policy->config, buf_view(&note.credential))};
-        if (!review.credential && site && site->grants)
-            review.credential = site->grants->grant->credential;
+            before,     policy->config,
+            &note,      host.text,
+            host_rules, config_credential(policy->config, buf_view(&note.credential))};
+        if (!review.credential && host_rules && host_rules->grants)
+            review.credential = host_rules->grants->grant->credential;
 
         /* A credential's host is denied only where that credential is not granted. */
         if (note.code != REFUSAL_HOST_NOT_ALLOWED)
             say_refusal(&review);
-        else if (site && !site->allowances && had_credential(&review))
+        else if (host_rules && !host_rules->allowances && had_credential(&review))
             say("denied: %s, a host of %s. To grant that, add it to --only or to sandbox.only",
                 host.text, review.credential->name);
         else
-            WORDS_ADD(site && has_changed(&review) ? &opened : &closed, host.text);
+            STRVEC_ADD(host_rules && has_changed(&review) ? &opened : &closed, host.text);
     }
     say_hosts(&opened, true);
     say_hosts(&closed, false);
 }
 
-void refusal_summary_say(const struct config *before, names notes)
+void refusal_summary_say(const struct config *before, strv notes)
 {
     struct error error;
     if (!*notes)

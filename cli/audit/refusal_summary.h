@@ -3,5 +3,5 @@
 
 #include "config/config.h"
 
-/* `config` is the one that the sandbox started under; `notes` are as in refusal_notes.h. */
-void refusal_summary_say(const struct config *config, names notes);
+/* `config` is the one that the sandbox started under; `notes` are as in refusal_list.h. */
+void refusal_summary_say(const struct config *config, strv notes);

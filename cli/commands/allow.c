@@ -9,11 +9,11 @@
 
 static bool is_entry_for(const struct allowance *entry, bool read_only)
 {
-    names methods = entry->scope.methods;
+    strv methods = entry->scope.methods;
     if (entry->scope.paths || !methods)
         return !entry->scope.paths && !read_only;
-    return read_only && names_count(methods) == 2 && names_have(methods, BYTES("GET")) &&
-           names_have(methods, BYTES("HEAD"));
+    return read_only && strv_count(methods) == 2 && strv_has(methods, BYTES("GET")) &&
+           strv_has(methods, BYTES("HEAD"));
 }
 
 /* Removes the host's entries; all of them, or those that make a read-only one pointless. */
@@ -26,7 +26,7 @@ static bool remove_entries(struct config_edit *edit, const struct config *config
         const struct allowance *entry = &config->allow.items[i];
         if (!host_equal(&entry->host, host) || (only_unrestricted && !is_entry_for(entry, false)))
             continue;
-        if (!yaml_edit_remove_item(&edit->doc, NAMES("allow"), i, error))
+        if (!yaml_edit_remove_item(&edit->doc, STRV("allow"), i, error))
             return false;
         ++*removed;
     }
@@ -60,18 +60,18 @@ static void add_caveat(const struct policy *policy, struct host host, bool read_
 {
     struct refusal refusal;
     host.port = host.port ? host.port : PORT_HTTPS;
-    const struct site *site = policy_site(policy, &host);
-    if (!site)
+    const struct host_rules *host_rules = policy_host_rules(policy, &host);
+    if (!host_rules)
         return;
 
-    const char *owner = site->grants ? site->grants->grant->credential->name : NULL;
-    if (removes && site->takes_keys)
+    const char *owner = host_rules->grants ? host_rules->grants->grant->credential->name : NULL;
+    if (removes && host_rules->takes_keys)
         buf_printf(summary, "  It is still reachable, as a host of %s.\n", owner);
     else if (removes)
-        buf_printf(summary, "  It is still reachable, by the entry for %s.\n", site->pattern);
+        buf_printf(summary, "  It is still reachable, by the entry for %s.\n", host_rules->pattern);
     else if (!addresses_vet_name(policy->config, &host, &refusal))
         buf_printf(summary, "  But %s\n", refusal.message);
-    else if (owner && !site->takes_keys)
+    else if (owner && !host_rules->takes_keys)
         buf_printf(summary, "  Being more specific, this entry keeps the key of %s from it.\n",
                    owner);
     else if (owner && read_only)
@@ -97,7 +97,7 @@ static bool summarize(const struct config_edit *edit, const struct host *host, b
     return true;
 }
 
-static bool change_each(struct config_edit *edit, names hosts, bool read_only, bool removes,
+static bool change_each(struct config_edit *edit, strv hosts, bool read_only, bool removes,
                         struct buf *summary, struct error *error)
 {
     for (struct host host; *hosts; hosts++)
@@ -108,7 +108,7 @@ static bool change_each(struct config_edit *edit, names hosts, bool read_only, b
     return true;
 }
 
-static bool apply(names whole, names read_only, bool removes, struct error *error)
+static bool apply(strv whole, strv read_only, bool removes, struct error *error)
 {
     AUTO_EDIT edit = NO_EDIT;
     AUTO_BUF summary = {0};
@@ -128,14 +128,14 @@ static bool allow(const struct arguments *arguments, UNUSED int *exit_code, stru
 {
     bool is_read_only = flag_given(arguments, "--read-only"),
          removes = flag_given(arguments, "--remove");
-    AUTO_WORDS whole = {0};
-    AUTO_WORDS read_only = {0};
+    AUTO_STRVEC whole = {0};
+    AUTO_STRVEC read_only = {0};
     if (!flag_given(arguments, "--review")) {
         if (flag_given(arguments, "--json"))
             return fail_usage(error, "--json goes with --review");
-        words_add_all(is_read_only ? &read_only : &whole, words_list(&arguments->operands));
+        strvec_add_all(is_read_only ? &read_only : &whole, strvec_items(&arguments->operands));
         return arguments->operands.count
-                   ? apply(words_list(&whole), words_list(&read_only), removes, error)
+                   ? apply(strvec_items(&whole), strvec_items(&read_only), removes, error)
                    : fail_usage(error, "`allow` needs HOST..., as in `%s`; or --review",
                                 allow_command.example);
     }
@@ -144,7 +144,7 @@ static bool allow(const struct arguments *arguments, UNUSED int *exit_code, stru
         return fail_usage(error, "--review asks about each host, so it takes nothing else");
     return allow_review(flag_given(arguments, "--json"), &whole, &read_only, error) &&
            (whole.count + read_only.count == 0 ||
-            apply(words_list(&whole), words_list(&read_only), false, error));
+            apply(strvec_items(&whole), strvec_items(&read_only), false, error));
 }
 
 const struct command allow_command = {

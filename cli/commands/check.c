@@ -43,10 +43,10 @@ static void print_allowed(const struct config *config, const struct destination 
         return;
     }
     printf("allowed%s, by the entry for %s at %s:%u\n",
-           verdict->site->is_tunnel ? " as a tunnel" : "", verdict->site->pattern, config->file,
-           verdict->line);
-    for (const struct rule *rule = verdict->site->grants; rule && verdict->site->takes_keys;
-         rule = rule->next) {
+           verdict->host_rules->is_tunnel ? " as a tunnel" : "", verdict->host_rules->pattern,
+           config->file, verdict->line);
+    for (const struct rule *rule = verdict->host_rules->grants;
+         rule && verdict->host_rules->takes_keys; rule = rule->next) {
         const struct credential *credential = rule->grant->credential;
         bool swapped = !scope_objection(&credential->scope, request) &&
                        (to->secure || credential->allows_plaintext);
@@ -64,7 +64,7 @@ static void print_allowed(const struct config *config, const struct destination 
 
 static bool check(const struct arguments *arguments, int *exit_code, struct error *error)
 {
-    names operands = words_list(&arguments->operands);
+    strv operands = strvec_items(&arguments->operands);
     if (operands[1] && bytes_is_nocase(bytes_of(operands[0]), "CONNECT"))
         return fail_usage(error, "what is judged is the request inside a CONNECT; give that, or "
                                  "for a tunnel just its HOST:PORT");
@@ -84,7 +84,7 @@ static bool check(const struct arguments *arguments, int *exit_code, struct erro
     for (size_t i = 0; i < config->credentials.count; i++)
         policy_add_key(policy, i, BYTES("unread"));
     policy_seal(policy);
-    if (destination_find(&(struct arrival){0}, request, &to, &refusal) &&
+    if (destination_find(&(struct connection_info){0}, request, &to, &refusal) &&
         policy_decide(policy, &to, request, &verdict, &refusal) &&
         addresses_vet_name(config, &to.host, &refusal)) {
         print_allowed(config, &to, request, &verdict);

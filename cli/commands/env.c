@@ -6,21 +6,22 @@
 
 static bool print_env(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
-    const struct handout_format *format = handout_format(flag_value(arguments, "--format"), error);
+    const struct client_env_format *format =
+        client_env_format(flag_value(arguments, "--format"), error);
     AUTO_JSON *status = format ? daemon_status(true, error) : NULL;
-    AUTO_WORDS tokens = {0};
+    AUTO_STRVEC tokens = {0};
     JSON_EACH (credential, json_get(status, "credentials")) {
         const char *token = json_text(credential, "token");
         JSON_EACH (variable, token ? json_get(credential, "variables") : NULL)
-            words_set(&tokens, bytes_of(variable->valuestring), bytes_of(token));
+            strvec_set(&tokens, bytes_of(variable->valuestring), bytes_of(token));
     }
 
-    AUTO_WORDS variables = {0};
-    if (!status ||
-        !handout_prepare(status, &(struct handout){SHARED_HOLDER, .tokens = words_list(&tokens)},
-                         &variables, error))
+    AUTO_STRVEC variables = {0};
+    if (!status || !client_env_prepare(
+                       status, &(struct client_env){SHARED_HOLDER, .tokens = strvec_items(&tokens)},
+                       &variables, error))
         return false;
-    format->print(words_list(&variables));
+    format->print(strvec_items(&variables));
     return true;
 }
 

@@ -67,7 +67,7 @@ static void changes_free(struct changes *changes)
 static bool edit_hermes_config(const struct need *need, const char *value, struct error *error)
 {
     const char *path = state_path(HERMES_CONFIG);
-    names keys = NAMES(need->section, need->key);
+    strv keys = STRV(need->section, need->key);
     AUTO_BUF file = {.care = BUF_WIPED};
     AUTO_BUF saved = {.care = BUF_WIPED};
     AUTO_ARENA arena = {0};
@@ -83,7 +83,7 @@ static bool edit_hermes_config(const struct need *need, const char *value, struc
     const struct yaml *root = edited ? yaml_parse(buf_view(&doc.text), path, &arena, error) : NULL;
     const struct yaml *section = yaml_get(root, need->section);
     edited =
-        root && (!section || section->first || yaml_edit_remove(&doc, NAMES(need->section), error));
+        root && (!section || section->first || yaml_edit_remove(&doc, STRV(need->section), error));
 
     text_restore(buf_view(&doc.text), buf_view(&file), &saved);
     buf_free(&doc.text);
@@ -108,7 +108,7 @@ static bool seek_consent(const char *problem, const char *name, const char *valu
 static bool meet(const struct need *need, const struct hermes_profile *profile, bool agrees,
                  struct changes *changes, struct error *error)
 {
-    names path = NAMES(need->section, need->key);
+    strv path = STRV(need->section, need->key);
     const char *value = hermes_setting(&profile->own.config, path);
     AUTO_STRING *name = string_format("%s.%s", need->section, need->key);
     if (need_is_met(need, value) || hermes_setting(&profile->managed.config, path))
@@ -182,7 +182,7 @@ static bool adopt_engine(const struct hermes_profile *profile, struct error *err
     yaml_write_scalar(engine, &value);
     return config_edit_begin(&edit, error) &&
            (edit.before->sandbox.engine ||
-            (yaml_edit_set(&edit.doc, NAMES("sandbox", "engine"), buf_string(&value), error) &&
+            (yaml_edit_set(&edit.doc, STRV("sandbox", "engine"), buf_string(&value), error) &&
              daemon_apply(&edit, error)));
 }
 
@@ -219,10 +219,10 @@ static bool note_other(const struct hermes_profile *current, const struct hermes
                        struct error *error)
 {
     AUTO_CHANGES changes = changes_load(current);
-    AUTO_WORDS others = {0};
-    json_words(changes.json, "others", &others);
-    words_add_once(&others, bytes_of(other->home));
-    json_add_names(changes.json, "others", words_list(&others));
+    AUTO_STRVEC others = {0};
+    json_strvec(changes.json, "others", &others);
+    strvec_add_once(&others, bytes_of(other->home));
+    json_add_strv(changes.json, "others", strvec_items(&others));
     return json_save(changes.path, changes.json, error);
 }
 
@@ -315,7 +315,7 @@ static bool enable(const struct arguments *arguments, UNUSED const char *operand
     bool agrees = flag_given(arguments, "--yes");
     AUTO_VARIABLES shell = {0};
     AUTO_HERMES_PROFILES before = {0};
-    variables_add_environment(&shell, (names)environ);
+    variables_add_environment(&shell, (strv)environ);
     if (!hermes_profiles_load(&before, &shell, error) ||
         !enable_profile(before.items, agrees, error))
         return false;
@@ -344,9 +344,9 @@ static bool enable(const struct arguments *arguments, UNUSED const char *operand
 /* Without the wrapper, Hermes would reuse them, and find no network in them. */
 static bool remove_containers(struct error *error)
 {
-    AUTO_WORDS all = {0};
+    AUTO_STRVEC all = {0};
     sandbox_folders(&all);
-    for (names name = words_list(&all); *name; name++) {
+    for (strv name = strvec_items(&all); *name; name++) {
         AUTO_JSON *record = sandbox_record_load(*name);
         if (!json_flag(record, "wrapped"))
             continue;
@@ -380,7 +380,7 @@ static bool disable_profile(const struct hermes_profile *profile, struct error *
 
     for (const struct need *need = hermes_needs; need->section; need++) {
         AUTO_STRING *name = string_format("%s.%s", need->section, need->key);
-        const char *value = hermes_setting(&profile->own.config, NAMES(need->section, need->key));
+        const char *value = hermes_setting(&profile->own.config, STRV(need->section, need->key));
         if (!json_get(before, name) || !string_is(value, need->value))
             continue;
         if (!edit_hermes_config(need, json_text(before, name), error))
@@ -395,10 +395,10 @@ static bool disable_profile(const struct hermes_profile *profile, struct error *
     return true;
 }
 
-static bool disable_other(const struct hermes_profile *other, names enabled_along,
+static bool disable_other(const struct hermes_profile *other, strv enabled_along,
                           struct error *error)
 {
-    if (!names_have(enabled_along, bytes_of(other->home))) {
+    if (!strv_has(enabled_along, bytes_of(other->home))) {
         if (other->tie && profile_names_wrapper(other))
             printf("The profile %s stays enabled, but is not protected in a gateway that this one "
                    "starts.\n",
@@ -416,16 +416,16 @@ static bool disable(UNUSED const struct arguments *arguments, UNUSED const char 
 {
     AUTO_VARIABLES shell = {0};
     AUTO_HERMES_PROFILES profiles = {.skips_broken = true};
-    AUTO_WORDS others = {0};
-    variables_add_environment(&shell, (names)environ);
+    AUTO_STRVEC others = {0};
+    variables_add_environment(&shell, (strv)environ);
     if (!hermes_profiles_load(&profiles, &shell, error))
         return false;
 
     const struct hermes_profile *current = profiles.items;
     AUTO_CHANGES changes = changes_load(current);
-    json_words(changes.json, "others", &others);
+    json_strvec(changes.json, "others", &others);
     for (size_t i = 1; i < profiles.count; i++)
-        if (!disable_other(&profiles.items[i], words_list(&others), error))
+        if (!disable_other(&profiles.items[i], strvec_items(&others), error))
             return false;
     if (!disable_profile(current, error))
         return false;

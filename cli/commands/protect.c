@@ -11,7 +11,7 @@
 #include "state/folder.h"
 #include "tokens/store/keyring.h"
 
-static bool read_hosts(names typed, struct words *hosts, struct error *error)
+static bool read_hosts(strv typed, struct strvec *hosts, struct error *error)
 {
     for (; *typed; typed++) {
         struct host host;
@@ -19,56 +19,56 @@ static bool read_hosts(names typed, struct words *hosts, struct error *error)
             return false;
         if (string_is(host.name, "*"))
             return fail_usage(error, "\"*\" would send the key to anybody; name its hosts");
-        words_add_once(hosts, bytes_of(host_format(&host).text));
+        strvec_add_once(hosts, bytes_of(host_format(&host).text));
     }
     return true;
 }
 
 struct protection {
     const char *name;
-    struct words hosts; /* as typed */
+    struct strvec hosts; /* as typed */
     bool allows_plaintext;
     struct config_edit *edit;
     struct variables shell;
     struct sources sources;
-    struct words notes; /* for the user, once it is done */
+    struct strvec notes; /* for the user, once it is done */
 };
 
 static void protection_free(struct protection *protection)
 {
-    words_free(&protection->hosts);
-    words_free(&protection->notes);
+    strvec_free(&protection->hosts);
+    strvec_free(&protection->notes);
     sources_free(&protection->sources);
     variables_free(&protection->shell);
 }
 
-static bool add_hosts(struct config_edit *edit, const struct credential *credential, names hosts,
+static bool add_hosts(struct config_edit *edit, const struct credential *credential, strv hosts,
                       struct error *error)
 {
-    AUTO_WORDS all = {0};
+    AUTO_STRVEC all = {0};
     for (size_t i = 0; i < credential->hosts.count; i++)
-        words_add_once(&all, bytes_of(host_format(&credential->hosts.items[i]).text));
+        strvec_add_once(&all, bytes_of(host_format(&credential->hosts.items[i]).text));
     size_t before = all.count;
     for (; *hosts; hosts++)
-        words_add_once(&all, bytes_of(*hosts));
+        strvec_add_once(&all, bytes_of(*hosts));
 
     /* The catalogue's hosts are written out first, as naming any replaces them. */
     return all.count == before ||
-           (yaml_edit_append_all(&edit->doc, NAMES("credentials", credential->name, "hosts"),
-                                 words_list(&all) + (credential->hosts.is_written ? before : 0),
+           (yaml_edit_append_all(&edit->doc, STRV("credentials", credential->name, "hosts"),
+                                 strvec_items(&all) + (credential->hosts.is_written ? before : 0),
                                  error) &&
             keep_following_catalogue(edit, credential->name, error));
 }
 
 /* Says where the key is: in Bitwarden if other keys come from there and this one does too. */
-static bool find_key(struct sources *sources, names variables, bool *in_bitwarden, bool *in_shell,
+static bool find_key(struct sources *sources, strv variables, bool *in_bitwarden, bool *in_shell,
                      struct error *error)
 {
     struct found_variable found = {0};
     bool is_local = key_environment_find(&sources->env, variables, &found);
     if (!is_local && !variables_check_spelling(&sources->env.dotenv, variables, error))
         return fail_in(error, "%s", state_path(HERMES_DOTENV));
-    if (!is_local && !vault_survey(VAULT_AS_BEFORE, false, sources, error))
+    if (!is_local && !setup_bitwarden_load(BITWARDEN_AS_BEFORE, false, sources, error))
         return false;
     if (!is_local && !variables_find(&sources->bitwarden.secrets, variables, &found))
         return fail(error, "%s is set neither in %s nor in this shell; add it to that file first",
@@ -104,24 +104,25 @@ static bool add_credential(struct protection *protection, struct error *error)
 {
     const char *name = protection->name;
     struct config_edit *edit = protection->edit;
-    names hosts = words_list(&protection->hosts);
+    strv hosts = strvec_items(&protection->hosts);
     const struct provider *provider = catalogue_find(bytes_of(name));
-    if (names_have(catalogue_find(BYTES(AWS_ID_VARIABLE))->companions, bytes_of(name)))
+    if (strv_has(catalogue_find(BYTES(AWS_ID_VARIABLE))->companions, bytes_of(name)))
         return fail_usage(
             error, "%s is a part of an AWS key; protect " AWS_ID_VARIABLE ", which covers it",
             name);
     if (!*hosts && !(provider && (provider->hosts || provider->url_variables)))
         return fail_without_hosts(name, error);
 
-    AUTO_WORDS variables = {0};
+    AUTO_STRVEC variables = {0};
     bool in_bitwarden, in_shell;
-    WORDS_ADD(&variables, name);
+    STRVEC_ADD(&variables, name);
     if (provider)
         list_unclaimed(edit->before, provider, &variables);
-    if (!find_key(&protection->sources, words_list(&variables), &in_bitwarden, &in_shell, error) ||
+    if (!find_key(&protection->sources, strvec_items(&variables), &in_bitwarden, &in_shell,
+                  error) ||
         !config_edit_add_credential(edit, name, hosts, in_shell, error) ||
         (in_bitwarden &&
-         !yaml_edit_set(&edit->doc, NAMES("credentials", name, "source"), "bitwarden", error)))
+         !yaml_edit_set(&edit->doc, STRV("credentials", name, "source"), "bitwarden", error)))
         return false;
     if (*hosts)
         return keep_following_catalogue(edit, name, error);
@@ -142,7 +143,7 @@ static bool follow_endpoint(struct protection *protection, struct error *error)
     AUTO_ENDPOINT endpoint = {0};
     struct error finding;
     if (credential->source.kind == SOURCE_BITWARDEN && !protection->hosts.count &&
-        !vault_survey(VAULT_AS_BEFORE, false, &protection->sources, error))
+        !setup_bitwarden_load(BITWARDEN_AS_BEFORE, false, &protection->sources, error))
         return false;
     endpoint_find_for(&protection->sources, credential, &endpoint);
 
@@ -151,29 +152,29 @@ static bool follow_endpoint(struct protection *protection, struct error *error)
         return bind_to_endpoint(protection, &endpoint, error);
     if (binding == BINDING_LACKS_URL &&
         (!endpoint.is_plaintext || protection->allows_plaintext || credential->allows_plaintext)) {
-        for (names url = words_list(&endpoint.urls); *url; url++)
-            words_printf(&protection->notes, "Sandboxes get %s", *url);
+        for (strv url = strvec_items(&endpoint.urls); *url; url++)
+            strvec_printf(&protection->notes, "Sandboxes get %s", *url);
         return endpoint_share(&endpoint, credential->name, protection->edit, error);
     }
     if (binding != BINDING_SOUND)
-        words_printf(&protection->notes, "Note: %s.", finding.text);
+        strvec_printf(&protection->notes, "Note: %s.", finding.text);
     return true;
 }
 
 static bool edit_credential(struct protection *protection, struct error *error)
 {
     struct config_edit *edit = protection->edit;
-    names hosts = words_list(&protection->hosts);
+    strv hosts = strvec_items(&protection->hosts);
     const struct credential *present = config_credential(edit->before, bytes_of(protection->name));
     const char *name = protection->name = present ? present->name : protection->name;
 
-    variables_add_environment(&protection->shell, (names)environ);
+    variables_add_environment(&protection->shell, (strv)environ);
     return sources_open(&protection->sources, edit->before, &protection->shell, error) &&
            (present ? add_hosts(edit, present, hosts, error) : add_credential(protection, error)) &&
            inherit_places(edit, name, hosts, &protection->notes, error) &&
            follow_endpoint(protection, error) &&
            (!protection->allows_plaintext || !*hosts ||
-            yaml_edit_set(&edit->doc, NAMES("credentials", name, "plaintext"), "true", error));
+            yaml_edit_set(&edit->doc, STRV("credentials", name, "plaintext"), "true", error));
 }
 
 /* A running daemon has the environment of its start, not this shell's. */
@@ -193,7 +194,7 @@ static void report(const char *name)
 
 static bool protect(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
-    names operands = words_list(&arguments->operands);
+    strv operands = strvec_items(&arguments->operands);
     const char *name = operands[0];
     if (!name_is_variable(bytes_of(name)) || value_shown(name) != name)
         return fail_usage(error, "give the name of the key's variable, such as ACME_KEY, without "
@@ -208,7 +209,7 @@ static bool protect(const struct arguments *arguments, UNUSED int *exit_code, st
         return false;
 
     report(protection.name);
-    for (names note = words_list(&protection.notes); *note; note++)
+    for (strv note = strvec_items(&protection.notes); *note; note++)
         puts(*note);
     return true;
 }

@@ -9,7 +9,7 @@
 static bool reload(UNUSED const struct arguments *arguments, UNUSED int *exit_code,
                    struct error *error)
 {
-    AUTO_FD turn = presence_find() ? state_await_turn(error) : -1;
+    AUTO_FD turn = daemon_lock_holder() ? state_await_turn(error) : -1;
     if (!daemon_reload(false, error))
         return error->number != ESRCH && fail_in(error, "the old config stays in force");
     puts("The config and the keys are reloaded.");

@@ -14,8 +14,8 @@
 static void report_grants(const struct registration *sandbox, const struct admitted *admitted)
 {
     AUTO_BUF list = {0};
-    names_join(words_list(&admitted->granted), ", ", &list);
-    say_each(words_list(&admitted->notices));
+    strv_join(strvec_items(&admitted->granted), ", ", &list);
+    say_each(strvec_items(&admitted->notices));
     say("%s gets %s%s", sandbox->name,
         json_flag(sandbox->record, "air_gap") ? "no credentials and no network"
         : admitted->granted.count             ? "tokens for "
@@ -23,47 +23,47 @@ static void report_grants(const struct registration *sandbox, const struct admit
         buf_string(&list));
 }
 
-static void report_carrier(const char *sandbox)
+static void report_exec_transport(const char *sandbox)
 {
-    AUTO_STRING *news = sandbox ? carrier_take_news(sandbox) : NULL;
-    if (news)
-        say("%s. The next command in %s gets new ones", news, sandbox);
+    AUTO_STRING *failure = sandbox ? exec_transport_take_failure(sandbox) : NULL;
+    if (failure)
+        say("%s. The next command in %s gets new ones", failure, sandbox);
 }
 
 static bool admit_all(const struct backend *backend, const struct plan *plan, const char *sandbox,
                       const struct arguments *arguments, struct admitted *out, struct error *error)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
-    AUTO_WORDS forwarded = {0};
-    AUTO_WORDS exposed = {0};
-    for (names name = backend->kept_variables; name && *name; name++)
+    AUTO_STRVEC forwarded = {0};
+    AUTO_STRVEC exposed = {0};
+    for (strv name = backend->kept_variables; name && *name; name++)
         if (getenv(*name))
-            words_add(&forwarded, bytes_of(*name));
-    words_add_all(&forwarded, settings->environment);
-    words_add_all(&forwarded, settings->forwarded);
-    words_add_all(&forwarded, words_list(&plan->extra.variables));
-    words_add_all(&forwarded, flag_values(arguments, "--env"));
-    words_add_all(&forwarded, flag_values(arguments, "--expose"));
-    words_add_all(&exposed, settings->exposed);
-    words_add_all(&exposed, flag_values(arguments, "--expose"));
+            strvec_add(&forwarded, bytes_of(*name));
+    strvec_add_all(&forwarded, settings->environment);
+    strvec_add_all(&forwarded, settings->forwarded);
+    strvec_add_all(&forwarded, strvec_items(&plan->extra.variables));
+    strvec_add_all(&forwarded, flag_values(arguments, "--env"));
+    strvec_add_all(&forwarded, flag_values(arguments, "--expose"));
+    strvec_add_all(&exposed, settings->exposed);
+    strvec_add_all(&exposed, flag_values(arguments, "--expose"));
 
     AUTO_STRING *link = backend != &local_backend ? NULL : sandbox_link_path(sandbox, NULL);
     struct admission_request request = {plan_is_air_gap(plan) ? NULL : sandbox,
-                                        words_list(&forwarded),
-                                        words_list(&exposed),
+                                        strvec_items(&forwarded),
+                                        strvec_items(&exposed),
                                         plan->command,
-                                        words_list(&plan->extra.passed),
+                                        strvec_items(&plan->extra.passed),
                                         link};
     return admit(&request, out, error);
 }
 
 static bool launch(const struct backend *backend, const struct plan *plan,
-                   struct registration *sandbox, const struct arguments *arguments, names shaping,
+                   struct registration *sandbox, const struct arguments *arguments, strv lasting,
                    int *exit_code, struct error *error)
 {
     AUTO_ADMITTED admitted = {0};
     if ((plan->name && !backend->compare(plan, sandbox->record, error)) ||
-        !run_record(arguments, shaping, plan, sandbox->record, error) ||
+        !run_record(arguments, lasting, plan, sandbox->record, error) ||
         !registration_serve(sandbox, error) ||
         !admit_all(backend, plan, sandbox->name, arguments, &admitted, error) ||
         !mounts_complete(&plan->mounts, error))
@@ -84,10 +84,10 @@ static bool launch(const struct backend *backend, const struct plan *plan,
 /* A named sandbox gains no port from a command that never started. */
 static bool launch_or_undo(const struct backend *backend, const struct plan *plan,
                            struct registration *sandbox, const struct arguments *arguments,
-                           names shaping, int *exit_code, struct error *error)
+                           strv lasting, int *exit_code, struct error *error)
 {
     AUTO_JSON *before = must(cJSON_Duplicate(sandbox->record, true));
-    if (launch(backend, plan, sandbox, arguments, shaping, exit_code, error))
+    if (launch(backend, plan, sandbox, arguments, lasting, exit_code, error))
         return true;
     if (sandbox->setup_lock >= 0 && json_flag(before, "durable") &&
         string_is(json_text(before, "container"), json_text(sandbox->record, "container")) &&
@@ -113,26 +113,26 @@ static bool run(const struct arguments *arguments, int *exit_code, struct error 
         holder_name_is_valid(bytes_of(plan.name)) ? sandbox_record_load(plan.name) : NULL;
     AUTO_CONFIG *config =
         check_name(plan.name, earlier, error) ? config_load_or_empty(error) : NULL;
-    AUTO_WORDS shaping = {0};
-    run_shaping_flags(arguments, earlier, &shaping, &plan.notices);
+    AUTO_STRVEC lasting = {0};
+    run_lasting_flags(arguments, earlier, &lasting, &plan.notices);
 
     const struct backend *backend =
-        config ? run_plan(arguments, words_list(&shaping), config, &plan, error) : NULL;
+        config ? run_plan(arguments, strvec_items(&lasting), config, &plan, error) : NULL;
     bool is_prepared = backend && backend->prepare(&plan, error);
-    say_each(words_list(&plan.notices));
+    say_each(strvec_items(&plan.notices));
     if (!is_prepared || !first_run_ensure_daemon(false, error) ||
         !mounts_search(&plan.mounts, config, error))
         return false;
 
     struct registration sandbox = NO_REGISTRATION;
-    AUTO_WORDS denied = {0};
+    AUTO_STRVEC denied = {0};
     foreground_begin();
-    bool ran =
-        registration_claim(&sandbox, plan.name, error) &&
-        launch_or_undo(backend, &plan, &sandbox, arguments, words_list(&shaping), exit_code, error);
-    report_carrier(plan.name);
+    bool ran = registration_claim(&sandbox, plan.name, error) &&
+               launch_or_undo(backend, &plan, &sandbox, arguments, strvec_items(&lasting),
+                              exit_code, error);
+    report_exec_transport(plan.name);
     registration_close(&sandbox, &denied);
-    refusal_summary_say(config, words_list(&denied));
+    refusal_summary_say(config, strvec_items(&denied));
     return ran;
 }
 

@@ -27,8 +27,8 @@ static const char *state_of(const char *name, const cJSON *record)
 static void describe(const char *name, const cJSON *record, cJSON *entry)
 {
     AUTO_STRING *data = json_flag(record, "persistent") ? named_data_path(name, NULL) : NULL;
-    AUTO_WORDS published = {0};
-    json_words(record, "published", &published);
+    AUTO_STRVEC published = {0};
+    json_strvec(record, "published", &published);
 
     json_add_text(entry, "name", name);
     json_add_text(entry, "state", state_of(name, record));
@@ -42,15 +42,15 @@ static void describe(const char *name, const cJSON *record, cJSON *entry)
     json_add_text(entry, "container", json_text(record, "container"));
     json_add_text(entry, "data", data);
     json_add_flag(entry, "air_gap", json_flag(record, "air_gap"));
-    json_add_names(entry, "published", words_list(&published));
+    json_add_strv(entry, "published", strvec_items(&published));
 }
 
 static void print_row(const cJSON *entry)
 {
-    AUTO_WORDS ports = {0};
+    AUTO_STRVEC ports = {0};
     AUTO_BUF list = {0};
-    json_words(entry, "published", &ports);
-    names_join(words_list(&ports), ",", &list);
+    json_strvec(entry, "published", &ports);
+    strv_join(strvec_items(&ports), ",", &list);
     printf("%-22s %-8s %-11s %-12s %s\n", json_text(entry, "name"), json_text(entry, "state"),
            json_text(entry, "kind"), ports.count ? buf_string(&list) : "-",
            json_text(entry, "image") ? json_text(entry, "image") : "-");
@@ -59,10 +59,10 @@ static void print_row(const cJSON *entry)
 static bool list(const struct arguments *arguments, UNUSED const char *name,
                  UNUSED struct error *error)
 {
-    AUTO_WORDS all = {0};
+    AUTO_STRVEC all = {0};
     AUTO_JSON *entries = must(cJSON_CreateArray());
     sandbox_folders(&all);
-    for (names each = words_list(&all); *each; each++) {
+    for (strv each = strvec_items(&all); *each; each++) {
         AUTO_JSON *record = sandbox_record_load(*each);
         if (record)
             describe(*each, record, json_append_object(entries));
@@ -153,7 +153,7 @@ static bool sandbox(const struct arguments *arguments, UNUSED int *exit_code, st
         {"publish", "publish NAME [HOSTPORT:]PORT", 2, publish},
         {0},
     };
-    const char *name = words_list(&arguments->operands)[1];
+    const char *name = strvec_items(&arguments->operands)[1];
     const struct action *action = action_find(arguments, actions, error);
     if (!action)
         return false;

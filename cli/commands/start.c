@@ -24,16 +24,16 @@
 
 enum { REPORT_FD = 3 };
 
-struct wishes {
+struct start_mode {
     bool replaces, tolerates_taken_port, detaches;
 };
 
 static bool is_harmless(struct bytes name)
 {
-    return names_have(NAMES("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SSL_CERT_FILE", "OPENSSL_CONF",
-                            "OPENSSL_MODULES", "LOCALDOMAIN", "RES_OPTIONS", "HOSTALIASES",
-                            "NOTIFY_SOCKET"),
-                      name) ||
+    return strv_has(STRV("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SSL_CERT_FILE", "OPENSSL_CONF",
+                         "OPENSSL_MODULES", "LOCALDOMAIN", "RES_OPTIONS", "HOSTALIASES",
+                         "NOTIFY_SOCKET"),
+                    name) ||
            bytes_starts(name, "LD_") || bytes_ends(name, "SAN_OPTIONS");
 }
 
@@ -41,7 +41,7 @@ static bool is_harmless(struct bytes name)
  * so they are overwritten, not just unset. */
 static void move_environment(struct variables *guarded)
 {
-    variables_add_environment(guarded, (names)environ);
+    variables_add_environment(guarded, (strv)environ);
     char **kept = environ;
     for (char **entry = environ; *entry; entry++) {
         struct bytes rest = bytes_of(*entry);
@@ -53,28 +53,28 @@ static void move_environment(struct variables *guarded)
     *kept = NULL;
 }
 
-static bool load_authority(struct launch *launch, struct error *error)
+static bool load_authority(struct supervisor_options *options, struct error *error)
 {
     bool created;
     AUTO_FD lock = state_lock(error);
     return lock >= 0 &&
            (state_is_read_only() ||
-            authority_ensure(buf_view(&launch->snapshot->roots.pem), &created, error)) &&
-           (launch->authority = authority_load(error));
+            authority_ensure(buf_view(&options->snapshot->roots.pem), &created, error)) &&
+           (options->authority = authority_load(error));
 }
 
 /* An address that the running daemon does not have is tried before that daemon is stopped. */
 static bool check_new_addresses(const cJSON *status, const struct config *config,
                                 struct error *error)
 {
-    AUTO_WORDS present = {0};
-    json_words(status, "listen", &present);
+    AUTO_STRVEC present = {0};
+    json_strvec(status, "listen", &present);
 
     for (size_t i = 0; json_flag(status, "running") && i < config->listen.count; i++) {
         const struct address *wanted = &config->listen.items[i];
         AUTO_STRING *port = string_format(":%u", wanted->port);
         bool is_ours = false;
-        for (names address = words_list(&present); *address; address++)
+        for (strv address = strvec_items(&present); *address; address++)
             is_ours |= bytes_ends(bytes_of(*address), port);
 
         AUTO_FD trial = is_ours ? -1 : socket_listen(wanted);
@@ -87,45 +87,45 @@ static bool check_new_addresses(const cJSON *status, const struct config *config
 
 /* A daemon of an earlier release, or one that is stuck, hands over no sockets and is just stopped.
  */
-static bool make_way(struct launch *launch, struct error *error)
+static bool make_way(struct supervisor_options *options, struct error *error)
 {
-    AUTO_JSON *status = presence_find() ? daemon_status(false, error) : NULL;
-    launch->takes_over = daemon_is_current(status);
-    return launch->takes_over ||
-           (check_new_addresses(status, launch->snapshot->config, error) && daemon_stop(error));
+    AUTO_JSON *status = daemon_lock_holder() ? daemon_status(false, error) : NULL;
+    options->takes_over = daemon_is_current(status);
+    return options->takes_over ||
+           (check_new_addresses(status, options->snapshot->config, error) && daemon_stop(error));
 }
 
 /* The turn is kept until the daemon serves, so no command changes what has been read. */
 static int turn = -1;
 
-static bool await_turn(struct wishes wishes, struct error *error)
+static bool await_turn(struct start_mode mode, struct error *error)
 {
     turn = state_await_turn(error);
-    if (turn < 0 || wishes.replaces || state_is_read_only() || !presence_find())
+    if (turn < 0 || mode.replaces || state_is_read_only() || !daemon_lock_holder())
         return turn >= 0;
-    return presence_fail_taken(error);
+    return daemon_lock_fail_taken(error);
 }
 
 /* Otherwise a command that the user has interrupted would take effect later. */
-static bool check_still_wanted(struct wishes wishes, struct error *error)
+static bool check_still_wanted(struct start_mode mode, struct error *error)
 {
-    return !wishes.detaches || poll(&(struct pollfd){.fd = REPORT_FD}, 1, 0) <= 0 ||
+    return !mode.detaches || poll(&(struct pollfd){.fd = REPORT_FD}, 1, 0) <= 0 ||
            fail(error, "the command was interrupted");
 }
 
-static bool prepare(struct launch *launch, struct wishes wishes, struct error *error)
+static bool prepare(struct supervisor_options *options, struct start_mode mode, struct error *error)
 {
     state_path(STATE_FOLDER); /* while the variables that name it are still there */
-    move_environment(&launch->shell);
-    launch->tolerates_taken_port = wishes.tolerates_taken_port;
-    if (!await_turn(wishes, error) || !(launch->snapshot = snapshot_load(&launch->shell, error)) ||
-        !check_still_wanted(wishes, error) || !load_authority(launch, error))
+    move_environment(&options->shell);
+    options->tolerates_taken_port = mode.tolerates_taken_port;
+    if (!await_turn(mode, error) || !(options->snapshot = snapshot_load(&options->shell, error)) ||
+        !check_still_wanted(mode, error) || !load_authority(options, error))
         return false;
 
-    AUTO_WORDS warnings = {0};
-    snapshot_warnings(launch->snapshot, &warnings);
-    say_each(words_list(&warnings));
-    return !wishes.replaces || make_way(launch, error);
+    AUTO_STRVEC warnings = {0};
+    snapshot_warnings(options->snapshot, &warnings);
+    say_each(strvec_items(&warnings));
+    return !mode.replaces || make_way(options, error);
 }
 
 static bool leave_terminal(struct error *error)
@@ -160,23 +160,23 @@ static void report_here(const struct error *error)
         platform_announce_readiness();
 }
 
-static bool serve(struct wishes wishes)
+static bool serve(struct start_mode mode)
 {
-    struct launch launch = {.started = wishes.detaches ? report : report_here};
+    struct supervisor_options options = {.started = mode.detaches ? report : report_here};
     struct error error = {0};
     umask(077);
-    if (prepare(&launch, wishes, &error) && (!wishes.detaches || leave_terminal(&error)))
-        return supervisor_run(&launch);
+    if (prepare(&options, mode, &error) && (!mode.detaches || leave_terminal(&error)))
+        return supervisor_run(&options);
 
-    launch.started(&error);
-    snapshot_free(launch.snapshot);
-    authority_free(launch.authority);
-    variables_free(&launch.shell);
+    options.started(&error);
+    snapshot_free(options.snapshot);
+    authority_free(options.authority);
+    variables_free(&options.shell);
     return false;
 }
 
 /* Keys are loaded after the fork, since a child does not inherit locks on memory. */
-static bool spawn(struct wishes wishes, struct error *error)
+static bool spawn(struct start_mode mode, struct error *error)
 {
     int ends[2];
     fflush(stdout);
@@ -187,8 +187,8 @@ static bool spawn(struct wishes wishes, struct error *error)
         setsid();
         dup3(ends[1], REPORT_FD, O_CLOEXEC);
         platform_close_from(REPORT_FD + 1);
-        wishes.detaches = true;
-        exit(!serve(wishes));
+        mode.detaches = true;
+        exit(!serve(mode));
     }
 
     AUTO_FD reports = ends[0];
@@ -206,10 +206,10 @@ static bool spawn(struct wishes wishes, struct error *error)
 
 static void announce(const cJSON *status, const char *state)
 {
-    AUTO_WORDS addresses = {0};
+    AUTO_STRVEC addresses = {0};
     AUTO_BUF list = {0};
-    json_words(status, "listen", &addresses);
-    names_join(words_list(&addresses), ", ", &list);
+    json_strvec(status, "listen", &addresses);
+    strv_join(strvec_items(&addresses), ", ", &list);
     printf("hermes-egress %s (pid %ld)%s%s.\n", state, (long)json_number(status, "pid"),
            addresses.count ? " on " : "", buf_string(&list));
     if (json_text(status, "listen_error"))
@@ -217,17 +217,17 @@ static void announce(const cJSON *status, const char *state)
 }
 
 /* Another start may win the lock, and a daemon that is stopping holds it a little longer. */
-static bool start_detached(struct wishes wishes, struct error *error)
+static bool start_detached(struct start_mode mode, struct error *error)
 {
     for (millis deadline = clock_steady() + SECONDS(15); clock_steady() < deadline;
          clock_sleep(20)) {
         bool started = false;
-        if (wishes.replaces || !presence_find()) {
-            started = spawn(wishes, error);
+        if (mode.replaces || !daemon_lock_holder()) {
+            started = spawn(mode, error);
             if (!started && error->number != EAGAIN)
                 return false;
         }
-        wishes.replaces = false;
+        mode.replaces = false;
 
         AUTO_JSON *status = daemon_status(false, error);
         if (!status)
@@ -242,13 +242,13 @@ static bool start_detached(struct wishes wishes, struct error *error)
 
 static bool start(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
-    struct wishes wishes = {.tolerates_taken_port = flag_given(arguments, "--skip-taken-ports")};
+    struct start_mode mode = {.tolerates_taken_port = flag_given(arguments, "--skip-taken-ports")};
     if (flag_given(arguments, "--read-only"))
         state_make_read_only();
     else if (!flag_given(arguments, "--foreground"))
-        return start_detached(wishes, error);
+        return start_detached(mode, error);
 
-    bool served = serve(wishes);
+    bool served = serve(mode);
     *error = foreground_error;
     return served || (error->number == EROFS &&
                       fail_in(error, "to serve from a read-only state folder, add --read-only"));
@@ -260,7 +260,8 @@ static bool restart(UNUSED const struct arguments *arguments, UNUSED int *exit_c
     /* A daemon that `run` started without its port is restarted in the same way. */
     AUTO_JSON *status = daemon_status(false, error);
     return start_detached(
-        (struct wishes){true, .tolerates_taken_port = json_text(status, "listen_error")}, error);
+        (struct start_mode){true, .tolerates_taken_port = json_text(status, "listen_error")},
+        error);
 }
 
 const struct command start_command = {

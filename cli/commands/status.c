@@ -10,10 +10,10 @@
 
 static void print_list(const char *before, const cJSON *object, const char *key)
 {
-    AUTO_WORDS items = {0};
+    AUTO_STRVEC items = {0};
     AUTO_BUF text = {0};
-    json_words(object, key, &items);
-    names_join(words_list(&items), ", ", &text);
+    json_strvec(object, key, &items);
+    strv_join(strvec_items(&items), ", ", &text);
     printf("%s%s\n", before, items.count ? buf_string(&text) : "none");
 }
 

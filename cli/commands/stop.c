@@ -8,7 +8,7 @@
 static bool stop(UNUSED const struct arguments *arguments, UNUSED int *exit_code,
                  struct error *error)
 {
-    bool was_running = presence_find();
+    bool was_running = daemon_lock_holder();
     AUTO_JSON *status = was_running ? daemon_status(false, error) : NULL;
     if (!daemon_stop(error))
         return false;

@@ -17,10 +17,10 @@
 
 static void describe(const struct holder *holder, cJSON *entry)
 {
-    AUTO_WORDS credentials = {0};
+    AUTO_STRVEC credentials = {0};
     AUTO_BUF expiry = {0};
     LIST_EACH (struct issued_token, issued, &holder->tokens, node)
-        words_add_once(&credentials, bytes_of(issued->credential));
+        strvec_add_once(&credentials, bytes_of(issued->credential));
     clock_format(holder->expires, &expiry);
 
     json_add_text(entry, "name", holder->name);
@@ -28,17 +28,17 @@ static void describe(const struct holder *holder, cJSON *entry)
                   holder->backend            ? "sandbox"
                   : holder_is_minted(holder) ? "minted"
                                              : "shared");
-    json_add_names(entry, "credentials", words_list(&credentials));
+    json_add_strv(entry, "credentials", strvec_items(&credentials));
     json_add_text(entry, "expires", holder->expires ? buf_string(&expiry) : NULL);
     json_add_flag(entry, "expired", holder_has_expired(holder));
 }
 
 static void print_row(const cJSON *entry)
 {
-    AUTO_WORDS credentials = {0};
+    AUTO_STRVEC credentials = {0};
     AUTO_BUF list = {0};
-    json_words(entry, "credentials", &credentials);
-    names_join(words_list(&credentials), ", ", &list);
+    json_strvec(entry, "credentials", &credentials);
+    strv_join(strvec_items(&credentials), ", ", &list);
     const char *expiry = json_flag(entry, "expired") ? "expired" : json_text(entry, "expires");
     printf("%-22s %-8s %-25s %s\n", json_text(entry, "name"), json_text(entry, "kind"),
            expiry ? expiry : "never", credentials.count ? buf_string(&list) : "-");
@@ -73,20 +73,20 @@ static const cJSON *credential_in(const cJSON *status, const char *name)
 
 /* Without --only, those that have a key now; a credential that comes later is not added. */
 static bool choose_credentials(const struct arguments *arguments, const struct config *config,
-                               const cJSON *status, struct words *out, struct error *error)
+                               const cJSON *status, struct strvec *out, struct error *error)
 {
     if (!flag_read_only(config, flag_values(arguments, "--only"), out, error))
         return false;
     JSON_EACH (credential, json_get(status, "credentials")) {
         const char *name = json_text(credential, "name");
         bool lacks_key = json_flag(status, "running") && !json_flag(credential, "ready");
-        if (lacks_key && names_have(words_list(out), bytes_of(name)))
+        if (lacks_key && strv_has(strvec_items(out), bytes_of(name)))
             return fail(error, "%s has no key: %s", name, json_text(credential, "problem"));
         if (!lacks_key && !flag_given(arguments, "--only") &&
             config_credential(config, bytes_of(name)))
-            WORDS_ADD(out, name);
+            STRVEC_ADD(out, name);
     }
-    for (names name = words_list(out); *name; name++)
+    for (strv name = strvec_items(out); *name; name++)
         if (!credential_in(status, *name))
             return fail(error, "%s is not in force yet; run `hermes-egress reload`", *name);
     return out->count ||
@@ -95,19 +95,19 @@ static bool choose_credentials(const struct arguments *arguments, const struct c
 }
 
 static void list_variables(const struct holder *holder, const struct config *config,
-                           struct words *out)
+                           struct strvec *out)
 {
     LIST_EACH (struct issued_token, issued, &holder->tokens, node) {
         const struct credential *credential =
             config_credential(config, bytes_of(issued->credential));
         for (size_t i = 0; credential && !issued->retires && credential->variables[i]; i++)
-            words_printf(out, "%s=%s", credential->variables[i], issued->token);
+            strvec_printf(out, "%s=%s", credential->variables[i], issued->token);
     }
 }
 
 /* Each token has the look of the shared listener's, which has that of the key. */
 static const struct holder *make_holder(const char *name, const struct config *config,
-                                        const cJSON *status, names credentials, millis expires,
+                                        const cJSON *status, strv credentials, millis expires,
                                         struct token_store *edits)
 {
     struct holder *holder = token_store_add(edits, name, NULL);
@@ -174,28 +174,28 @@ static bool remove_holder(const cJSON *status, const char *name, bool has_turn, 
     return (has_turn || turn >= 0) && change_files(name, &edits, asks_daemon, error);
 }
 
-static bool read_handout(const struct arguments *arguments, const cJSON *status, const char *name,
-                         struct handout *out, struct error *error)
+static bool read_client_env(const struct arguments *arguments, const cJSON *status,
+                            const char *name, struct client_env *out, struct error *error)
 {
     const char *proxy = flag_value(arguments, "--proxy");
-    *out = (struct handout){name, .files = flag_value(arguments, "--files")};
+    *out = (struct client_env){name, .files = flag_value(arguments, "--files")};
     if (proxy && !host_parse(bytes_of(proxy), &out->proxy))
         return fail_usage(error,
                           "--proxy takes a host and perhaps a port, as proxy.acme.test:9090");
-    return handout_check(status, out, error);
+    return client_env_check(status, out, error);
 }
 
-static const struct handout_format *read_format(const struct arguments *arguments,
-                                                struct error *error)
+static const struct client_env_format *read_format(const struct arguments *arguments,
+                                                   struct error *error)
 {
-    return handout_format(
+    return client_env_format(
         flag_given(arguments, "--json") ? "json" : flag_value(arguments, "--format"), error);
 }
 
 static bool mint(const struct arguments *arguments, const char *name, struct error *error)
 {
     const char *lifetime = flag_value(arguments, "--ttl");
-    const struct handout_format *format = read_format(arguments, error);
+    const struct client_env_format *format = read_format(arguments, error);
     millis expires = 0;
     if (lifetime && !flag_read_expiry(lifetime, &expires, error))
         return fail_in(error, "--ttl");
@@ -203,22 +203,22 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
     AUTO_FD turn = format ? state_await_turn(error) : -1;
     AUTO_CONFIG *config = turn >= 0 ? config_load(error) : NULL;
     AUTO_JSON *status = config ? daemon_status(true, error) : NULL;
-    AUTO_WORDS credentials = {0};
-    struct handout handout;
+    AUTO_STRVEC credentials = {0};
+    struct client_env client_env;
     if (!status || !choose_credentials(arguments, config, status, &credentials, error) ||
-        !read_handout(arguments, status, name, &handout, error))
+        !read_client_env(arguments, status, name, &client_env, error))
         return false;
 
     AUTO_TOKEN_EDITS edits = {0};
-    AUTO_WORDS tokens = {0};
-    AUTO_WORDS variables = {0};
-    list_variables(make_holder(name, config, status, words_list(&credentials), expires, &edits),
+    AUTO_STRVEC tokens = {0};
+    AUTO_STRVEC variables = {0};
+    list_variables(make_holder(name, config, status, strvec_items(&credentials), expires, &edits),
                    config, &tokens);
     if (!add_holder(status, &edits, error))
         return false;
-    handout.tokens = words_list(&tokens);
-    if (handout_prepare(status, &handout, &variables, error)) {
-        format->print(words_list(&variables));
+    client_env.tokens = strvec_items(&tokens);
+    if (client_env_prepare(status, &client_env, &variables, error)) {
+        format->print(strvec_items(&variables));
         return true;
     }
     struct error undo_error;
@@ -227,7 +227,7 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
 
 static bool print_again(const struct arguments *arguments, const char *name, struct error *error)
 {
-    const struct handout_format *format = read_format(arguments, error);
+    const struct client_env_format *format = read_format(arguments, error);
     AUTO_CONFIG *config = format ? config_load(error) : NULL;
     AUTO_JSON *status = config ? daemon_status(false, error) : NULL;
     AUTO_TOKEN_STORE *store = status ? token_store_load(error) : NULL;
@@ -242,23 +242,23 @@ static bool print_again(const struct arguments *arguments, const char *name, str
         return fail(error, "the tokens of %s have expired; run `hermes-egress token mint %s`", name,
                     name);
 
-    AUTO_WORDS tokens = {0};
-    AUTO_WORDS variables = {0};
-    struct handout handout;
-    if (!read_handout(arguments, status, name, &handout, error))
+    AUTO_STRVEC tokens = {0};
+    AUTO_STRVEC variables = {0};
+    struct client_env client_env;
+    if (!read_client_env(arguments, status, name, &client_env, error))
         return false;
     list_variables(holder, config, &tokens);
-    handout.tokens = words_list(&tokens);
-    if (!handout_prepare(status, &handout, &variables, error))
+    client_env.tokens = strvec_items(&tokens);
+    if (!client_env_prepare(status, &client_env, &variables, error))
         return false;
-    format->print(words_list(&variables));
+    format->print(strvec_items(&variables));
     return true;
 }
 
 static bool revoke_tokens(UNUSED const struct arguments *arguments, const char *name,
                           struct error *error)
 {
-    AUTO_JSON *status = presence_find() ? daemon_status(false, error) : NULL;
+    AUTO_JSON *status = daemon_lock_holder() ? daemon_status(false, error) : NULL;
     if (!remove_holder(status, name, false, error))
         return false;
     printf("The tokens of %s are revoked, and the streams that used them have ended.\n", name);
@@ -274,7 +274,7 @@ static bool token(const struct arguments *arguments, UNUSED int *exit_code, stru
         {"revoke", "revoke NAME", 1, revoke_tokens},
         {0},
     };
-    const char *name = words_list(&arguments->operands)[1];
+    const char *name = strvec_items(&arguments->operands)[1];
     const struct action *action = action_find(arguments, actions, error);
     if (action && name && (!holder_name_is_valid(bytes_of(name)) || value_shown(name) != name))
         return fail_usage(error, "give the tokens' name, not a token: up to 63 letters, digits, "

@@ -14,7 +14,7 @@
 #include "tokens/kinds/stand_in.h"
 #include "tokens/store/store.h"
 
-static void print_for_shell(names variables)
+static void print_for_shell(strv variables)
 {
     for (; *variables; variables++) {
         struct bytes value = bytes_of(*variables), name = bytes_cut(&value, '=');
@@ -24,13 +24,13 @@ static void print_for_shell(names variables)
     }
 }
 
-static void print_env_file(names variables)
+static void print_env_file(strv variables)
 {
     for (; *variables; variables++)
         puts(*variables);
 }
 
-static void print_as_json(names variables)
+static void print_as_json(strv variables)
 {
     AUTO_JSON *object = must(cJSON_CreateObject());
     for (; *variables; variables++) {
@@ -41,9 +41,9 @@ static void print_as_json(names variables)
     print_json(object);
 }
 
-const struct handout_format *handout_format(const char *name, struct error *error)
+const struct client_env_format *client_env_format(const char *name, struct error *error)
 {
-    static const struct handout_format formats[] = {
+    static const struct client_env_format formats[] = {
         {"sh", print_for_shell}, {"docker", print_env_file}, {"json", print_as_json}};
     for (size_t i = 0; i < COUNT(formats); i++)
         if (!name || string_is(formats[i].name, name))
@@ -53,19 +53,19 @@ const struct handout_format *handout_format(const char *name, struct error *erro
 }
 
 /* On loopback no password is needed, but a minted one tells the proxy whose requests these are. */
-static char *proxy_url(const struct handout *handout, struct address address, bool is_secure)
+static char *proxy_url(const struct client_env *client_env, struct address address, bool is_secure)
 {
     bool is_local = address_is_loopback(&address);
-    const char *token = *handout->tokens ? strchr(*handout->tokens, '=') + 1 : NULL;
+    const char *token = *client_env->tokens ? strchr(*client_env->tokens, '=') + 1 : NULL;
     AUTO_BUF url = {0};
     buf_add_text(&url, is_secure && !is_local ? "https://" : "http://");
-    if (token && !string_is(handout->holder, SHARED_HOLDER)) {
+    if (token && !string_is(client_env->holder, SHARED_HOLDER)) {
         buf_add_text(&url, "token:");
         percent_encode(bytes_of(token), "", &url);
         buf_add_byte(&url, '@');
     }
 
-    struct host host = handout->proxy;
+    struct host host = client_env->proxy;
     if (!*host.name)
         snprintf(host.name, sizeof host.name, "%s",
                  !address_is_unspecified(&address) ? address_format_ip(&address).text
@@ -77,11 +77,11 @@ static char *proxy_url(const struct handout *handout, struct address address, bo
 
 /* Of the listeners, the first that suits: the shared tokens get in on loopback alone, and a client
  * that needs --proxy to find us is not there. */
-static bool find_listener(const cJSON *status, const struct handout *handout,
+static bool find_listener(const cJSON *status, const struct client_env *client_env,
                           struct address *address, struct error *error)
 {
     const cJSON *first = json_first(json_get(status, "listen"));
-    bool is_shared = string_is(handout->holder, SHARED_HOLDER);
+    bool is_shared = string_is(client_env->holder, SHARED_HOLDER);
     if (json_text(status, "problem"))
         return fail(error, "%s", json_text(status, "problem"));
     if (!first && json_text(status, "listen_error"))
@@ -92,16 +92,16 @@ static bool find_listener(const cJSON *status, const struct handout *handout,
 
     for (const cJSON *each = first; each; each = each->next)
         if (value_listen_address(each->valuestring, address, error) &&
-            address_is_loopback(address) == !*handout->proxy.name)
+            address_is_loopback(address) == !*client_env->proxy.name)
             return true;
     return is_shared ? fail(error, "no address of `listen` is on loopback, and the others serve "
                                    "only minted tokens; run `hermes-egress token mint NAME`")
                      : value_listen_address(first->valuestring, address, error);
 }
 
-bool handout_check(const cJSON *status, const struct handout *handout, struct error *error)
+bool client_env_check(const cJSON *status, const struct client_env *client_env, struct error *error)
 {
-    return find_listener(status, handout, &(struct address){0}, error);
+    return find_listener(status, client_env, &(struct address){0}, error);
 }
 
 /* There is at most one Google account. */
@@ -128,29 +128,31 @@ static bool export_bundle(const char *folder, struct error *error)
            file_replace(path, buf_view(&bundle), 0644, error);
 }
 
-bool handout_prepare(const cJSON *status, const struct handout *handout, struct words *out,
-                     struct error *error)
+bool client_env_prepare(const cJSON *status, const struct client_env *client_env,
+                        struct strvec *out, struct error *error)
 {
     struct address address;
-    AUTO_STRING *folder = handout->files ? path_resolve(handout->files, NULL)
-                                         : path_join(state_path(STATE_STAND_INS), handout->holder);
-    struct stand_in_place place = {folder, handout->files ? INSIDE_FOLDER : folder};
+    AUTO_STRING *folder = client_env->files
+                              ? path_resolve(client_env->files, NULL)
+                              : path_join(state_path(STATE_STAND_INS), client_env->holder);
+    struct stand_in_place place = {folder, client_env->files ? INSIDE_FOLDER : folder};
     const cJSON *account = google_account(status);
-    words_add_all(out, handout->tokens);
-    if (json_text(account, "quota_project") && names_value(handout->tokens, GOOGLE_VARIABLE))
-        words_printf(out, GOOGLE_QUOTA_VARIABLE "=%s", json_text(account, "quota_project"));
-    if (!find_listener(status, handout, &address, error) ||
-        (handout->files && !export_bundle(folder, error)) ||
+    strvec_add_all(out, client_env->tokens);
+    if (json_text(account, "quota_project") && strv_value(client_env->tokens, GOOGLE_VARIABLE))
+        strvec_printf(out, GOOGLE_QUOTA_VARIABLE "=%s", json_text(account, "quota_project"));
+    if (!find_listener(status, client_env, &address, error) ||
+        (client_env->files && !export_bundle(folder, error)) ||
         !stand_ins_complete(out, json_text(account, "project"), place, error))
         return false;
-    if (!json_flag(status, "running") && !*handout->proxy.name)
+    if (!json_flag(status, "running") && !*client_env->proxy.name)
         say("the daemon is not running; start it with `hermes-egress start`");
 
-    AUTO_STRING *url = proxy_url(handout, address, json_flag(status, "listen_tls"));
-    const char *bundle = handout->files ? INSIDE_FOLDER "/" BUNDLE_NAME : state_path(STATE_BUNDLE);
+    AUTO_STRING *url = proxy_url(client_env, address, json_flag(status, "listen_tls"));
+    const char *bundle =
+        client_env->files ? INSIDE_FOLDER "/" BUNDLE_NAME : state_path(STATE_BUNDLE);
     environment_add_base_urls(out);
     environment_for_proxy(url, bundle, out);
     if (bytes_starts(bytes_of(url), "https:"))
-        words_printf(out, "GIT_PROXY_SSL_CAINFO=%s", bundle);
+        strvec_printf(out, "GIT_PROXY_SSL_CAINFO=%s", bundle);
     return true;
 }

@@ -4,24 +4,24 @@
 #include "base/host.h"
 #include "base/json.h"
 
-struct handout_format {
+struct client_env_format {
     const char *name;
-    void (*print)(names variables);
+    void (*print)(strv variables);
 };
 
 /* NULL names the usual one. */
-const struct handout_format *handout_format(const char *name, struct error *error);
+const struct client_env_format *client_env_format(const char *name, struct error *error);
 
-struct handout {
+struct client_env {
     const char *holder;
-    names tokens;      /* VARIABLE=token */
+    strv tokens;       /* VARIABLE=token */
     struct host proxy; /* as the client reaches us, if it has a name */
     const char *files; /* a folder to fill, which the client has mounted; or NULL */
 };
 
 /* Whether the daemon, whose `status` that is, has a listener for this client. */
-MUST_CHECK bool handout_check(const cJSON *status, const struct handout *handout,
-                              struct error *error);
+MUST_CHECK bool client_env_check(const cJSON *status, const struct client_env *client_env,
+                                 struct error *error);
 
-MUST_CHECK bool handout_prepare(const cJSON *status, const struct handout *handout,
-                                struct words *out, struct error *error);
+MUST_CHECK bool client_env_prepare(const cJSON *status, const struct client_env *client_env,
+                                   struct strvec *out, struct error *error);

@@ -17,12 +17,12 @@ static size_t index_of(const struct command *command, struct bytes spelling)
 
 static bool fail_unknown(const struct command *command, struct bytes spelling, struct error *error)
 {
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     for (const struct flag *flag = command->flags; flag && flag->name; flag++)
-        words_add(&known, bytes_of(flag->name));
+        strvec_add(&known, bytes_of(flag->name));
 
     AUTO_STRING *typed = bytes_copy(spelling);
-    const char *nearest = names_nearest(words_list(&known), typed);
+    const char *nearest = strv_nearest(strvec_items(&known), typed);
     if (nearest)
         return fail_usage(error, "`%s` has no flag %s; did you mean %s?", command->name,
                           value_shown(typed), nearest);
@@ -31,7 +31,7 @@ static bool fail_unknown(const struct command *command, struct bytes spelling, s
 }
 
 /* Consumes one flag with its value: --name VALUE, --name=VALUE, -n VALUE or -nVALUE. */
-static bool parse_flag(names *argv, struct arguments *out, struct error *error)
+static bool parse_flag(strv *argv, struct arguments *out, struct error *error)
 {
     struct bytes rest = bytes_of(*(*argv)++);
     struct bytes spelling =
@@ -49,17 +49,17 @@ static bool parse_flag(names *argv, struct arguments *out, struct error *error)
         rest = bytes_of(*(*argv)++);
     if (flag->value && rest.len == 0)
         return fail_usage(error, "%s needs a value: %s %s", flag->name, flag->name, flag->value);
-    words_add(&out->values[index], rest);
+    strvec_add(&out->values[index], rest);
     return true;
 }
 
-bool arguments_parse(const struct command *command, names argv, struct arguments *out,
+bool arguments_parse(const struct command *command, strv argv, struct arguments *out,
                      struct error *error)
 {
     out->command = command;
     for (bool in_flags = true; *argv;) {
         if (!in_flags || (*argv)[0] != '-' || !(*argv)[1]) {
-            words_add(&out->operands, bytes_of(*argv++));
+            strvec_add(&out->operands, bytes_of(*argv++));
             in_flags &= !command->runs_command;
         } else if (string_is(*argv, "--")) {
             in_flags = false;
@@ -83,16 +83,16 @@ bool arguments_parse(const struct command *command, names argv, struct arguments
 void arguments_free(struct arguments *arguments)
 {
     for (size_t i = 0; i < MOST_FLAGS; i++)
-        words_free(&arguments->values[i]);
-    words_free(&arguments->operands);
+        strvec_free(&arguments->values[i]);
+    strvec_free(&arguments->operands);
 }
 
-names flag_values(const struct arguments *arguments, const char *name)
+strv flag_values(const struct arguments *arguments, const char *name)
 {
     size_t index = index_of(arguments->command, bytes_of(name));
     if (index == NOT_FOUND)
         log_fatal("a command asked for a flag that it does not have");
-    return words_list(&arguments->values[index]);
+    return strvec_items(&arguments->values[index]);
 }
 
 bool flag_given(const struct arguments *arguments, const char *name)
@@ -102,29 +102,29 @@ bool flag_given(const struct arguments *arguments, const char *name)
 
 const char *flag_value(const struct arguments *arguments, const char *name)
 {
-    names values = flag_values(arguments, name);
-    return *values ? values[names_count(values) - 1] : NULL;
+    strv values = flag_values(arguments, name);
+    return *values ? values[strv_count(values) - 1] : NULL;
 }
 
-void flag_items(const struct arguments *arguments, const char *name, struct words *out)
+void flag_items(const struct arguments *arguments, const char *name, struct strvec *out)
 {
-    for (names value = flag_values(arguments, name); *value; value++)
-        words_add_split(out, bytes_of(*value));
+    for (strv value = flag_values(arguments, name); *value; value++)
+        strvec_add_split(out, bytes_of(*value));
 }
 
 const struct action *action_find(const struct arguments *arguments, const struct action *actions,
                                  struct error *error)
 {
-    const char *command = arguments->command->name, *typed = *words_list(&arguments->operands);
-    AUTO_WORDS known = {0};
+    const char *command = arguments->command->name, *typed = *strvec_items(&arguments->operands);
+    AUTO_STRVEC known = {0};
     for (; actions->name && !string_is(actions->name, typed); actions++)
-        WORDS_ADD(&known, actions->name);
+        STRVEC_ADD(&known, actions->name);
     if (actions->name && arguments->operands.count == actions->operands + 1)
         return actions;
 
     AUTO_BUF all = {0};
-    const char *nearest = actions->name ? NULL : names_nearest(words_list(&known), typed);
-    names_join(words_list(&known), ", ", &all);
+    const char *nearest = actions->name ? NULL : strv_nearest(strvec_items(&known), typed);
+    strv_join(strvec_items(&known), ", ", &all);
     if (actions->name)
         error_set(error, true, "write `hermes-egress %s %s`", command, actions->usage);
     else

@@ -17,8 +17,8 @@ struct flag {
 
 struct arguments {
     const struct command *command;
-    struct words values[MOST_FLAGS];
-    struct words operands;
+    struct strvec values[MOST_FLAGS];
+    struct strvec operands;
     bool wants_help;
 };
 
@@ -32,16 +32,16 @@ struct command {
     bool (*run)(const struct arguments *arguments, int *exit_code, struct error *error);
 };
 
-MUST_CHECK bool arguments_parse(const struct command *command, names argv, struct arguments *out,
+MUST_CHECK bool arguments_parse(const struct command *command, strv argv, struct arguments *out,
                                 struct error *error);
 void arguments_free(struct arguments *arguments);
 
 bool flag_given(const struct arguments *arguments, const char *name);
 const char *flag_value(const struct arguments *arguments, const char *name); /* the last, or NULL */
-names flag_values(const struct arguments *arguments, const char *name);
+strv flag_values(const struct arguments *arguments, const char *name);
 
 /* The items of all of its comma-separated values. */
-void flag_items(const struct arguments *arguments, const char *name, struct words *out);
+void flag_items(const struct arguments *arguments, const char *name, struct strvec *out);
 
 /* What a command such as `token` does, by its first operand. A table of them ends with a NULL name.
  */

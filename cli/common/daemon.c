@@ -23,12 +23,12 @@ bool daemon_reload(bool is_for_edit, struct error *error)
 {
     struct buf request = {0};
     AUTO_BUF reply = {0};
-    AUTO_WORDS warnings = {0};
+    AUTO_STRVEC warnings = {0};
     wire_put_number(&request, is_for_edit);
     if (!control_call(CONTROL_RELOAD, &request, &reply, error))
         return false;
-    wire_words(&(struct wire){buf_view(&reply), false}, &warnings);
-    say_each(words_list(&warnings));
+    wire_strvec(&(struct wire){buf_view(&reply), false}, &warnings);
+    say_each(strvec_items(&warnings));
     return true;
 }
 
@@ -51,7 +51,8 @@ void daemon_name_sandboxes(const char *heading)
 
 static bool await_end_of(pid_t pid, millis patience)
 {
-    for (millis deadline = clock_steady() + patience; pid && presence_find() == pid; clock_sleep(5))
+    for (millis deadline = clock_steady() + patience; pid && daemon_lock_holder() == pid;
+         clock_sleep(5))
         if (clock_steady() > deadline)
             return false;
     return true;
@@ -69,7 +70,7 @@ bool daemon_stop(struct error *error)
     if (control_call(CONTROL_STOP, NULL, NULL, error) ? await_exit() : error->number == ESRCH)
         return true;
 
-    pid_t pid = presence_find();
+    pid_t pid = daemon_lock_holder();
     if (pid > 0 && kill(pid, SIGTERM) == 0 && await_end_of(pid, SECONDS(10)))
         return true;
     say("the daemon does not stop, and is killed");

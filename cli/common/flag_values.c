@@ -10,24 +10,24 @@ bool flag_read_publish(cJSON *record, const char *spec, struct error *error)
     if (json_flag(record, "air_gap"))
         return fail_usage(error, "an air gap has no link, so no port can be published");
 
-    AUTO_WORDS published = {0};
+    AUTO_STRVEC published = {0};
     JSON_EACH (item, json_get(record, "published"))
         if (cJSON_IsString(item) && value_port_pair(item->valuestring, &other, error) &&
             other.host != pair.host)
-            WORDS_ADD(&published, item->valuestring);
-    words_printf(&published, "%u:%u", pair.host, pair.inside);
-    json_add_names(record, "published", words_list(&published));
+            STRVEC_ADD(&published, item->valuestring);
+    strvec_printf(&published, "%u:%u", pair.host, pair.inside);
+    json_add_strv(record, "published", strvec_items(&published));
     return true;
 }
 
-bool flag_read_only(const struct config *config, names lists, struct words *out,
+bool flag_read_only(const struct config *config, strv lists, struct strvec *out,
                     struct error *error)
 {
-    AUTO_WORDS listed = {0};
+    AUTO_STRVEC listed = {0};
     for (; *lists; lists++)
         if (!string_is(*lists, "none"))
-            words_add_split(&listed, bytes_of(*lists));
-    return config_name_credentials(config, words_list(&listed), out, error) ||
+            strvec_add_split(&listed, bytes_of(*lists));
+    return config_name_credentials(config, strvec_items(&listed), out, error) ||
            fail_in(error, "--only");
 }
 

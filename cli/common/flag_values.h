@@ -8,7 +8,7 @@
 MUST_CHECK bool flag_read_publish(cJSON *record, const char *spec, struct error *error);
 
 /* The values of --only, as the names of credentials. */
-MUST_CHECK bool flag_read_only(const struct config *config, names lists, struct words *out,
+MUST_CHECK bool flag_read_only(const struct config *config, strv lists, struct strvec *out,
                                struct error *error);
 
 /* When tokens end that live this long from now. */

@@ -11,7 +11,7 @@ static const struct {
     const char *value; /* for a flag that takes none */
     bool is_path;
     unsigned needs; /* of the backend */
-} shapers[] = {
+} lasting_flags[] = {
     {"--backend", .key = "backend"},
     {"--ssh-host", "ssh_host", .needs = TAKES_SSH_HOST},
     {"--via", "via", .needs = TAKES_VIA},
@@ -34,12 +34,12 @@ static const struct {
 };
 
 /* Those of one flag. */
-static void values_of(names shaping, const char *flag, struct words *out)
+static void values_of(strv lasting, const char *flag, struct strvec *out)
 {
-    for (; *shaping; shaping++) {
-        struct bytes value = bytes_of(*shaping);
+    for (; *lasting; lasting++) {
+        struct bytes value = bytes_of(*lasting);
         if (bytes_is(bytes_cut(&value, '='), flag))
-            words_add(out, value);
+            strvec_add(out, value);
     }
 }
 
@@ -57,27 +57,27 @@ static char *made_absolute(const char *flag, const char *value)
     return string_format("%s%s", path, rest.ptr);
 }
 
-void run_shaping_flags(const struct arguments *arguments, const cJSON *record, struct words *out,
-                       struct words *notices)
+void run_lasting_flags(const struct arguments *arguments, const cJSON *record, struct strvec *out,
+                       struct strvec *notices)
 {
-    AUTO_WORDS earlier = {0};
-    json_words(record, "flags", &earlier);
+    AUTO_STRVEC earlier = {0};
+    json_strvec(record, "flags", &earlier);
 
-    for (size_t i = 0; i < COUNT(shapers); i++) {
-        const char *flag = shapers[i].flag;
-        AUTO_WORDS kept = {0};
+    for (size_t i = 0; i < COUNT(lasting_flags); i++) {
+        const char *flag = lasting_flags[i].flag;
+        AUTO_STRVEC kept = {0};
         if (!flag_given(arguments, flag))
-            values_of(words_list(&earlier), flag, &kept);
-        for (names value = words_list(&kept); *value; value++) {
-            words_printf(out, "%s=%s", flag, *value);
-            if (!shapers[i].key)
-                words_printf(notices, "this sandbox was made with %s %s, and still has it", flag,
-                             *value);
+            values_of(strvec_items(&earlier), flag, &kept);
+        for (strv value = strvec_items(&kept); *value; value++) {
+            strvec_printf(out, "%s=%s", flag, *value);
+            if (!lasting_flags[i].key)
+                strvec_printf(notices, "this sandbox was made with %s %s, and still has it", flag,
+                              *value);
         }
 
-        for (names value = flag_values(arguments, flag); *value; value++) {
-            AUTO_STRING *absolute = shapers[i].is_path ? made_absolute(flag, *value) : NULL;
-            words_printf(out, "%s=%s", flag, absolute ? absolute : *value);
+        for (strv value = flag_values(arguments, flag); *value; value++) {
+            AUTO_STRING *absolute = lasting_flags[i].is_path ? made_absolute(flag, *value) : NULL;
+            strvec_printf(out, "%s=%s", flag, absolute ? absolute : *value);
         }
     }
 }
@@ -89,22 +89,24 @@ static bool override(struct config *config, const char *flag, const char *key, c
            fail_in(error, "%s", flag);
 }
 
-static bool override_all(const struct arguments *arguments, names shaping, struct config *config,
+static bool override_all(const struct arguments *arguments, strv lasting, struct config *config,
                          struct error *error)
 {
-    for (size_t i = 0; i < COUNT(shapers); i++) {
-        AUTO_WORDS values = {0};
-        values_of(shaping, shapers[i].flag, &values);
-        if (shapers[i].key && values.count &&
-            !override(config, shapers[i].flag, shapers[i].key,
-                      shapers[i].value ? shapers[i].value : values.items[values.count - 1], error))
+    for (size_t i = 0; i < COUNT(lasting_flags); i++) {
+        AUTO_STRVEC values = {0};
+        values_of(lasting, lasting_flags[i].flag, &values);
+        if (lasting_flags[i].key && values.count &&
+            !override(config, lasting_flags[i].flag, lasting_flags[i].key,
+                      lasting_flags[i].value ? lasting_flags[i].value
+                                             : values.items[values.count - 1],
+                      error))
             return false;
     }
     return override(config, "--workdir", "cwd", flag_value(arguments, "--workdir"), error) &&
            override(config, "--timeout", "timeout", flag_value(arguments, "--timeout"), error);
 }
 
-static bool add_volumes(struct plan *plan, names specs, const char *base, struct error *error)
+static bool add_volumes(struct plan *plan, strv specs, const char *base, struct error *error)
 {
     for (; specs && *specs; specs++)
         if (!mounts_add_spec(&plan->mounts, *specs, base, error))
@@ -112,27 +114,27 @@ static bool add_volumes(struct plan *plan, names specs, const char *base, struct
     return true;
 }
 
-static bool collect_mounts(names shaping, struct plan *plan, struct error *error)
+static bool collect_mounts(strv lasting, struct plan *plan, struct error *error)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
     AUTO_STRING *base = path_folder(plan->config->file);
-    AUTO_WORDS lifted = {0};
-    AUTO_WORDS volumes = {0};
-    AUTO_WORDS workspace = {0};
-    values_of(shaping, "--unsafe-mount", &lifted);
-    values_of(shaping, "--volume", &volumes);
-    values_of(shaping, "--workspace", &workspace);
+    AUTO_STRVEC lifted = {0};
+    AUTO_STRVEC volumes = {0};
+    AUTO_STRVEC workspace = {0};
+    values_of(lasting, "--unsafe-mount", &lifted);
+    values_of(lasting, "--volume", &volumes);
+    values_of(lasting, "--workspace", &workspace);
 
     mounts_lift(&plan->mounts, settings->unsafe_mounts, base);
-    mounts_lift(&plan->mounts, words_list(&lifted), NULL);
+    mounts_lift(&plan->mounts, strvec_items(&lifted), NULL);
     if (!add_volumes(plan, settings->volumes, base, error))
         return fail_in(error, "sandbox.docker_volumes");
-    if (!add_volumes(plan, words_list(&volumes), NULL, error))
+    if (!add_volumes(plan, strvec_items(&volumes), NULL, error))
         return false;
 
     if (!workspace.count && settings->mounts_cwd &&
         !mounts_have_target(&plan->mounts, "/workspace"))
-        WORDS_ADD(&workspace, ".");
+        STRVEC_ADD(&workspace, ".");
     plan->has_workspace = workspace.count;
     return !workspace.count ||
            mounts_add_workspace(&plan->mounts, workspace.items[workspace.count - 1], error);
@@ -152,8 +154,8 @@ static bool check_flag(const struct arguments *arguments, const char *flag, unsi
 static bool check_flags(const struct arguments *arguments, const struct plan *plan,
                         const struct backend *backend, struct error *error)
 {
-    for (size_t i = 0; i < COUNT(shapers); i++)
-        if (!check_flag(arguments, shapers[i].flag, shapers[i].needs, backend, error))
+    for (size_t i = 0; i < COUNT(lasting_flags); i++)
+        if (!check_flag(arguments, lasting_flags[i].flag, lasting_flags[i].needs, backend, error))
             return false;
     if (!plan->config->sandbox.has_network && !(backend->takes & TAKES_MOUNTS))
         return fail_usage(
@@ -163,17 +165,17 @@ static bool check_flags(const struct arguments *arguments, const struct plan *pl
            check_flag(arguments, "--publish", TAKES_PORTS, backend, error);
 }
 
-const struct backend *run_plan(const struct arguments *arguments, names shaping,
+const struct backend *run_plan(const struct arguments *arguments, strv lasting,
                                struct config *config, struct plan *plan, struct error *error)
 {
-    if (!override_all(arguments, shaping, config, error))
+    if (!override_all(arguments, lasting, config, error))
         return NULL;
 
     /* Hermes' `timeout` is meant for an agent's commands, not for a person's shell. */
     const struct sandbox_settings *settings = &config->sandbox;
     plan->config = config;
     plan->backend = settings->backend;
-    plan->command = words_list(&arguments->operands);
+    plan->command = strvec_items(&arguments->operands);
     plan->time_limit =
         terminal_is_interactive() && !flag_given(arguments, "--timeout") ? 0 : settings->timeout;
 
@@ -183,70 +185,70 @@ const struct backend *run_plan(const struct arguments *arguments, names shaping,
         return NULL;
     }
     bool is_sound = backend && check_flags(arguments, plan, backend, error) &&
-                    (!(backend->takes & TAKES_MOUNTS) || collect_mounts(shaping, plan, error));
+                    (!(backend->takes & TAKES_MOUNTS) || collect_mounts(lasting, plan, error));
     return plan->kind = is_sound ? backend : NULL;
 }
 
-static bool record_host_ports(names shaping, const struct plan *plan, cJSON *record,
+static bool record_host_ports(strv lasting, const struct plan *plan, cJSON *record,
                               struct error *error)
 {
-    AUTO_WORDS ports = {0};
-    values_of(shaping, "--host-port", &ports);
+    AUTO_STRVEC ports = {0};
+    values_of(lasting, "--host-port", &ports);
     if (ports.count && plan_is_air_gap(plan))
         return fail_usage(error, "an air gap has no link, so it cannot reach a port of the host");
     if (plan->kind->takes & TAKES_PORTS)
-        words_add_all(&ports, plan->config->sandbox.host_ports);
+        strvec_add_all(&ports, plan->config->sandbox.host_ports);
 
     for (size_t i = 0, number; i < ports.count; i++)
         if (!value_number(ports.items[i], 1, 65535, &number, error))
             return fail_in(error, "--host-port");
-    json_add_names(record, "host_ports", words_list(&ports));
+    json_add_strv(record, "host_ports", strvec_items(&ports));
     return true;
 }
 
-static bool record_credentials(names shaping, const struct config *config, cJSON *record,
+static bool record_credentials(strv lasting, const struct config *config, cJSON *record,
                                struct error *error)
 {
-    AUTO_WORDS lists = {0};
-    AUTO_WORDS only = {0};
-    values_of(shaping, "--only", &lists);
-    if (!flag_read_only(config, words_list(&lists), &only, error))
+    AUTO_STRVEC lists = {0};
+    AUTO_STRVEC only = {0};
+    values_of(lasting, "--only", &lists);
+    if (!flag_read_only(config, strvec_items(&lists), &only, error))
         return false;
     if (lists.count)
-        json_add_names(record, "only", words_list(&only));
+        json_add_strv(record, "only", strvec_items(&only));
     return true;
 }
 
-static bool record_hosts(names shaping, cJSON *record, struct error *error)
+static bool record_hosts(strv lasting, cJSON *record, struct error *error)
 {
-    AUTO_WORDS lists = {0};
-    AUTO_WORDS typed = {0};
-    AUTO_WORDS hosts = {0};
+    AUTO_STRVEC lists = {0};
+    AUTO_STRVEC typed = {0};
+    AUTO_STRVEC hosts = {0};
     struct host host;
-    values_of(shaping, "--allow", &lists);
+    values_of(lasting, "--allow", &lists);
     for (size_t i = 0; i < lists.count; i++)
-        words_add_split(&typed, bytes_of(lists.items[i]));
+        strvec_add_split(&typed, bytes_of(lists.items[i]));
     for (size_t i = 0; i < typed.count; i++) {
         if (!value_host_pattern(typed.items[i], &host, error))
             return fail_in(error, "--allow");
-        words_add_once(&hosts, bytes_of(host_format(&host).text));
+        strvec_add_once(&hosts, bytes_of(host_format(&host).text));
     }
-    json_add_names(record, "allow", words_list(&hosts));
+    json_add_strv(record, "allow", strvec_items(&hosts));
     return true;
 }
 
-static bool record_expiry(names shaping, cJSON *record, struct error *error)
+static bool record_expiry(strv lasting, cJSON *record, struct error *error)
 {
-    AUTO_WORDS lives = {0};
+    AUTO_STRVEC lives = {0};
     millis expires = 0;
-    values_of(shaping, "--token-ttl", &lives);
+    values_of(lasting, "--token-ttl", &lives);
     if (lives.count && !flag_read_expiry(lives.items[lives.count - 1], &expires, error))
         return fail_in(error, "--token-ttl");
     json_add_number(record, "tokens_expire", expires);
     return true;
 }
 
-bool run_record(const struct arguments *arguments, names shaping, const struct plan *plan,
+bool run_record(const struct arguments *arguments, strv lasting, const struct plan *plan,
                 cJSON *record, struct error *error)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
@@ -257,16 +259,16 @@ bool run_record(const struct arguments *arguments, names shaping, const struct p
     json_add_text(record, "image", plan->image_name);
     json_add_flag(record, "air_gap", plan_is_air_gap(plan));
     if (plan->name) /* only those are used again, and --via or --ssh-host may hold a password */
-        json_add_names(record, "flags", shaping);
+        json_add_strv(record, "flags", lasting);
     json_add_number(record, "lifetime_ms",
                     plan->name && plan->kind->takes & TAKES_ENGINE && !settings->is_persistent
                         ? settings->lifetime
                         : 0);
 
-    for (names spec = flag_values(arguments, "--publish"); *spec; spec++)
+    for (strv spec = flag_values(arguments, "--publish"); *spec; spec++)
         if (!flag_read_publish(record, *spec, error))
             return fail_in(error, "--publish");
-    return record_host_ports(shaping, plan, record, error) &&
-           record_credentials(shaping, plan->config, record, error) &&
-           record_hosts(shaping, record, error) && record_expiry(shaping, record, error);
+    return record_host_ports(lasting, plan, record, error) &&
+           record_credentials(lasting, plan->config, record, error) &&
+           record_hosts(lasting, record, error) && record_expiry(lasting, record, error);
 }

@@ -77,7 +77,7 @@ static void check_endpoints(const struct config *config, const struct variables 
     AUTO_SOURCES sources = {0};
     struct error finding;
     if (!sources_open(&sources, config, shell, &finding) ||
-        !vault_survey(VAULT_AS_BEFORE, false, &sources, &finding))
+        !setup_bitwarden_load(BITWARDEN_AS_BEFORE, false, &sources, &finding))
         doctor_remark("not every base URL could be read: %s", finding.text);
 
     size_t sound = 0, others = 0;
@@ -122,7 +122,7 @@ bool doctor_run(const struct arguments *arguments, int *exit_code, struct error 
     AUTO_STRING *helper = helper_find(error);
     doctor_note(helper, "the helper is installed", error);
 
-    variables_add_environment(&shell, (names)environ);
+    variables_add_environment(&shell, (strv)environ);
     struct snapshot *snapshot = snapshot_load(&shell, error);
     doctor_note(snapshot, "the config is valid, and its keys can be read", error);
     if (snapshot)

@@ -24,7 +24,7 @@ void doctor_check_sandboxes(const struct config *config, const struct snapshot *
 
 /* Proves the boundary from inside a sandbox, with a state, a daemon, a key and a provider that are
  * all its own. `flags` are for `run`; `engine` may be NULL. */
-void doctor_prove(const char *engine, names flags);
+void doctor_prove(const char *engine, strv flags);
 
 /* Runs the helper's probe with the present config, and gives its report. */
-MUST_CHECK bool doctor_probe(names flags, struct buf *report, struct error *error);
+MUST_CHECK bool doctor_probe(strv flags, struct buf *report, struct error *error);

@@ -40,8 +40,8 @@ static bool is_literal(const struct yaml *item)
 static cJSON *terminal_setting(const struct hermes_profile *profile, const char *key,
                                const char *variable)
 {
-    const struct yaml *node = hermes_node(&profile->managed.config, NAMES("terminal", key));
-    node = node ? node : hermes_node(&profile->own.config, NAMES("terminal", key));
+    const struct yaml *node = hermes_node(&profile->managed.config, STRV("terminal", key));
+    node = node ? node : hermes_node(&profile->own.config, STRV("terminal", key));
     if (!node)
         return json_parse(profile_variable(profile, variable));
 
@@ -54,26 +54,26 @@ static cJSON *terminal_setting(const struct hermes_profile *profile, const char 
 }
 
 /* The flags that its settings add to Hermes' `run`. */
-static void list_flags(const struct hermes_profile *profile, struct words *flags)
+static void list_flags(const struct hermes_profile *profile, struct strvec *flags)
 {
     AUTO_JSON *volumes = terminal_setting(profile, "docker_volumes", "TERMINAL_DOCKER_VOLUMES");
     JSON_EACH (volume, volumes)
         if (cJSON_IsString(volume) && strchr(volume->valuestring, ':'))
-            WORDS_ADD(flags, "-v", volume->valuestring);
+            STRVEC_ADD(flags, "-v", volume->valuestring);
 
     AUTO_JSON *variables = terminal_setting(profile, "docker_env", "TERMINAL_DOCKER_ENV");
     JSON_EACH (variable, variables)
         if (cJSON_IsString(variable) && variable->string && *variable->string)
-            words_printf(flags, "--env=%s=%s", variable->string, variable->valuestring);
+            strvec_printf(flags, "--env=%s=%s", variable->string, variable->valuestring);
 
     AUTO_JSON *words = terminal_setting(profile, "docker_extra_args", "TERMINAL_DOCKER_EXTRA_ARGS");
-    AUTO_WORDS extra = {0};
+    AUTO_STRVEC extra = {0};
     JSON_EACH (word, words) {
         if (!cJSON_IsString(word))
             return;
-        WORDS_ADD(&extra, word->valuestring);
+        STRVEC_ADD(&extra, word->valuestring);
     }
-    words_add_all(flags, words_list(&extra));
+    strvec_add_all(flags, strvec_items(&extra));
 }
 
 /* `minutes` is its age. It may name a file that a sandbox made, so only plain ASCII is kept. */
@@ -96,11 +96,11 @@ static bool check_containers(const struct hermes_profiles *profiles,
                              const struct hermes_profile *starter, struct error *error)
 {
     PROFILE_EACH (served, profiles) {
-        AUTO_WORDS flags = {0};
+        AUTO_STRVEC flags = {0};
         if (served != starter && !(served->shares_gateway && starter->shares_gateway))
             continue;
         list_flags(served, &flags);
-        if (!wrapper_would_run(words_list(&flags), error))
+        if (!wrapper_would_run(strvec_items(&flags), error))
             return served == starter
                        ? fail_in(error, "it would refuse to make a container")
                        : fail_in(error,
@@ -114,14 +114,14 @@ static bool check_containers(const struct hermes_profiles *profiles,
 static bool check_calls(const struct hermes_profiles *profiles,
                         const struct hermes_profile *profile, struct error *error)
 {
-    AUTO_WORDS kept = {0};
+    AUTO_STRVEC kept = {0};
     AUTO_BUF text = {0};
     long long minutes;
     if (!check_containers(profiles, profile, error))
         return false;
 
     refusals_list(&kept);
-    for (names path = words_list(&kept); *path; path++)
+    for (strv path = strvec_items(&kept); *path; path++)
         if (read_refusal(*path, &text, &minutes))
             return fail(
                 error,
@@ -144,17 +144,17 @@ static void recall_left_out(void)
 {
     struct error invalid;
     AUTO_CONFIG *config = config_load_or_empty(&invalid);
-    AUTO_WORDS sandboxes = {0};
-    AUTO_WORDS recalled = {0};
+    AUTO_STRVEC sandboxes = {0};
+    AUTO_STRVEC recalled = {0};
     sandbox_folders(&sandboxes);
-    for (names sandbox = words_list(&sandboxes); config && *sandbox; sandbox++) {
+    for (strv sandbox = strvec_items(&sandboxes); config && *sandbox; sandbox++) {
         AUTO_JSON *record = sandbox_record_load(*sandbox);
         JSON_EACH (entry, json_get(record, LEFT_OUT)) {
             struct bytes name = bytes_of(entry->string);
-            if (config_credential(config, name) || names_have(config->sandbox.exposed, name) ||
-                names_have(words_list(&recalled), name))
+            if (config_credential(config, name) || strv_has(config->sandbox.exposed, name) ||
+                strv_has(strvec_items(&recalled), name))
                 continue;
-            words_add(&recalled, name);
+            strvec_add(&recalled, name);
             doctor_remark("%s", bytes_of(json_text(entry, "notice")).ptr);
         }
     }

@@ -24,28 +24,28 @@
 
 struct trial {
     const char *engine;
-    names flags;
+    strv flags;
     char *folder, *key;
     int listener;
 };
 
-static bool run_self(names argv, struct buf *out, struct error *error)
+static bool run_self(strv argv, struct buf *out, struct error *error)
 {
     return process_collect(&(struct child){argv, .program = platform_own_image()}, out, error);
 }
 
-static void add_probe(names flags, struct words *argv)
+static void add_probe(strv flags, struct strvec *argv)
 {
-    WORDS_ADD(argv, "hermes-egress", "run", "--timeout", "60");
-    words_add_all(argv, flags);
-    WORDS_ADD(argv, "--", INSIDE_HELPER, "probe");
+    STRVEC_ADD(argv, "hermes-egress", "run", "--timeout", "60");
+    strvec_add_all(argv, flags);
+    STRVEC_ADD(argv, "--", INSIDE_HELPER, "probe");
 }
 
-bool doctor_probe(names flags, struct buf *report, struct error *error)
+bool doctor_probe(strv flags, struct buf *report, struct error *error)
 {
-    AUTO_WORDS argv = {0};
+    AUTO_STRVEC argv = {0};
     add_probe(flags, &argv);
-    return run_self(words_list(&argv), report, error);
+    return run_self(strvec_items(&argv), report, error);
 }
 
 static void read_until(SSL *ssl, const char *end, struct buf *out)
@@ -103,7 +103,7 @@ static bool set_stage(struct trial *trial, struct error *error)
     bool created;
     return authority_ensure(NO_BYTES, &created, error) &&
            file_create(state_path(STATE_CONFIG), bytes_of(config), 0600, error) &&
-           run_self(NAMES("hermes-egress", "start"), &ignored, error);
+           run_self(STRV("hermes-egress", "start"), &ignored, error);
 }
 
 /* Consumes the report through its next line that starts so, and gives the rest of that line. */
@@ -185,10 +185,10 @@ static bool examine(const struct trial *trial, struct error *error)
                sizeof(struct timeval));
 
     pid_t pid;
-    AUTO_WORDS argv = {0};
+    AUTO_STRVEC argv = {0};
     add_probe(trial->flags, &argv);
-    WORDS_ADD(&argv, PROVIDER);
-    struct child run = {words_list(&argv), platform_own_image(), .in = CHILD_FD(theirs),
+    STRVEC_ADD(&argv, PROVIDER);
+    struct child run = {strvec_items(&argv), platform_own_image(), .in = CHILD_FD(theirs),
                         CHILD_FD(theirs), CHILD_FD(complaints)};
     if (!process_start(&run, &pid, error))
         return false;
@@ -219,11 +219,11 @@ static void clear_abandoned(const void *folder)
     AUTO_BUF ignored = {0};
     struct error error;
     clock_sleep(SECONDS(1));
-    if (run_self(NAMES("hermes-egress", "stop"), &ignored, &error))
+    if (run_self(STRV("hermes-egress", "stop"), &ignored, &error))
         folder_remove(folder);
 }
 
-void doctor_prove(const char *engine, names flags)
+void doctor_prove(const char *engine, strv flags)
 {
     /* Beside the real state, where the engine can be expected to see it too. */
     struct error error;
@@ -244,7 +244,7 @@ void doctor_prove(const char *engine, names flags)
     state_relocate();
 
     /* Only now, or it would stop the user's own daemon. */
-    struct janitor janitor = janitor_start(clear_abandoned, folder);
+    struct cleanup_process cleanup_process = cleanup_process_start(clear_abandoned, folder);
     bool is_set = set_stage(&trial, &error);
     pid_t provider = is_set ? fork() : -1;
     if (provider == 0) {
@@ -257,9 +257,9 @@ void doctor_prove(const char *engine, names flags)
     AUTO_BUF ignored = {0};
     if (provider > 0 && kill(provider, SIGKILL) == 0)
         process_wait(provider);
-    if (is_set && !run_self(NAMES("hermes-egress", "stop"), &ignored, &error))
+    if (is_set && !run_self(STRV("hermes-egress", "stop"), &ignored, &error))
         doctor_note(false, "the trial's own daemon stops", &error);
     release_fd(&trial.listener);
     folder_remove(folder);
-    janitor_dismiss(&janitor);
+    cleanup_process_stop(&cleanup_process);
 }

@@ -28,7 +28,7 @@ static char *import_empty_image(const char *engine, struct error *error)
     char *name = string_format("localhost/hermes-egress-doctor:%ld", (long)getpid());
     AUTO_FD archive = platform_memory_file();
     AUTO_BUF ignored = {0};
-    struct child import = {NAMES(engine, "import", "-", name), .in = CHILD_FD(archive)};
+    struct child import = {STRV(engine, "import", "-", name), .in = CHILD_FD(archive)};
     if (!fd_write(archive, bytes_at(empty_archive, sizeof empty_archive)) ||
         lseek(archive, 0, SEEK_SET) != 0)
         error_set_errno(error, "cannot make an image");
@@ -46,11 +46,11 @@ struct made_image {
 static void remove_abandoned_image(const void *what)
 {
     const struct made_image *image = what;
-    for (int i = 0; i < 10 && !engine_try(image->engine, NAMES("rmi", image->name)); i++)
+    for (int i = 0; i < 10 && !engine_try(image->engine, STRV("rmi", image->name)); i++)
         clock_sleep(SECONDS(1));
 }
 
-static void try_sandbox(const char *engine, names flags, const struct snapshot *serving)
+static void try_sandbox(const char *engine, strv flags, const struct snapshot *serving)
 {
     struct error error;
     AUTO_BUF report = {.care = BUF_WIPED};
@@ -66,8 +66,8 @@ static void try_image(const struct config *config, const char *engine, const cha
 {
     bool is_podman = bytes_has(bytes_of(strrchr(engine, '/')), "podman");
     try_sandbox(engine,
-                NAMES("--backend", is_podman ? "podman" : "docker", "--image", image, "--link",
-                      config->sandbox.forces_stream ? "stream" : "auto"),
+                STRV("--backend", is_podman ? "podman" : "docker", "--image", image, "--link",
+                     config->sandbox.forces_stream ? "stream" : "auto"),
                 serving);
 }
 
@@ -75,11 +75,11 @@ static void try_empty_image(const struct config *config, const char *engine, con
                             const struct snapshot *serving)
 {
     struct made_image made = {engine, image};
-    struct janitor janitor = janitor_start(remove_abandoned_image, &made);
+    struct cleanup_process cleanup_process = cleanup_process_start(remove_abandoned_image, &made);
     try_image(config, engine, image, serving);
-    if (!engine_try(engine, NAMES("rmi", image)))
+    if (!engine_try(engine, STRV("rmi", image)))
         doctor_remark("the image %s is left behind", image);
-    janitor_dismiss(&janitor);
+    cleanup_process_stop(&cleanup_process);
 }
 
 static void check_containers(const struct config *config, const struct snapshot *serving,
@@ -110,8 +110,8 @@ static void check_containers(const struct config *config, const struct snapshot 
 }
 
 /* Apptainer would fetch an image that is not a file. */
-static void check_enclosed(const struct config *config, const struct backend *backend,
-                           const struct snapshot *serving, const char *named)
+static void check_engineless(const struct config *config, const struct backend *backend,
+                             const struct snapshot *serving, const char *named)
 {
     struct error error;
     bool needs_image = backend->takes & TAKES_IMAGE;
@@ -121,7 +121,7 @@ static void check_enclosed(const struct config *config, const struct backend *ba
                       "--image",
                       backend->name);
     else
-        try_sandbox(NULL, NAMES("--backend", backend->name, needs_image ? "--image" : NULL, image),
+        try_sandbox(NULL, STRV("--backend", backend->name, needs_image ? "--image" : NULL, image),
                     serving);
 }
 
@@ -135,13 +135,13 @@ void doctor_check_sandboxes(const struct config *config, const struct snapshot *
         doctor_note(false, "sandbox.backend is known", &error);
         return;
     }
-    for (names notice = words_list(&plan.notices); *notice; notice++)
+    for (strv notice = strvec_items(&plan.notices); *notice; notice++)
         doctor_remark("%s", *notice);
 
     if (serves_hermes || backend->takes & TAKES_ENGINE)
         check_containers(config, serving, image);
     else if (backend->takes & TAKES_MOUNTS)
-        check_enclosed(config, backend, serving, image);
+        check_engineless(config, backend, serving, image);
     else
         doctor_remark("the %s backend makes no sandbox here, so no boundary is tried; `run` says "
                       "when egress is not enforced",

@@ -65,7 +65,7 @@ bool profile_check_managed(const struct hermes_profile *profile, struct error *e
                     managed->dotenv_path);
 
     for (const struct need *need = hermes_needs; need->section; need++) {
-        const char *value = hermes_setting(&managed->config, NAMES(need->section, need->key));
+        const char *value = hermes_setting(&managed->config, STRV(need->section, need->key));
         if (value && !need_is_met(need, value))
             return fail(error, "%s. %s says so" ASK_ADMINISTRATOR "set %s.%s to %s", need->problem,
                         managed->config_path, need->section, need->key, need->value);
@@ -83,7 +83,7 @@ bool profile_check_own(const struct hermes_profile *profile, struct error *error
         return fail(error, "Hermes cannot run the wrapper that " ENGINE_VARIABLE " names");
 
     for (const struct need *need = hermes_needs; need->section; need++)
-        if (!need_is_met(need, profile_setting(profile, NAMES(need->section, need->key))))
+        if (!need_is_met(need, profile_setting(profile, STRV(need->section, need->key))))
             return fail(error, "%s", need->problem);
     return !names_other_backend(&profile->own.dotenv) || fail(error, BACKEND_PROBLEM);
 }

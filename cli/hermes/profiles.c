@@ -19,7 +19,7 @@ struct bytes profile_variable(const struct hermes_profile *profile, const char *
     return value;
 }
 
-const char *profile_setting(const struct hermes_profile *profile, names path)
+const char *profile_setting(const struct hermes_profile *profile, strv path)
 {
     const char *managed = hermes_setting(&profile->managed.config, path);
     return managed ? managed : hermes_setting(&profile->own.config, path);
@@ -80,10 +80,9 @@ static bool asks_to_serve_all(const struct hermes_profile *profile)
 {
     AUTO_STRING *variable =
         bytes_copy(bytes_trim(profile_variable(profile, "GATEWAY_MULTIPLEX_PROFILES")));
-    bool nested =
-        read_flag(profile_setting(profile, NAMES("gateway", "multiplex_profiles")), false);
+    bool nested = read_flag(profile_setting(profile, STRV("gateway", "multiplex_profiles")), false);
     return read_flag(variable,
-                     read_flag(profile_setting(profile, NAMES("multiplex_profiles")), nested));
+                     read_flag(profile_setting(profile, STRV("multiplex_profiles")), nested));
 }
 
 /* Why a gateway may serve it along with others, or NULL. Which release will run is not known, so
@@ -93,14 +92,14 @@ static const char *sharing(const struct hermes_profiles *profiles,
 {
     if (string_is(profile->name, "default"))
         return "one gateway can serve both, unless the current profile sets gateway.standalone";
-    if (!read_flag(hermes_setting(&profile->own.config, NAMES("gateway", "standalone")), false))
+    if (!read_flag(hermes_setting(&profile->own.config, STRV("gateway", "standalone")), false))
         return "one gateway can serve both, unless it sets gateway.standalone";
 
     const char *reason = NULL;
     PROFILE_EACH (starter, profiles) {
-        AUTO_WORDS served = {0};
-        json_words(starter->gateway, "served_profiles", &served);
-        if (served.count > 1 && names_have(words_list(&served), bytes_of(profile->name)))
+        AUTO_STRVEC served = {0};
+        json_strvec(starter->gateway, "served_profiles", &served);
+        if (served.count > 1 && strv_has(strvec_items(&served), bytes_of(profile->name)))
             return "a running gateway lists it among its profiles, in spite of gateway.standalone";
         if (served.count == 0 && asks_to_serve_all(starter))
             reason = "with multiplex_profiles on, a gateway of Hermes 0.19 serves it in spite of "
@@ -137,11 +136,11 @@ bool hermes_profiles_load(struct hermes_profiles *profiles, const struct variabl
                           struct error *error)
 {
     AUTO_STRING *root = hermes_root(state_path(HERMES_FOLDER));
-    WORDS_ADD(&profiles->homes, state_path(HERMES_FOLDER));
+    STRVEC_ADD(&profiles->homes, state_path(HERMES_FOLDER));
     hermes_homes(root, &profiles->homes);
 
     profiles->items = reallocate(NULL, profiles->homes.count, sizeof *profiles->items);
-    for (names home = words_list(&profiles->homes); *home; home++) {
+    for (strv home = strvec_items(&profiles->homes); *home; home++) {
         struct hermes_profile *profile = &profiles->items[profiles->count++];
         *profile = (struct hermes_profile){string_is(*home, root) ? "default" : path_name(*home),
                                            *home, .shell = shell};
@@ -161,7 +160,7 @@ void hermes_profiles_free(struct hermes_profiles *profiles)
     for (size_t i = 0; i < profiles->count; i++)
         free_profile(&profiles->items[i]);
     free(profiles->items);
-    words_free(&profiles->homes);
+    strvec_free(&profiles->homes);
 }
 
 static void set_or_unset(const char *name, struct bytes value)
@@ -182,7 +181,7 @@ void profile_enter(const struct hermes_profile *profile)
 
 void profile_leave(const struct hermes_profile *profile)
 {
-    for (names name = NAMES("HERMES_HOME", "HERMES_EGRESS_HOME"); *name; name++) {
+    for (strv name = STRV("HERMES_HOME", "HERMES_EGRESS_HOME"); *name; name++) {
         struct bytes value = NO_BYTES;
         variables_get(profile->shell, bytes_of(*name), &value);
         set_or_unset(*name, value);

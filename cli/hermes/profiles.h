@@ -30,7 +30,7 @@ struct hermes_profile {
 struct hermes_profiles {
     struct hermes_profile *items; /* the current one, that of HERMES_HOME, is the first */
     size_t count;
-    struct words homes;
+    struct strvec homes;
     bool skips_broken; /* set by the caller: another profile whose files cannot be read is left out
                         */
 };
@@ -48,7 +48,7 @@ void hermes_profiles_free(struct hermes_profiles *profiles);
 
 /* Empty if it is not set. */
 struct bytes profile_variable(const struct hermes_profile *profile, const char *name);
-const char *profile_setting(const struct hermes_profile *profile, names path);
+const char *profile_setting(const struct hermes_profile *profile, strv path);
 
 /* Makes state_path(), and the programs that we start, go by this profile and its state folder until
  * profile_leave(). Paths from before either are no longer valid. */

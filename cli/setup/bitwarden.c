@@ -16,17 +16,18 @@ static bool hermes_uses_it(void)
     AUTO_HERMES_SETTINGS hermes = {0};
     struct error unreadable;
     return hermes_settings_load(&hermes, &unreadable) &&
-           string_is(hermes_setting(&hermes, NAMES("proxy", "credential_source")), "bitwarden");
+           string_is(hermes_setting(&hermes, STRV("proxy", "credential_source")), "bitwarden");
 }
 
-bool vault_survey(enum vault_wish wish, bool is_first, struct sources *sources, struct error *error)
+bool setup_bitwarden_load(enum bitwarden_choice choice, bool is_first, struct sources *sources,
+                          struct error *error)
 {
-    bool is_wanted = wish == VAULT_AS_BEFORE
+    bool is_wanted = choice == BITWARDEN_AS_BEFORE
                          ? is_in_use(sources->config) || (is_first && hermes_uses_it())
-                         : wish == VAULT_USED;
+                         : choice == BITWARDEN_USED;
     if (!is_wanted || bitwarden_load(&sources->bitwarden, sources->config, &sources->env, 0, error))
         return true;
-    return wish == VAULT_USED
+    return choice == BITWARDEN_USED
                ? false
                : fail_in(error, "nothing was changed; `setup --no-bitwarden` does without it");
 }
@@ -42,12 +43,12 @@ static bool move_source(struct config_edit *edit, const struct credential *crede
     const struct yaml *source =
         yaml_get(yaml_get(yaml_get(root, "credentials"), credential->name), "source");
     if (!source || source->kind != YAML_MAP)
-        return yaml_edit_set(doc, NAMES("credentials", credential->name, "source"), to, error);
+        return yaml_edit_set(doc, STRV("credentials", credential->name, "source"), to, error);
 
     yaml_write_scalar(bytes_of(credential->source.variables[0]), &name);
-    return yaml_edit_set(doc, NAMES("credentials", credential->name, "source", to),
+    return yaml_edit_set(doc, STRV("credentials", credential->name, "source", to),
                          buf_string(&name), error) &&
-           yaml_edit_remove(doc, NAMES("credentials", credential->name, "source", from), error);
+           yaml_edit_remove(doc, STRV("credentials", credential->name, "source", from), error);
 }
 
 static bool move_back(const struct sources *sources, const struct credential *credential,
@@ -61,17 +62,17 @@ static bool move_back(const struct sources *sources, const struct credential *cr
     return move_source(edit, credential, "bitwarden", "env", error);
 }
 
-bool vault_edit(enum vault_wish wish, const struct sources *sources, struct config_edit *edit,
-                struct error *error)
+bool setup_bitwarden_edit(enum bitwarden_choice choice, const struct sources *sources,
+                          struct config_edit *edit, struct error *error)
 {
     for (size_t i = 0; i < edit->before->credentials.count; i++) {
         const struct credential *credential = &edit->before->credentials.items[i];
         const struct source *source = &credential->source;
         struct found_variable found;
-        if (wish == VAULT_DROPPED && source->kind == SOURCE_BITWARDEN &&
+        if (choice == BITWARDEN_DROPPED && source->kind == SOURCE_BITWARDEN &&
             !move_back(sources, credential, edit, error))
             return false;
-        if (wish == VAULT_USED && source->kind == SOURCE_ENV &&
+        if (choice == BITWARDEN_USED && source->kind == SOURCE_ENV &&
             variables_find(&sources->bitwarden.secrets, source->variables, &found) &&
             !move_source(edit, credential, "env", "bitwarden", error))
             return false;
@@ -79,14 +80,14 @@ bool vault_edit(enum vault_wish wish, const struct sources *sources, struct conf
     return true;
 }
 
-const char *vault_outcome(enum vault_wish wish, const struct sources *sources,
-                          const struct credential *credential)
+const char *setup_bitwarden_outcome(enum bitwarden_choice choice, const struct sources *sources,
+                                    const struct credential *credential)
 {
     const struct source *source = &credential->source;
     struct found_variable found;
-    if (wish == VAULT_DROPPED && source->kind == SOURCE_BITWARDEN)
+    if (choice == BITWARDEN_DROPPED && source->kind == SOURCE_BITWARDEN)
         return ", no longer from Bitwarden";
-    if (wish != VAULT_USED || source->kind != SOURCE_ENV)
+    if (choice != BITWARDEN_USED || source->kind != SOURCE_ENV)
         return "";
     return variables_find(&sources->bitwarden.secrets, source->variables, &found)
                ? ", now from Bitwarden"

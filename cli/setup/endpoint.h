@@ -9,10 +9,10 @@
 #define HOST_LOOPBACK_NAME "host.internal"
 
 struct endpoint {
-    const char *setting; /* the one that names it; NULL if none does */
-    struct words hosts;  /* empty if it is the vendor's own */
-    struct words urls;   /* VARIABLE=URL, for sandboxes */
-    struct words routes; /* HOST=ADDRESS, for `upstream.connect_to` */
+    const char *setting;  /* the one that names it; NULL if none does */
+    struct strvec hosts;  /* empty if it is the vendor's own */
+    struct strvec urls;   /* VARIABLE=URL, for sandboxes */
+    struct strvec routes; /* HOST=ADDRESS, for `upstream.connect_to` */
     bool is_plaintext;
     bool is_doubtful; /* the key may be the vendor's after all; `problem` says how to settle it */
     char *problem;    /* why no key can be bound to it; or NULL */
@@ -42,7 +42,7 @@ MUST_CHECK bool endpoint_share(const struct endpoint *endpoint, const char *name
 
 /* What binding the key of `name` to it means, in lines for the user. */
 void endpoint_describe(const struct endpoint *endpoint, const struct config *config,
-                       const char *name, struct words *out);
+                       const char *name, struct strvec *out);
 
 enum binding {
     BINDING_SOUND,

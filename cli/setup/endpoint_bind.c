@@ -16,9 +16,9 @@ bool endpoint_check(const struct endpoint *endpoint, const char *name, bool allo
 }
 
 /* Sets a key of a map for each KEY=VALUE. `path` ends with a place for the key. */
-static bool set_each(struct yaml_text *doc, const char **path, names entries, struct error *error)
+static bool set_each(struct yaml_text *doc, const char **path, strv entries, struct error *error)
 {
-    size_t last = names_count(path) - 1;
+    size_t last = strv_count(path) - 1;
     for (; *entries; entries++) {
         struct bytes value = bytes_of(*entries);
         AUTO_STRING *key = bytes_copy(bytes_cut(&value, '='));
@@ -31,7 +31,7 @@ static bool set_each(struct yaml_text *doc, const char **path, names entries, st
     return true;
 }
 
-static bool write_urls(struct yaml_text *doc, const char *name, names urls, struct error *error)
+static bool write_urls(struct yaml_text *doc, const char *name, strv urls, struct error *error)
 {
     const char *path[] = {"credentials", name, "base_url", NULL, NULL};
     struct bytes only = bytes_of(*urls), variable = bytes_cut(&only, '=');
@@ -49,35 +49,35 @@ static bool write_urls(struct yaml_text *doc, const char *name, names urls, stru
 }
 
 /* A parent proxy would be asked for its own loopback, and be shown the key on the way. */
-static bool write_routes(struct config_edit *edit, names routes, struct error *error)
+static bool write_routes(struct config_edit *edit, strv routes, struct error *error)
 {
     if (!*routes)
         return true;
     return set_each(&edit->doc, (const char *[]){"upstream", "connect_to", "", NULL}, routes,
                     error) &&
            (addresses_bypass_parent(edit->before, &(struct host){.name = HOST_LOOPBACK_NAME}) ||
-            yaml_edit_append(&edit->doc, NAMES("upstream", "no_proxy"), HOST_LOOPBACK_NAME, error));
+            yaml_edit_append(&edit->doc, STRV("upstream", "no_proxy"), HOST_LOOPBACK_NAME, error));
 }
 
 bool endpoint_share(const struct endpoint *endpoint, const char *name, struct config_edit *edit,
                     struct error *error)
 {
-    return write_urls(&edit->doc, name, words_list(&endpoint->urls), error) &&
-           write_routes(edit, words_list(&endpoint->routes), error) &&
+    return write_urls(&edit->doc, name, strvec_items(&endpoint->urls), error) &&
+           write_routes(edit, strvec_items(&endpoint->routes), error) &&
            (!endpoint->is_plaintext ||
-            yaml_edit_set(&edit->doc, NAMES("credentials", name, "plaintext"), "true", error));
+            yaml_edit_set(&edit->doc, STRV("credentials", name, "plaintext"), "true", error));
 }
 
 bool endpoint_bind(const struct endpoint *endpoint, const char *name, struct config_edit *edit,
                    struct error *error)
 {
     struct yaml_text *doc = &edit->doc;
-    names hosts = NAMES("credentials", name, "hosts");
+    strv hosts = STRV("credentials", name, "hosts");
     AUTO_BUF list = {0};
-    yaml_write_list(words_list(&endpoint->hosts), &list);
+    yaml_write_list(strvec_items(&endpoint->hosts), &list);
 
     /* Consent to http:// was for the endpoint that this one replaces. */
-    return yaml_edit_remove(doc, NAMES("credentials", name, "plaintext"), error) &&
+    return yaml_edit_remove(doc, STRV("credentials", name, "plaintext"), error) &&
            (endpoint->hosts.count ? yaml_edit_set(doc, hosts, buf_string(&list), error) &&
                                         keep_following_catalogue(edit, name, error)
                                   : yaml_edit_remove(doc, hosts, error)) &&
@@ -85,26 +85,26 @@ bool endpoint_bind(const struct endpoint *endpoint, const char *name, struct con
 }
 
 void endpoint_describe(const struct endpoint *endpoint, const struct config *config,
-                       const char *name, struct words *out)
+                       const char *name, struct strvec *out)
 {
     AUTO_BUF hosts = {0};
-    names_join(words_list(&endpoint->hosts), " and ", &hosts);
+    strv_join(strvec_items(&endpoint->hosts), " and ", &hosts);
     if (endpoint->hosts.count)
-        words_printf(out, "%s names its endpoint, so the key of %s goes to %s alone.",
-                     endpoint->setting, name, buf_string(&hosts));
+        strvec_printf(out, "%s names its endpoint, so the key of %s goes to %s alone.",
+                      endpoint->setting, name, buf_string(&hosts));
     if (endpoint->routes.count)
-        words_printf(out, HOST_LOOPBACK_NAME " is what sandboxes call this machine's loopback.");
-    for (names url = words_list(&endpoint->urls); *url; url++)
-        words_printf(out, "Sandboxes get %s", *url);
+        strvec_printf(out, HOST_LOOPBACK_NAME " is what sandboxes call this machine's loopback.");
+    for (strv url = strvec_items(&endpoint->urls); *url; url++)
+        strvec_printf(out, "Sandboxes get %s", *url);
 
     struct host host;
     struct refusal refusal;
-    for (names text = words_list(&endpoint->hosts); *text; text++)
+    for (strv text = strvec_items(&endpoint->hosts); *text; text++)
         if (host_parse(bytes_of(*text), &host) && !addresses_vet_name(config, &host, &refusal))
-            WORDS_ADD(out, refusal.message);
+            STRVEC_ADD(out, refusal.message);
 }
 
-static bool reaches_all(const struct credential *credential, names hosts)
+static bool reaches_all(const struct credential *credential, strv hosts)
 {
     struct host host;
     for (; *hosts; hosts++)
@@ -113,10 +113,10 @@ static bool reaches_all(const struct credential *credential, names hosts)
     return true;
 }
 
-static const char *vendors_host(const struct credential *credential, names gateways)
+static const char *vendors_host(const struct credential *credential, strv gateways)
 {
-    for (names host = catalogue_find(bytes_of(credential->name))->hosts; host && *host; host++)
-        if (!names_have(gateways, bytes_of(*host)) && reaches_all(credential, NAMES(*host)))
+    for (strv host = catalogue_find(bytes_of(credential->name))->hosts; host && *host; host++)
+        if (!strv_has(gateways, bytes_of(*host)) && reaches_all(credential, STRV(*host)))
             return *host;
     return NULL;
 }
@@ -130,12 +130,12 @@ static const char *gateway_of(const struct credential *credential)
     return NULL;
 }
 
-static bool shares_urls(const struct credential *credential, const struct words *urls)
+static bool shares_urls(const struct credential *credential, const struct strvec *urls)
 {
     size_t shared = 0;
     for (size_t i = 0; i < credential->base_urls.count; i++) {
         const struct base_url *base = &credential->base_urls.items[i];
-        shared += string_is(names_value(words_list(urls), base->variable), base->text);
+        shared += string_is(strv_value(strvec_items(urls), base->variable), base->text);
     }
     return shared == urls->count;
 }
@@ -145,7 +145,7 @@ enum binding endpoint_compare(const struct endpoint *endpoint, const struct cred
 {
     const char *name = credential->name, *setting = endpoint->setting;
     const char *flag = endpoint->is_plaintext ? " --plaintext" : "";
-    names hosts = words_list(&endpoint->hosts);
+    strv hosts = strvec_items(&endpoint->hosts);
     bool has_url = credential->base_urls.count;
     if (!setting || (endpoint->problem && (credential->hosts.is_written || has_url)))
         return BINDING_SOUND;

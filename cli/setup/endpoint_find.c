@@ -12,11 +12,11 @@ struct search {
     const struct sources *sources;
     const struct provider *provider;
     struct hermes_settings hermes;
-    struct words vendors_urls; /* VARIABLE=URL, for those that stay with the vendor */
+    struct strvec vendors_urls; /* VARIABLE=URL, for those that stay with the vendor */
     struct endpoint *out;
 };
 
-static bool find_variable(const struct search *search, names variables, struct bytes *value)
+static bool find_variable(const struct search *search, strv variables, struct bytes *value)
 {
     struct found_variable found;
     if (!key_environment_find(&search->sources->env, variables, &found) &&
@@ -82,7 +82,7 @@ static void add_url(struct search *search, const char *setting, const char *vari
     }
     if (is_vendors(search->provider, &url)) {
         if (setting == variable)
-            words_set(&search->vendors_urls, bytes_of(variable), bytes_of(text));
+            strvec_set(&search->vendors_urls, bytes_of(variable), bytes_of(text));
         return;
     }
 
@@ -90,7 +90,7 @@ static void add_url(struct search *search, const char *setting, const char *vari
     if (find_loopback(&url.host, &loopback)) {
         snprintf(url.host.name, sizeof url.host.name, HOST_LOOPBACK_NAME);
         struct host_text host = host_format(&url.host);
-        words_set(&out->routes, bytes_of(host.text), bytes_of(address_format(&loopback).text));
+        strvec_set(&out->routes, bytes_of(host.text), bytes_of(address_format(&loopback).text));
         char *renamed = string_format("http://%s%s", host.text, url.path);
         free(text);
         text = renamed;
@@ -100,17 +100,17 @@ static void add_url(struct search *search, const char *setting, const char *vari
 
     out->setting = out->setting ? out->setting : setting;
     out->is_plaintext |= !url.secure;
-    words_add_once(&out->hosts, bytes_of(host_format(&url.host).text));
+    strvec_add_once(&out->hosts, bytes_of(host_format(&url.host).text));
     if (variable)
-        words_set(&out->urls, bytes_of(variable), bytes_of(text));
+        strvec_set(&out->urls, bytes_of(variable), bytes_of(text));
 }
 
 static const char *model_setting(const struct search *search, const char *key)
 {
-    return hermes_setting(&search->hermes, NAMES("model", key));
+    return hermes_setting(&search->hermes, STRV("model", key));
 }
 
-static bool model_provider_is(const struct search *search, names choices)
+static bool model_provider_is(const struct search *search, strv choices)
 {
     struct bytes chosen = bytes_trim(bytes_of(model_setting(search, "provider")));
     for (; *choices; choices++)
@@ -122,7 +122,7 @@ static bool model_provider_is(const struct search *search, names choices)
 static bool uses_custom_provider(const struct search *search)
 {
     return model_provider_is(
-        search, NAMES("custom", "ollama", "vllm", "llamacpp", "llama.cpp", "llama-cpp"));
+        search, STRV("custom", "ollama", "vllm", "llamacpp", "llama.cpp", "llama-cpp"));
 }
 
 /* Hermes takes any other URL for one that an earlier provider left behind, and ignores it. */
@@ -133,7 +133,7 @@ static bool speaks_anthropic(const char *text)
     if (!value_base_url(text, &url, &unusable))
         return true; /* for add_url() to report */
 
-    for (names host = NAMES("*.anthropic.com", "*.claude.com", "*.azure.com"); *host; host++)
+    for (strv host = STRV("*.anthropic.com", "*.claude.com", "*.azure.com"); *host; host++)
         if (host_name_matches(*host, url.host.name))
             return true;
     struct bytes rest = bytes_of(url.path), path = bytes_take_until(&rest, "?");
@@ -147,7 +147,7 @@ static void add_model_url(struct search *search)
     const struct provider *provider = search->provider;
     const char *url = model_setting(search, "base_url"), *name = provider->hermes_name;
     bool is_chosen = string_is(name, "custom") ? uses_custom_provider(search)
-                                               : model_provider_is(search, NAMES(name));
+                                               : model_provider_is(search, STRV(name));
     if (url && is_chosen && (!string_is(name, "anthropic") || speaks_anthropic(url)))
         add_url(search, MODEL_SETTING, provider->url_variables ? *provider->url_variables : NULL,
                 bytes_trim(bytes_of(url)));
@@ -167,8 +167,8 @@ static void add_custom_url(struct search *search)
 {
     const char *setting = "CUSTOM_BASE_URL", *name = search->provider->variables[0];
     struct bytes written, own_key;
-    if (!find_variable(search, NAMES(setting), &written)) {
-        if (!uses_custom_provider(search) && !model_provider_is(search, NAMES("auto", "")))
+    if (!find_variable(search, STRV(setting), &written)) {
+        if (!uses_custom_provider(search) && !model_provider_is(search, STRV("auto", "")))
             return;
         setting = MODEL_SETTING;
         written = bytes_trim(bytes_of(model_setting(search, "base_url")));
@@ -184,7 +184,7 @@ static void add_custom_url(struct search *search)
     if (host_name_matches("*.openai.com", host.name) ||
         host_name_matches("*.openai.azure.com", host.name)) {
         add_url(search, setting, *search->provider->url_variables, written);
-    } else if (!find_variable(search, NAMES("CUSTOM_API_KEY"), &own_key)) {
+    } else if (!find_variable(search, STRV("CUSTOM_API_KEY"), &own_key)) {
         search->out->setting = setting;
         search->out->is_doubtful = true;
         search->out->problem = string_format(
@@ -201,8 +201,8 @@ void endpoint_find(const struct sources *sources, const struct provider *provide
     struct search search = {sources, provider, .out = out};
     struct error unreadable;
     struct bytes url;
-    for (names variable = provider->url_variables; variable && *variable; variable++)
-        if (find_variable(&search, NAMES(*variable), &url))
+    for (strv variable = provider->url_variables; variable && *variable; variable++)
+        if (find_variable(&search, STRV(*variable), &url))
             add_url(&search, *variable, *variable, url);
 
     if (!out->setting && provider->hermes_name && hermes_settings_load(&search.hermes, &unreadable))
@@ -212,11 +212,11 @@ void endpoint_find(const struct sources *sources, const struct provider *provide
 
     /* One of the vendor's own URLs still chooses a region or a plan. */
     if (!out->setting && search.vendors_urls.count) {
-        words_add_all(&out->urls, words_list(&search.vendors_urls));
-        for (names variable = provider->url_variables; !out->setting; variable++)
-            out->setting = names_value(words_list(&out->urls), *variable) ? *variable : NULL;
+        strvec_add_all(&out->urls, strvec_items(&search.vendors_urls));
+        for (strv variable = provider->url_variables; !out->setting; variable++)
+            out->setting = strv_value(strvec_items(&out->urls), *variable) ? *variable : NULL;
     }
-    words_free(&search.vendors_urls);
+    strvec_free(&search.vendors_urls);
     hermes_settings_free(&search.hermes);
 }
 
@@ -226,14 +226,14 @@ void endpoint_find_for(const struct sources *sources, const struct credential *c
     const struct provider *provider = catalogue_find(bytes_of(credential->name));
     const struct source *source = &credential->source;
     if (provider && (source->kind == SOURCE_ENV || source->kind == SOURCE_BITWARDEN) &&
-        names_have(provider->variables, bytes_of(source->variables[0])))
+        strv_has(provider->variables, bytes_of(source->variables[0])))
         endpoint_find(sources, provider, out);
 }
 
 void endpoint_free(struct endpoint *endpoint)
 {
-    words_free(&endpoint->hosts);
-    words_free(&endpoint->urls);
-    words_free(&endpoint->routes);
+    strvec_free(&endpoint->hosts);
+    strvec_free(&endpoint->urls);
+    strvec_free(&endpoint->routes);
     release_string(&endpoint->problem);
 }

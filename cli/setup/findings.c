@@ -18,59 +18,61 @@ struct candidate *findings_add(struct findings *findings, const struct provider 
 static bool is_spoken_for(const struct config *config, struct bytes name)
 {
     for (size_t i = 0; i < config->credentials.count; i++)
-        if (names_have(config->credentials.items[i].source.variables, name))
+        if (strv_has(config->credentials.items[i].source.variables, name))
             return true;
     return config_credential(config, name) || bytes_is(name, BITWARDEN_TOKEN_VARIABLE) ||
            bytes_equal(name, bytes_of(config->bitwarden.access_token_env)) ||
-           names_have(config->upstream.proxy_auth.variables, name);
+           strv_has(config->upstream.proxy_auth.variables, name);
 }
 
-void list_unclaimed(const struct config *config, const struct provider *provider, struct words *out)
+void list_unclaimed(const struct config *config, const struct provider *provider,
+                    struct strvec *out)
 {
-    for (names variable = provider->variables; *variable; variable++)
+    for (strv variable = provider->variables; *variable; variable++)
         if (!is_spoken_for(config, bytes_of(*variable)))
-            WORDS_ADD(out, *variable);
+            STRVEC_ADD(out, *variable);
 }
 
 /* Whoever has granted the subscription alone does not want the API key billed unasked. */
 static bool displaces_subscription(const struct config *config, const struct provider *provider)
 {
-    return names_have(provider->variables, BYTES(CLAUDE_KEY)) &&
+    return strv_has(provider->variables, BYTES(CLAUDE_KEY)) &&
            config_credential(config, BYTES(CLAUDE_SUBSCRIPTION));
 }
 
 static void consider(const struct sources *sources, const struct provider *provider,
                      struct findings *out)
 {
-    AUTO_WORDS unclaimed = {0};
+    AUTO_STRVEC unclaimed = {0};
     struct found_variable found = {0};
     struct error problem;
     list_unclaimed(sources->config, provider, &unclaimed);
-    bool in_bitwarden = variables_find(&sources->bitwarden.secrets, words_list(&unclaimed), &found);
-    if (!in_bitwarden && !key_environment_find(&sources->env, words_list(&unclaimed), &found)) {
-        if (!variables_check_spelling(&sources->env.dotenv, words_list(&unclaimed), &problem))
-            words_printf(&out->held_back, "%s: in %s, %s", *words_list(&unclaimed),
-                         state_path(HERMES_DOTENV), problem.text);
+    bool in_bitwarden =
+        variables_find(&sources->bitwarden.secrets, strvec_items(&unclaimed), &found);
+    if (!in_bitwarden && !key_environment_find(&sources->env, strvec_items(&unclaimed), &found)) {
+        if (!variables_check_spelling(&sources->env.dotenv, strvec_items(&unclaimed), &problem))
+            strvec_printf(&out->held_back, "%s: in %s, %s", *strvec_items(&unclaimed),
+                          state_path(HERMES_DOTENV), problem.text);
         return;
     }
 
     AUTO_ENDPOINT endpoint = {0};
     endpoint_find(sources, provider, &endpoint);
     if (provider->kind != KEY_GOOGLE && !key_check(found.value, &problem)) {
-        words_printf(&out->unprotected, "%s: %s", found.name, problem.text);
+        strvec_printf(&out->unprotected, "%s: %s", found.name, problem.text);
     } else if (provider->kind == KEY_AWS) {
-        words_printf(&out->unprotected,
-                     "%s: name its hosts, as in hermes-egress protect %s "
-                     "bedrock-runtime.us-east-1.amazonaws.com",
-                     found.name, found.name);
+        strvec_printf(&out->unprotected,
+                      "%s: name its hosts, as in hermes-egress protect %s "
+                      "bedrock-runtime.us-east-1.amazonaws.com",
+                      found.name, found.name);
     } else if (!endpoint_check(&endpoint, found.name, false, &problem)) {
-        words_printf(&out->held_back, "%s: %s", found.name, problem.text);
+        strvec_printf(&out->held_back, "%s: %s", found.name, problem.text);
     } else if (!provider->hosts && !endpoint.hosts.count) {
-        words_printf(&out->unprotected, "%s: hermes-egress protect %s YOUR-ENDPOINT", found.name,
-                     found.name);
+        strvec_printf(&out->unprotected, "%s: hermes-egress protect %s YOUR-ENDPOINT", found.name,
+                      found.name);
     } else {
         /* An alias may hold a copy of a key that the user has bound to other hosts. */
-        bool is_untouched = unclaimed.count == names_count(provider->variables);
+        bool is_untouched = unclaimed.count == strv_count(provider->variables);
         struct candidate *candidate = findings_add(out, provider, found.name, found.value);
         candidate->in_dotenv = found.in_dotenv;
         candidate->in_bitwarden = in_bitwarden;
@@ -84,7 +86,7 @@ static void consider(const struct sources *sources, const struct provider *provi
 static bool is_in_catalogue(struct bytes name)
 {
     return catalogue_find(name) ||
-           names_have(catalogue_find(BYTES(AWS_ID_VARIABLE))->companions, name);
+           strv_has(catalogue_find(BYTES(AWS_ID_VARIABLE))->companions, name);
 }
 
 void findings_collect(const struct sources *sources, struct findings *out)
@@ -94,25 +96,25 @@ void findings_collect(const struct sources *sources, struct findings *out)
     for (size_t i = 0; i < catalogue_size; i++)
         consider(sources, &catalogue[i], out);
 
-    AUTO_WORDS all = {0};
+    AUTO_STRVEC all = {0};
     variables_names(&env->dotenv, &all);
     variables_names(env->shell, &all);
-    for (names name = words_list(&all); *name; name++) {
+    for (strv name = strvec_items(&all); *name; name++) {
         struct bytes text = bytes_of(*name);
         struct found_variable found;
         if (name_is_variable(text) && name_looks_secret(text) && !is_in_catalogue(text) &&
-            !is_spoken_for(config, text) && key_environment_find(env, NAMES(*name), &found))
-            words_printf(&out->unprotected,
-                         "%s: if it is sent over HTTPS, hermes-egress protect %s HOST", *name,
-                         *name);
+            !is_spoken_for(config, text) && key_environment_find(env, STRV(*name), &found))
+            strvec_printf(&out->unprotected,
+                          "%s: if it is sent over HTTPS, hermes-egress protect %s HOST", *name,
+                          *name);
     }
 }
 
 void candidate_print(const struct candidate *candidate)
 {
     AUTO_BUF hosts = {0};
-    const struct words *own = &candidate->endpoint.hosts;
-    names_join(own->count ? words_list(own) : candidate->provider->hosts, ", ", &hosts);
+    const struct strvec *own = &candidate->endpoint.hosts;
+    strv_join(own->count ? strvec_items(own) : candidate->provider->hosts, ", ", &hosts);
     printf("%s, in %s, for %s\n", candidate->name,
            candidate->in_bitwarden                             ? "Bitwarden"
            : candidate->in_dotenv || candidate->is_to_be_saved ? state_path(HERMES_DOTENV)
@@ -123,7 +125,7 @@ void candidate_print(const struct candidate *candidate)
 struct candidate *findings_chosen(const struct findings *findings, const char *variable)
 {
     LIST_EACH (struct candidate, candidate, &findings->candidates, node)
-        if (candidate->is_chosen && names_have(candidate->provider->variables, bytes_of(variable)))
+        if (candidate->is_chosen && strv_has(candidate->provider->variables, bytes_of(variable)))
             return candidate;
     return NULL;
 }
@@ -136,6 +138,6 @@ void findings_free(struct findings *findings)
         endpoint_free(&candidate->endpoint);
         free(candidate);
     }
-    words_free(&findings->unprotected);
-    words_free(&findings->held_back);
+    strvec_free(&findings->unprotected);
+    strvec_free(&findings->held_back);
 }

@@ -20,7 +20,7 @@ bool first_run_ensure_daemon(bool is_quiet, struct error *error)
         return status;
 
     AUTO_BUF said = {0};
-    struct child start = {NAMES("hermes-egress", "start", "--skip-taken-ports"),
+    struct child start = {STRV("hermes-egress", "start", "--skip-taken-ports"),
                           .program = platform_own_image()};
     if (!process_collect(&start, &said, error)) {
         struct error cause = *error;

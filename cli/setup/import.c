@@ -18,11 +18,11 @@ bool imports_offer(struct imports *imports, struct error *error)
         return true;
 
     printf("\n%s has settings for sandboxes:\n", state_path(HERMES_CONFIG));
-    for (names setting = words_list(&imports->settings); *setting; setting += 2)
+    for (strv setting = strvec_items(&imports->settings); *setting; setting += 2)
         printf("  %s: %s\n", setting[0], setting[1]);
-    for (names host = words_list(&imports->hosts); *host; host++)
+    for (strv host = strvec_items(&imports->hosts); *host; host++)
         printf("  allow %s\n", *host);
-    for (names range = words_list(&imports->denied_ranges); *range; range++)
+    for (strv range = strvec_items(&imports->denied_ranges); *range; range++)
         printf("  deny %s\n", *range);
     if (*imports->listen.text)
         printf("  listen: %s\n", imports->listen.text);
@@ -34,19 +34,19 @@ bool imports_edit(const struct imports *imports, struct config_edit *edit, struc
     if (!imports->is_chosen)
         return true;
     if (*imports->listen.text &&
-        !yaml_edit_set(&edit->doc, NAMES("listen"), imports->listen.text, error))
+        !yaml_edit_set(&edit->doc, STRV("listen"), imports->listen.text, error))
         return false;
-    for (names setting = words_list(&imports->settings); *setting; setting += 2)
-        if (!yaml_edit_set(&edit->doc, NAMES("sandbox", setting[0]), setting[1], error))
+    for (strv setting = strvec_items(&imports->settings); *setting; setting += 2)
+        if (!yaml_edit_set(&edit->doc, STRV("sandbox", setting[0]), setting[1], error))
             return false;
 
     struct host host;
-    for (names text = words_list(&imports->hosts); *text; text++)
+    for (strv text = strvec_items(&imports->hosts); *text; text++)
         if (!value_host_pattern(*text, &host, error) ||
             !config_edit_add_allowance(edit, &host, false, error))
             return false;
-    return yaml_edit_append_all(&edit->doc, NAMES("upstream", "deny_cidrs"),
-                                words_list(&imports->denied_ranges), error);
+    return yaml_edit_append_all(&edit->doc, STRV("upstream", "deny_cidrs"),
+                                strvec_items(&imports->denied_ranges), error);
 }
 
 void imports_print(const struct imports *imports)
@@ -58,14 +58,14 @@ void imports_print(const struct imports *imports)
                state_path(HERMES_CONFIG));
     else if (imports->is_chosen)
         printf("\nThere is nothing new to copy from %s.\n", state_path(HERMES_CONFIG));
-    for (names line = words_list(&imports->left_out); imports->is_chosen && *line; line++)
+    for (strv line = strvec_items(&imports->left_out); imports->is_chosen && *line; line++)
         printf("  %s\n", *line);
 }
 
 void imports_free(struct imports *imports)
 {
-    words_free(&imports->settings);
-    words_free(&imports->hosts);
-    words_free(&imports->denied_ranges);
-    words_free(&imports->left_out);
+    strvec_free(&imports->settings);
+    strvec_free(&imports->hosts);
+    strvec_free(&imports->denied_ranges);
+    strvec_free(&imports->left_out);
 }

@@ -46,8 +46,8 @@ static void leave_out(const struct import *import, const struct yaml *setting, c
 {
     AUTO_BUF key = {0};
     json_escape(bytes_of(value_shown(setting->key->text)), &key);
-    words_printf(&import->out->left_out, "%s.%s (line %u) is not copied, as %s", import->section,
-                 buf_string(&key), setting->key->line, reason);
+    strvec_printf(&import->out->left_out, "%s.%s (line %u) is not copied, as %s", import->section,
+                  buf_string(&key), setting->key->line, reason);
 }
 
 static bool is_printable(int c)
@@ -60,9 +60,9 @@ static void leave_out_item(const struct import *import, const struct yaml *setti
 {
     AUTO_BUF text = {0};
     json_escape(bytes_of(reason), &text);
-    words_printf(&import->out->left_out, "%s.%s (line %u): %s", import->section, setting->key->text,
-                 item->line,
-                 bytes_all(bytes_of(reason), is_printable) ? reason : buf_string(&text));
+    strvec_printf(&import->out->left_out, "%s.%s (line %u): %s", import->section,
+                  setting->key->text, item->line,
+                  bytes_all(bytes_of(reason), is_printable) ? reason : buf_string(&text));
 }
 
 static bool is_blank_value(const struct yaml *node)
@@ -82,7 +82,7 @@ static void consider_terminal(const struct import *import, const struct yaml *no
 {
     const char *key = node->key->text;
     const struct yaml *ours = yaml_get(yaml_get(import->ours, "sandbox"), key);
-    AUTO_WORDS shared_keys = {0};
+    AUTO_STRVEC shared_keys = {0};
     AUTO_BUF value = {0};
     AUTO_BUF our_value = {0};
     config_hermes_keys(&shared_keys);
@@ -98,14 +98,14 @@ static void consider_terminal(const struct import *import, const struct yaml *no
     AUTO_CONFIG *valid = config_parse(bytes_of(trial), "config.yaml", &problem);
     if (string_is(key, "backend"))
         leave_out(import, node, "`run` chooses its own; set sandbox.backend to choose for it");
-    else if (!names_have(words_list(&shared_keys), bytes_of(key)))
+    else if (!strv_has(strvec_items(&shared_keys), bytes_of(key)))
         leave_out(import, node, "only Hermes has such a setting");
     else if (ours)
         leave_out(import, node, "egress.yaml has a value of its own");
     else if (!valid || may_hold_secret(node))
         leave_out(import, node, valid ? "it may hold a secret" : "it is not valid");
     else
-        WORDS_ADD(&import->out->settings, key, buf_string(&value));
+        STRVEC_ADD(&import->out->settings, key, buf_string(&value));
 }
 
 static void add_host(const struct import *import, const struct host *host)
@@ -114,7 +114,7 @@ static void add_host(const struct import *import, const struct host *host)
     for (size_t i = 0; i < config->allow.count; i++)
         if (host_equal(&config->allow.items[i].host, host))
             return;
-    words_add_once(&import->out->hosts, bytes_of(host_format(host).text));
+    strvec_add_once(&import->out->hosts, bytes_of(host_format(host).text));
 }
 
 static void consider_hosts(const struct import *import, const struct yaml *node)
@@ -163,16 +163,16 @@ static void add_denied_range(const struct import *import, const struct cidr *ran
         if (upstream->deny_cidrs.items[i].bits == range->bits &&
             covers(&upstream->deny_cidrs.items[i], range))
             return;
-    words_add_once(&import->out->denied_ranges, text);
+    strvec_add_once(&import->out->denied_ranges, text);
 }
 
 /* Hermes' list replaces its default ranges, so one that lacks a range opens it. Ours only adds. */
 static void name_ranges_kept_closed(const struct import *import, const struct yaml *node)
 {
     AUTO_BUF closed = {0};
-    for (names text = NAMES("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
-                            "198.18.0.0/15", "127.0.0.0/8", "169.254.0.0/16", "::1/128", "fc00::/7",
-                            "fe80::/10");
+    for (strv text =
+             STRV("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "198.18.0.0/15",
+                  "127.0.0.0/8", "169.254.0.0/16", "::1/128", "fc00::/7", "fe80::/10");
          *text; text++) {
         struct cidr usual, listed;
         bool is_listed = !cidr_parse(bytes_of(*text), &usual);
@@ -184,10 +184,10 @@ static void name_ranges_kept_closed(const struct import *import, const struct ya
             buf_printf(&closed, "%s%s", buf_len(&closed) ? ", " : "", *text);
     }
     if (buf_len(&closed))
-        words_printf(&import->out->left_out,
-                     "proxy.%s (line %u) leaves open what stays closed here: %s. To open a range, "
-                     "add it to upstream.allow_cidrs in egress.yaml",
-                     node->key->text, node->key->line, buf_string(&closed));
+        strvec_printf(&import->out->left_out,
+                      "proxy.%s (line %u) leaves open what stays closed here: %s. To open a range, "
+                      "add it to upstream.allow_cidrs in egress.yaml",
+                      node->key->text, node->key->line, buf_string(&closed));
 }
 
 static void consider_denied_ranges(const struct import *import, const struct yaml *node)
@@ -252,11 +252,11 @@ static bool consider_section(struct import *import, const struct hermes_settings
                              const char *name,
                              void (*consider)(const struct import *, const struct yaml *))
 {
-    const struct yaml *section = hermes_node(hermes, NAMES(name));
+    const struct yaml *section = hermes_node(hermes, STRV(name));
     import->section = name;
     if (section && section->kind != YAML_MAP)
-        words_printf(&import->out->left_out, "%s (line %u) is not copied, as it is not valid", name,
-                     section->key->line);
+        strvec_printf(&import->out->left_out, "%s (line %u) is not copied, as it is not valid",
+                      name, section->key->line);
     if (!section || section->kind != YAML_MAP)
         return false;
 
@@ -273,7 +273,7 @@ void imports_find(const struct sources *sources, struct imports *out)
     AUTO_ARENA arena = {0};
     struct error problem;
     if (!hermes_settings_load(&hermes, &problem)) {
-        words_printf(&out->left_out, "nothing is copied: %s", problem.text);
+        strvec_printf(&out->left_out, "nothing is copied: %s", problem.text);
         return;
     }
 
@@ -282,7 +282,7 @@ void imports_find(const struct sources *sources, struct imports *out)
                             .out = out};
     consider_section(&import, &hermes, "terminal", consider_terminal);
     if (consider_section(&import, &hermes, "proxy", consider_proxy))
-        WORDS_ADD(
+        STRVEC_ADD(
             &out->left_out,
             "Hermes' proxy also allows the large model providers without a key. Here a provider "
             "opens with its key, or with `hermes-egress allow HOST`");

@@ -25,19 +25,19 @@ static bool is_ourselves(const struct key_environment *env, const struct config 
     for (size_t i = 0; i < config->listen.count; i++)
         if (address_equal(&address, &config->listen.items[i]))
             return true;
-    return key_environment_find(env, NAMES("HERMES_EGRESS_PROXY"), &mark);
+    return key_environment_find(env, STRV("HERMES_EGRESS_PROXY"), &mark);
 }
 
-static void find_bypassed(const struct key_environment *env, struct words *out)
+static void find_bypassed(const struct key_environment *env, struct strvec *out)
 {
     struct found_variable list;
-    if (!key_environment_find(env, NAMES("NO_PROXY", "no_proxy"), &list))
+    if (!key_environment_find(env, STRV("NO_PROXY", "no_proxy"), &list))
         return;
     for (; list.value.len; bytes_take(&list.value, 1)) {
         struct bytes item = bytes_take_until(&list.value, ", ");
         struct bypass valid;
         if (value_bypass(item, &valid))
-            words_add_once(out, item);
+            strvec_add_once(out, item);
     }
 }
 
@@ -48,7 +48,7 @@ void host_proxy_find(const struct key_environment *env, const struct config *con
     struct proxy_url url;
     struct error unusable;
     if (*config->upstream.proxy.name ||
-        !key_environment_find(env, NAMES("HTTPS_PROXY", "https_proxy"), &found) ||
+        !key_environment_find(env, STRV("HTTPS_PROXY", "https_proxy"), &found) ||
         !value_proxy_url(found.value, &url, &unusable) || is_ourselves(env, config, &url.host))
         return;
 
@@ -82,8 +82,8 @@ static bool add_bypassed(const struct host_proxy *proxy, struct config_edit *edi
     for (size_t i = 0; i < before->no_proxy.count; i++)
         if (!string_is(before->no_proxy.items[i].host.name, HOST_LOOPBACK_NAME))
             return true;
-    return yaml_edit_append_all(&edit->doc, NAMES("upstream", "no_proxy"),
-                                words_list(&proxy->bypassed), error);
+    return yaml_edit_append_all(&edit->doc, STRV("upstream", "no_proxy"),
+                                strvec_items(&proxy->bypassed), error);
 }
 
 bool host_proxy_edit(const struct host_proxy *proxy, struct config_edit *edit, struct error *error)
@@ -92,8 +92,8 @@ bool host_proxy_edit(const struct host_proxy *proxy, struct config_edit *edit, s
         return true;
 
     AUTO_STRING *url = string_format("\"http://%s\"", host_format(&proxy->host).text);
-    return yaml_edit_set(&edit->doc, NAMES("upstream", "proxy"), url, error) &&
-           (!proxy->login || yaml_edit_set(&edit->doc, NAMES("upstream", "proxy_auth"),
+    return yaml_edit_set(&edit->doc, STRV("upstream", "proxy"), url, error) &&
+           (!proxy->login || yaml_edit_set(&edit->doc, STRV("upstream", "proxy_auth"),
                                            "{env: " LOGIN_VARIABLE "}", error)) &&
            add_bypassed(proxy, edit, error);
 }
@@ -119,5 +119,5 @@ void host_proxy_print(const struct host_proxy *proxy)
 void host_proxy_free(struct host_proxy *proxy)
 {
     secret_release(&proxy->login);
-    words_free(&proxy->bypassed);
+    strvec_free(&proxy->bypassed);
 }

@@ -14,12 +14,12 @@ static const struct kind {
     {"subprotocol", offsetof(struct places, subprotocol), true},
 };
 
-static names places_of(const struct places *places, const struct kind *kind)
+static strv places_of(const struct places *places, const struct kind *kind)
 {
-    return *(const names *)(const void *)((const char *)places + kind->offset);
+    return *(const strv *)(const void *)((const char *)places + kind->offset);
 }
 
-static bool is_listed(names list, const char *place)
+static bool is_listed(strv list, const char *place)
 {
     for (; list && *list; list++)
         if (bytes_is_nocase(bytes_of(*list), place))
@@ -27,17 +27,17 @@ static bool is_listed(names list, const char *place)
     return false;
 }
 
-static void add_known_places(const char *pattern, const struct kind *kind, struct words *out)
+static void add_known_places(const char *pattern, const struct kind *kind, struct strvec *out)
 {
     for (size_t i = 0; i < catalogue_size; i++) {
         const struct provider *provider = &catalogue[i];
-        for (names host = provider->hosts; host && *host; host++) {
+        for (strv host = provider->hosts; host && *host; host++) {
             bool is_meant = kind->needs_every_host ? string_is(pattern, *host)
                                                    : host_name_matches(pattern, *host);
-            names place = is_meant ? places_of(&provider->places, kind) : NULL;
+            strv place = is_meant ? places_of(&provider->places, kind) : NULL;
             for (; place && *place; place++)
-                if (!is_listed(words_list(out), *place))
-                    WORDS_ADD(out, *place);
+                if (!is_listed(strvec_items(out), *place))
+                    STRVEC_ADD(out, *place);
         }
     }
 }
@@ -46,32 +46,32 @@ static bool suits_every_host(const struct credential *credential, const struct k
                              const char *place)
 {
     for (size_t i = 0; i < credential->hosts.count; i++) {
-        AUTO_WORDS known = {0};
+        AUTO_STRVEC known = {0};
         add_known_places(credential->hosts.items[i].name, kind, &known);
-        if (!is_listed(words_list(&known), place))
+        if (!is_listed(strvec_items(&known), place))
             return false;
     }
     return true;
 }
 
-static void list_places(const struct credential *credential, names hosts, const struct kind *kind,
-                        struct words *out)
+static void list_places(const struct credential *credential, strv hosts, const struct kind *kind,
+                        struct strvec *out)
 {
-    AUTO_WORDS known = {0};
+    AUTO_STRVEC known = {0};
     struct host host;
     for (; *hosts; hosts++)
         if (host_parse_pattern(bytes_of(*hosts), &host) &&
             !(credential->provider && provider_has_host(credential->provider, &host)))
             add_known_places(host.name, kind, &known);
 
-    words_add_all(out, places_of(&credential->places, kind));
-    for (names place = words_list(&known); *place; place++)
-        if (!is_listed(words_list(out), *place) &&
+    strvec_add_all(out, places_of(&credential->places, kind));
+    for (strv place = strvec_items(&known); *place; place++)
+        if (!is_listed(strvec_items(out), *place) &&
             (!kind->needs_every_host || suits_every_host(credential, kind, *place)))
-            WORDS_ADD(out, *place);
+            STRVEC_ADD(out, *place);
 }
 
-bool inherit_places(struct config_edit *edit, const char *name, names hosts, struct words *notes,
+bool inherit_places(struct config_edit *edit, const char *name, strv hosts, struct strvec *notes,
                     struct error *error)
 {
     AUTO_CONFIG *config = config_edit_result(edit, error);
@@ -82,19 +82,19 @@ bool inherit_places(struct config_edit *edit, const char *name, names hosts, str
     AUTO_BUF map = {0};
     bool has_grown = false;
     for (const struct kind *kind = kinds; kind < kinds + COUNT(kinds); kind++) {
-        AUTO_WORDS places = {0};
+        AUTO_STRVEC places = {0};
         list_places(credential, hosts, kind, &places);
-        has_grown |= places.count > names_count(places_of(&credential->places, kind));
+        has_grown |= places.count > strv_count(places_of(&credential->places, kind));
         if (places.count) {
             buf_printf(&map, "%s%s: ", buf_len(&map) ? ", " : "{", kind->key);
-            yaml_write_list(words_list(&places), &map);
+            yaml_write_list(strvec_items(&places), &map);
         }
     }
     if (!has_grown || credential->kind != KEY_PLAIN)
         return true;
 
     buf_add_byte(&map, '}');
-    words_printf(notes, "The catalogue knows where a key goes there, so it has `in: %s`.",
-                 buf_string(&map));
-    return yaml_edit_set(&edit->doc, NAMES("credentials", name, "in"), buf_string(&map), error);
+    strvec_printf(notes, "The catalogue knows where a key goes there, so it has `in: %s`.",
+                  buf_string(&map));
+    return yaml_edit_set(&edit->doc, STRV("credentials", name, "in"), buf_string(&map), error);
 }

@@ -11,7 +11,7 @@
 #include "state/folder.h"
 #include "tokens/store/store.h"
 
-static bool rotate_store(millis grace, size_t *count, struct words *minted, struct error *error)
+static bool rotate_store(millis grace, size_t *count, struct strvec *minted, struct error *error)
 {
     AUTO_FD lock = state_lock(error);
     AUTO_TOKEN_STORE *store = lock < 0 ? NULL : token_store_load(error);
@@ -20,7 +20,7 @@ static bool rotate_store(millis grace, size_t *count, struct words *minted, stru
     *count = token_store_rotate(store, grace);
     LIST_EACH (struct holder, holder, &store->holders, node)
         if (holder_is_minted(holder) && !holder_has_expired(holder))
-            WORDS_ADD(minted, holder->name);
+            STRVEC_ADD(minted, holder->name);
     return token_store_save(store, error);
 }
 
@@ -44,7 +44,7 @@ bool setup_rotate_tokens(bool asks, const char *grace_text, struct error *error)
     }
 
     size_t count;
-    AUTO_WORDS minted = {0};
+    AUTO_STRVEC minted = {0};
     AUTO_FD turn = state_await_turn(error);
     if (turn < 0 || !rotate_store(grace, &count, &minted, error) || !daemon_apply_tokens(error))
         return false;
@@ -53,7 +53,7 @@ bool setup_rotate_tokens(bool asks, const char *grace_text, struct error *error)
            count, count == 1 ? "" : "s");
     if (grace)
         printf("The old ones work for another %s.\n", grace_text);
-    for (names name = words_list(&minted); *name; name++)
+    for (strv name = strvec_items(&minted); *name; name++)
         printf("Whatever holds the tokens of %s needs `hermes-egress token env %s`.\n", *name,
                *name);
     daemon_name_sandboxes(

@@ -21,7 +21,7 @@
 struct setup {
     struct variables shell;
     struct sources sources;
-    enum vault_wish vault;
+    enum bitwarden_choice bitwarden_choice;
     struct config *config; /* as it was */
     bool is_first;
 
@@ -47,11 +47,11 @@ static void setup_free(struct setup *setup)
 
 static bool survey(struct setup *setup, struct error *error)
 {
-    variables_add_environment(&setup->shell, (names)environ);
+    variables_add_environment(&setup->shell, (strv)environ);
     setup->is_first = !file_exists(state_path(STATE_CONFIG));
     setup->config = setup->is_first ? config_parse(NO_BYTES, "", error) : config_load(error);
     if (!setup->config || !sources_open(&setup->sources, setup->config, &setup->shell, error) ||
-        !vault_survey(setup->vault, setup->is_first, &setup->sources, error))
+        !setup_bitwarden_load(setup->bitwarden_choice, setup->is_first, &setup->sources, error))
         return false;
     findings_collect(&setup->sources, &setup->findings);
     host_proxy_find(&setup->sources.env, setup->config, &setup->proxy);
@@ -73,7 +73,7 @@ static bool choose_named(struct setup *setup, const char *name, struct error *er
     LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
         if (candidate->provider == provider)
             return candidate->is_chosen = true;
-    for (names line = words_list(&setup->findings.held_back); *line; line++) {
+    for (strv line = strvec_items(&setup->findings.held_back); *line; line++) {
         struct bytes rest = bytes_of(*line);
         if (catalogue_find(bytes_cut(&rest, ':')) == provider)
             return fail(error, "%s", *line);
@@ -82,7 +82,7 @@ static bool choose_named(struct setup *setup, const char *name, struct error *er
                 state_path(HERMES_DOTENV));
 }
 
-static bool choose_only(struct setup *setup, names only, struct error *error)
+static bool choose_only(struct setup *setup, strv only, struct error *error)
 {
     LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
         candidate->is_chosen = false;
@@ -117,20 +117,20 @@ static bool add_candidate(const struct candidate *candidate, struct config_edit 
     return config_edit_add_credential(edit, candidate->name, NULL, is_optional, error) &&
            endpoint_bind(&candidate->endpoint, candidate->name, edit, error) &&
            (!candidate->in_bitwarden ||
-            yaml_edit_set(&edit->doc, NAMES("credentials", candidate->name, "source"), "bitwarden",
+            yaml_edit_set(&edit->doc, STRV("credentials", candidate->name, "source"), "bitwarden",
                           error));
 }
 
 static bool edit_config(const struct setup *setup, struct config_edit *edit, struct error *error)
 {
     if (!imports_edit(&setup->imports, edit, error) ||
-        !vault_edit(setup->vault, &setup->sources, edit, error))
+        !setup_bitwarden_edit(setup->bitwarden_choice, &setup->sources, edit, error))
         return false;
 
     AUTO_BUF listen = {0};
     yaml_write_scalar(bytes_of(setup->listen.text), &listen);
     if (*setup->listen.text &&
-        !yaml_edit_set(&edit->doc, NAMES("listen"), buf_string(&listen), error))
+        !yaml_edit_set(&edit->doc, STRV("listen"), buf_string(&listen), error))
         return false;
 
     LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
@@ -192,11 +192,11 @@ static bool carry_out(struct setup *setup, struct error *error)
         return false;
 
     /* A running daemon mints the new tokens itself, if it accepts the config. */
-    return (presence_find() || mint_tokens(setup, config, store, error)) &&
+    return (daemon_lock_holder() || mint_tokens(setup, config, store, error)) &&
            daemon_apply(&edit, error);
 }
 
-static void print_indented(names lines)
+static void print_indented(strv lines)
 {
     for (; *lines; lines++)
         printf("  %s\n", *lines);
@@ -207,7 +207,7 @@ static void print_kept(const struct setup *setup, const struct credential *crede
     AUTO_ENDPOINT endpoint = {0};
     struct error finding;
     printf("Still protected: %s%s\n", credential->name,
-           vault_outcome(setup->vault, &setup->sources, credential));
+           setup_bitwarden_outcome(setup->bitwarden_choice, &setup->sources, credential));
     endpoint_find_for(&setup->sources, credential, &endpoint);
     if (endpoint_compare(&endpoint, credential, &finding) != BINDING_SOUND)
         printf("  Note: %s.\n", finding.text);
@@ -221,11 +221,11 @@ static void print_credentials(const struct setup *setup)
 
     LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
         if (candidate->is_chosen) {
-            AUTO_WORDS notes = {0};
+            AUTO_STRVEC notes = {0};
             endpoint_describe(&candidate->endpoint, setup->config, candidate->name, &notes);
             fputs("Protected: ", stdout);
             candidate_print(candidate);
-            print_indented(words_list(&notes));
+            print_indented(strvec_items(&notes));
             count++;
         }
     if (count == 0)
@@ -236,16 +236,16 @@ static void print_credentials(const struct setup *setup)
 
 static void print_left_out(const struct findings *findings)
 {
-    AUTO_WORDS lines = {0};
+    AUTO_STRVEC lines = {0};
     LIST_EACH (struct candidate, candidate, &findings->candidates, node)
         if (!candidate->is_chosen)
-            words_printf(&lines, "%s: hermes-egress protect %s", candidate->name, candidate->name);
-    words_add_all(&lines, words_list(&findings->held_back));
-    words_add_all(&lines, words_list(&findings->unprotected));
+            strvec_printf(&lines, "%s: hermes-egress protect %s", candidate->name, candidate->name);
+    strvec_add_all(&lines, strvec_items(&findings->held_back));
+    strvec_add_all(&lines, strvec_items(&findings->unprotected));
 
     if (lines.count)
         puts("\nNot protected, so kept out of sandboxes:");
-    print_indented(words_list(&lines));
+    print_indented(strvec_items(&lines));
 }
 
 static bool grants(const struct setup *setup, const char *variable)
@@ -267,7 +267,7 @@ static void print_summary(const struct setup *setup, bool will_start)
            state_path(STATE_CA_CERTIFICATE),
            setup->made_authority ? " (new; only sandboxes trust it)" : "");
     printf("\nNext:\n%s  hermes-egress run -- sh\n",
-           will_start || presence_find() ? "" : "  hermes-egress start\n");
+           will_start || daemon_lock_holder() ? "" : "  hermes-egress start\n");
 }
 
 bool setup_unasked(struct error *error)
@@ -278,13 +278,13 @@ bool setup_unasked(struct error *error)
     say("set up %s with your model providers' keys; `hermes-egress setup` adds others",
         state_path(STATE_CONFIG));
 
-    AUTO_WORDS notes = {0};
+    AUTO_STRVEC notes = {0};
     LIST_EACH (struct candidate, candidate, &setup.findings.candidates, node)
         if (candidate->is_chosen && candidate->endpoint.hosts.count)
             endpoint_describe(&candidate->endpoint, setup.config, candidate->name, &notes);
-    for (names line = words_list(&setup.findings.held_back); *line; line++)
-        words_printf(&notes, "left out %s", *line);
-    say_each(words_list(&notes));
+    for (strv line = strvec_items(&setup.findings.held_back); *line; line++)
+        strvec_printf(&notes, "left out %s", *line);
+    say_each(strvec_items(&notes));
     return true;
 }
 
@@ -307,12 +307,12 @@ static bool read_listen_flags(const struct arguments *arguments, struct address_
     return true;
 }
 
-static bool read_vault_flags(const struct arguments *arguments, enum vault_wish *out,
-                             struct error *error)
+static bool read_bitwarden_flags(const struct arguments *arguments, enum bitwarden_choice *out,
+                                 struct error *error)
 {
     bool uses = flag_given(arguments, "--from-bitwarden"),
          drops = flag_given(arguments, "--no-bitwarden");
-    *out = uses ? VAULT_USED : drops ? VAULT_DROPPED : VAULT_AS_BEFORE;
+    *out = uses ? BITWARDEN_USED : drops ? BITWARDEN_DROPPED : BITWARDEN_AS_BEFORE;
     return !(uses && drops) ||
            fail_usage(error, "give --from-bitwarden or --no-bitwarden, not both");
 }
@@ -321,7 +321,7 @@ static bool read_vault_flags(const struct arguments *arguments, enum vault_wish 
 static bool restart_daemon(bool is_saved, struct error *error)
 {
     AUTO_BUF said = {0};
-    struct child restart = {NAMES("hermes-egress", "restart"), .program = platform_own_image()};
+    struct child restart = {STRV("hermes-egress", "restart"), .program = platform_own_image()};
     if (process_collect(&restart, &said, error)) {
         printf("\n%s", buf_string(&said));
         return true;
@@ -338,16 +338,16 @@ bool setup_run(const struct arguments *arguments, UNUSED int *exit_code, struct 
     bool asks = terminal_is_interactive() && !flag_given(arguments, "--yes");
     bool restarts = flag_given(arguments, "--restart");
     AUTO_SETUP setup = {.imports.is_chosen = flag_given(arguments, "--from-hermes")};
-    AUTO_WORDS only = {0};
+    AUTO_STRVEC only = {0};
     flag_items(arguments, "--only", &only);
     if (!read_listen_flags(arguments, &setup.listen, error) ||
-        !read_vault_flags(arguments, &setup.vault, error))
+        !read_bitwarden_flags(arguments, &setup.bitwarden_choice, error))
         return false;
     if (restarts && flag_given(arguments, "--no-restart"))
         return fail_usage(error, "give --restart or --no-restart, not both");
 
     if (flag_given(arguments, "--rotate-tokens"))
-        return only.count || *setup.listen.text || setup.vault
+        return only.count || *setup.listen.text || setup.bitwarden_choice
                    ? fail_usage(error, "--rotate-tokens replaces every token and changes nothing "
                                        "else; give the other flags in a run of their own")
                    : setup_rotate_tokens(asks, flag_value(arguments, "--grace"), error) &&
@@ -358,7 +358,8 @@ bool setup_run(const struct arguments *arguments, UNUSED int *exit_code, struct 
     /* A daemon of an earlier release would reject what only this one knows. */
     if (restarts && daemon_is_outdated() && !restart_daemon(false, error))
         return false;
-    if (!survey(&setup, error) || (only.count && !choose_only(&setup, words_list(&only), error)) ||
+    if (!survey(&setup, error) ||
+        (only.count && !choose_only(&setup, strvec_items(&only), error)) ||
         (asks && !interview(&setup, !only.count, error)) || !carry_out(&setup, error))
         return false;
     print_summary(&setup, restarts);

@@ -30,8 +30,8 @@ struct candidate {
 
 struct findings {
     struct list candidates;
-    struct words unprotected; /* a line for each other secret, with what can be done for it */
-    struct words held_back; /* the same for a key of the catalogue whose settings are in the way */
+    struct strvec unprotected; /* a line for each other secret, with what can be done for it */
+    struct strvec held_back; /* the same for a key of the catalogue whose settings are in the way */
 };
 
 /* Looks in Bitwarden first, if that is loaded. */
@@ -44,32 +44,32 @@ void candidate_print(const struct candidate *candidate);
 
 /* The provider's variables that no credential has or reads its key from. */
 void list_unclaimed(const struct config *config, const struct provider *provider,
-                    struct words *out);
+                    struct strvec *out);
 
 /* The chosen one that has this variable, or NULL. */
 struct candidate *findings_chosen(const struct findings *findings, const char *variable);
 
 /* Whether keys are to come from Bitwarden. */
-enum vault_wish { VAULT_AS_BEFORE, VAULT_USED, VAULT_DROPPED };
+enum bitwarden_choice { BITWARDEN_AS_BEFORE, BITWARDEN_USED, BITWARDEN_DROPPED };
 
 /* Loads Bitwarden's secrets if they are wished for, or in use already. */
-MUST_CHECK bool vault_survey(enum vault_wish wish, bool is_first, struct sources *sources,
-                             struct error *error);
+MUST_CHECK bool setup_bitwarden_load(enum bitwarden_choice choice, bool is_first,
+                                     struct sources *sources, struct error *error);
 
 /* Moves the credentials that the config has to Bitwarden, or back, if that was wished. */
-MUST_CHECK bool vault_edit(enum vault_wish wish, const struct sources *sources,
-                           struct config_edit *edit, struct error *error);
+MUST_CHECK bool setup_bitwarden_edit(enum bitwarden_choice choice, const struct sources *sources,
+                                     struct config_edit *edit, struct error *error);
 
 /* What that did to one credential, in words to follow its name. */
-const char *vault_outcome(enum vault_wish wish, const struct sources *sources,
-                          const struct credential *credential);
+const char *setup_bitwarden_outcome(enum bitwarden_choice choice, const struct sources *sources,
+                                    const struct credential *credential);
 
 /* The proxy that the host itself uses, as its environment names it. */
 struct host_proxy {
     const char *variable; /* NULL if there is none to offer */
     struct host host;
     struct secret *login;
-    struct words bypassed;
+    struct strvec bypassed;
     bool is_chosen;
 };
 
@@ -84,10 +84,10 @@ void host_proxy_free(struct host_proxy *proxy);
 
 /* What can be copied from Hermes' config.yaml, and is not in ours yet. */
 struct imports {
-    struct words settings; /* each key of `sandbox`, followed by its value in YAML */
-    struct words hosts, denied_ranges;
+    struct strvec settings; /* each key of `sandbox`, followed by its value in YAML */
+    struct strvec hosts, denied_ranges;
     struct address_text listen;
-    struct words left_out; /* a line for each setting that is not, with the reason */
+    struct strvec left_out; /* a line for each setting that is not, with the reason */
     bool is_chosen;
 };
 

@@ -125,8 +125,8 @@ bool wizard_enter_key(const struct sources *sources, struct findings *findings, 
     AUTO_ENDPOINT endpoint = {0};
     endpoint_find(sources, provider, &endpoint);
     if (!endpoint_check(&endpoint, name, false, error)) {
-        words_printf(&findings->held_back, "%s: add it to %s first. %s", name,
-                     state_path(HERMES_DOTENV), error->text);
+        strvec_printf(&findings->held_back, "%s: add it to %s first. %s", name,
+                      state_path(HERMES_DOTENV), error->text);
         return true;
     }
 

@@ -22,4 +22,4 @@ extern const struct confinement_part_name {
 unsigned confinement_enter(enum confined_role role);
 
 /* The environment to start such a process with: only what steers its libraries. */
-void confinement_environment(struct words *out);
+void confinement_environment(struct strvec *out);

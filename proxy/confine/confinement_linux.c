@@ -91,7 +91,7 @@ static bool allow(scmp_filter_ctx filter, const struct permit *permit)
            seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, count, tests) == 0;
 }
 
-static bool allow_all(scmp_filter_ctx filter, names calls)
+static bool allow_all(scmp_filter_ctx filter, strv calls)
 {
     while (*calls && allow(filter, &(struct permit){.call = *calls}))
         calls++;
@@ -167,11 +167,11 @@ unsigned confinement_enter(enum confined_role role)
     return parts;
 }
 
-void confinement_environment(struct words *out)
+void confinement_environment(struct strvec *out)
 {
-    names prefixes = NAMES("LD_", "OPENSSL_", "ASAN_", "UBSAN_", "LSAN_", "GCOV_", "TZ=");
+    strv prefixes = STRV("LD_", "OPENSSL_", "ASAN_", "UBSAN_", "LSAN_", "GCOV_", "TZ=");
     for (char **entry = environ; *entry; entry++)
-        for (names prefix = prefixes; *prefix; prefix++)
+        for (strv prefix = prefixes; *prefix; prefix++)
             if (bytes_starts(bytes_of(*entry), *prefix))
-                WORDS_ADD(out, *entry);
+                STRVEC_ADD(out, *entry);
 }

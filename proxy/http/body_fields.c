@@ -115,7 +115,7 @@ static bool has_plain_charset(struct bytes content_type)
 {
     struct bytes charset = NO_BYTES;
     enum presence presence = body_find_parameter(content_type, "charset", &charset);
-    for (names plain = NAMES("utf-8", "utf8", "us-ascii", "iso-8859-1"); *plain; plain++)
+    for (strv plain = STRV("utf-8", "utf8", "us-ascii", "iso-8859-1"); *plain; plain++)
         if (presence == PRESENT && bytes_is_nocase(charset, *plain))
             return true;
     return presence == ABSENT;

@@ -14,8 +14,8 @@ static bool may_describe_body(struct bytes line)
         if (is_letter(bytes_peek(line, i)))
             letters[count++] = (char)to_lower(bytes_peek(line, i));
 
-    for (names name = NAMES("contentlength", "transferencoding", "contentencoding", "grpcencoding",
-                            "secwebsocketextensions");
+    for (strv name = STRV("contentlength", "transferencoding", "contentencoding", "grpcencoding",
+                          "secwebsocketextensions");
          *name; name++)
         if (bytes_starts(bytes_at(letters, count), *name))
             return true;

@@ -97,7 +97,7 @@ struct flaw h2_read_request(const struct h2_block *block, size_t limit, struct h
         return flaw;
 
     /* HTTP/1.1 servers want to be told that a POST is empty. */
-    head->has_length |= head->is_whole && names_have(NAMES("POST", "PUT", "PATCH"), head->method);
+    head->has_length |= head->is_whole && strv_has(STRV("POST", "PUT", "PATCH"), head->method);
     head->body = head->is_whole && !head->has_length ? BODY_NONE : body_of(head);
     return NO_FLAW;
 }

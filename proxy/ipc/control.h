@@ -12,8 +12,8 @@ enum control_request {
     CONTROL_RELOAD = 2,        /* perhaps a flag: is it for an edit? -> warnings */
     CONTROL_RELOAD_TOKENS = 3, /* */
     CONTROL_OPEN_SANDBOX = 4,  /* name */
-    CONTROL_CLOSE_SANDBOX = 5, /* name -> its refusals, as in refusal_notes.h */
-    CONTROL_DISGUISE = 6,      /* as in disguise.h */
+    CONTROL_CLOSE_SANDBOX = 5, /* name -> its refusals, as in refusal_list.h */
+    CONTROL_TOKENIZE = 6,      /* as in tokenize.h */
     CONTROL_AWAIT_LINK = 7,    /* name */
     CONTROL_TAKE_DENIED = 8,   /* name -> the same, since it was last asked */
     CONTROL_RELOAD_CA = 9,

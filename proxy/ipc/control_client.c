@@ -81,7 +81,7 @@ bool control_call_for_sockets(enum control_request type, struct buf *request, st
     const char *path = state_path(STATE_CONTROL_SOCKET);
     AUTO_BUF body = request ? buf_take(request) : (struct buf){0};
     struct call call = {reply, sockets, .error = error};
-    for (millis waited = 0; presence_find(); clock_sleep(5), waited += 5) {
+    for (millis waited = 0; daemon_lock_holder(); clock_sleep(5), waited += 5) {
         int fd = socket_connect_unix(path, SOCK_STREAM | SOCK_NONBLOCK);
         int cause = fd < 0 ? errno : ECONNRESET;
         if (fd >= 0 && ask(fd, type, &body, &call))

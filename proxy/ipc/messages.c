@@ -9,9 +9,9 @@ static void put_secret(struct buf *out, const struct secret *secret)
 
 static void put_list(struct buf *out, const cJSON *record, const char *key)
 {
-    AUTO_WORDS list = {0};
-    json_words(record, key, &list);
-    wire_put_names(out, words_list(&list));
+    AUTO_STRVEC list = {0};
+    json_strvec(record, key, &list);
+    wire_put_strv(out, strvec_items(&list));
 }
 
 /* A worker mints nothing, but an API that stores secrets or lists its clients may show these. */
@@ -69,7 +69,7 @@ void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
 {
     wire_put_text(out, name);
     wire_put_number(out, holder_is_minted(holder));
-    wire_put_names(out, holder ? words_list(&holder->only) : NULL);
+    wire_put_strv(out, holder ? strvec_items(&holder->only) : NULL);
     wire_put_number(out, holder ? holder->tokens.count : 0);
     if (holder)
         LIST_EACH (struct issued_token, issued, &holder->tokens, node) {
@@ -82,32 +82,32 @@ void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
 void tokens_unpack(struct wire *in, struct token_index *index)
 {
     AUTO_ARENA arena = {0};
-    AUTO_WORDS only = {0};
+    AUTO_STRVEC only = {0};
     struct holder_tokens tokens = {.name = arena_copy(&arena, wire_bytes(in))};
     bool is_minted = wire_flag(in);
-    wire_words(in, &only);
-    tokens.minted_for = is_minted ? words_list(&only) : NULL;
+    wire_strvec(in, &only);
+    tokens.minted_for = is_minted ? strvec_items(&only) : NULL;
     tokens.count = (size_t)wire_number(in, in->rest.len);
 
-    struct pass *passes = ARENA_NEW(&arena, struct pass, tokens.count);
+    struct token_entry *token_entries = ARENA_NEW(&arena, struct token_entry, tokens.count);
     for (size_t i = 0; i < tokens.count && !in->broken; i++) {
-        passes[i].digest = token_digest(wire_bytes(in));
-        passes[i].credential = arena_copy(&arena, wire_bytes(in));
-        passes[i].expires = (millis)wire_number(in, INT64_MAX);
+        token_entries[i].digest = token_digest(wire_bytes(in));
+        token_entries[i].credential = arena_copy(&arena, wire_bytes(in));
+        token_entries[i].expires = (millis)wire_number(in, INT64_MAX);
     }
-    tokens.passes = passes;
+    tokens.token_entries = token_entries;
     if (!in->broken)
         token_index_put(index, &tokens);
 }
 
 static void read_openings(struct wire *in, struct policy *policy)
 {
-    AUTO_WORDS ports = {0};
-    AUTO_WORDS hosts = {0};
+    AUTO_STRVEC ports = {0};
+    AUTO_STRVEC hosts = {0};
     uint64_t port;
     struct host host;
-    wire_words(in, &ports);
-    wire_words(in, &hosts);
+    wire_strvec(in, &ports);
+    wire_strvec(in, &hosts);
     for (size_t i = 0; i < ports.count; i++)
         if (bytes_to_number(bytes_of(ports.items[i]), 10, UINT16_MAX, &port) && port)
             policy_add_host_port(policy, (uint16_t)port);

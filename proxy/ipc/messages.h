@@ -33,7 +33,8 @@ enum from_worker {
     FROM_WORKER_AUDIT,          /* records */
     FROM_WORKER_LINKED,         /* a flag */
     FROM_WORKER_PONG,
-    FROM_WORKER_WANT_PERMIT, /* for each token of a request: its bearer, if any, and credential */
+    FROM_WORKER_WANT_PERMIT, /* for each token of a request: its minted holder, if any, and
+                                credential */
     FROM_WORKER_CONFINED,    /* the parts that are in force; its first message */
 };
 

@@ -10,7 +10,7 @@ static void add_part(struct bytes part, struct buf *note)
     buf_add_byte(note, ' ');
 }
 
-static size_t count_starting(const struct words *notes, const char *start)
+static size_t count_starting(const struct strvec *notes, const char *start)
 {
     size_t count = 0;
     for (size_t i = 0; i < notes->count; i++)
@@ -18,7 +18,7 @@ static size_t count_starting(const struct words *notes, const char *start)
     return count;
 }
 
-static size_t count_hosts(const struct words *notes)
+static size_t count_hosts(const struct strvec *notes)
 {
     size_t count = 0;
     for (size_t i = 0; i < notes->count; i++)
@@ -26,7 +26,7 @@ static size_t count_hosts(const struct words *notes)
     return count;
 }
 
-void refusal_notes_add(struct words *notes, const struct audit_record *record)
+void refusal_list_add(struct strvec *notes, const struct audit_record *record)
 {
     struct host host;
     if (record->code == REFUSAL_NONE)
@@ -35,7 +35,7 @@ void refusal_notes_add(struct words *notes, const struct audit_record *record)
     host.port = record->port;
     if (record->code == REFUSAL_HOST_NOT_ALLOWED) {
         if (has_host && count_hosts(notes) < MOST_HOSTS)
-            words_add_once(notes, bytes_of(host_format_short(&host).text));
+            strvec_add_once(notes, bytes_of(host_format_short(&host).text));
         return;
     }
 
@@ -49,10 +49,10 @@ void refusal_notes_add(struct words *notes, const struct audit_record *record)
         return;
     add_part(record->method, &note);
     add_part(record->path, &note);
-    words_add(notes, buf_view(&note));
+    strvec_add(notes, buf_view(&note));
 }
 
-bool refusal_note_parse(const char *text, struct refusal_note *out)
+bool refusal_entry_parse(const char *text, struct refusal_entry *out)
 {
     struct bytes rest = bytes_of(text), name = bytes_cut(&rest, ' ');
     out->code = REFUSAL_HOST_NOT_ALLOWED;
@@ -70,7 +70,7 @@ bool refusal_note_parse(const char *text, struct refusal_note *out)
     return out->code < REFUSAL_COUNT;
 }
 
-void refusal_note_free(struct refusal_note *note)
+void refusal_entry_free(struct refusal_entry *note)
 {
     buf_free(&note->credential);
     buf_free(&note->method);

@@ -1,22 +1,22 @@
 /* What a sandbox has been refused, for the summary at the end of `run`: the first request of each
- * code, host and credential, as a list of words.
+ * code, host and credential, as a list of strings.
  *
- * A host that is not allowed is just its name. Any other note is "CODE HOST:PORT CREDENTIAL METHOD
- * PATH", with the last three percent-encoded. No note has a comma. */
+ * A host that is not allowed is just its name. Any other entry is "CODE HOST:PORT CREDENTIAL METHOD
+ * PATH", with the last three percent-encoded. No entry has a comma. */
 #pragma once
 
 #include "base/host.h"
 #include "proxy/policy/audit.h"
 
-void refusal_notes_add(struct words *notes, const struct audit_record *record);
+void refusal_list_add(struct strvec *notes, const struct audit_record *record);
 
-struct refusal_note {
+struct refusal_entry {
     enum refusal_code code;
     struct host host; /* its name is empty if the request had none */
     struct buf credential, method, path;
 };
 
-#define AUTO_REFUSAL_NOTE CLEANUP(refusal_note_free) struct refusal_note
+#define AUTO_REFUSAL_ENTRY CLEANUP(refusal_entry_free) struct refusal_entry
 
-MUST_CHECK bool refusal_note_parse(const char *text, struct refusal_note *out);
-void refusal_note_free(struct refusal_note *note);
+MUST_CHECK bool refusal_entry_parse(const char *text, struct refusal_entry *out);
+void refusal_entry_free(struct refusal_entry *note);

@@ -6,13 +6,13 @@
 
 static void describe_credential(cJSON *entry, const struct credential *credential)
 {
-    AUTO_WORDS hosts = {0};
+    AUTO_STRVEC hosts = {0};
     for (size_t i = 0; i < credential->hosts.count; i++)
-        words_add(&hosts, bytes_of(host_format(&credential->hosts.items[i]).text));
+        strvec_add(&hosts, bytes_of(host_format(&credential->hosts.items[i]).text));
 
     json_add_text(entry, "name", credential->name);
-    json_add_names(entry, "variables", credential->variables);
-    json_add_names(entry, "hosts", words_list(&hosts));
+    json_add_strv(entry, "variables", credential->variables);
+    json_add_strv(entry, "hosts", strvec_items(&hosts));
 }
 
 void status_add_credentials(cJSON *status, const struct config *config,
@@ -43,22 +43,22 @@ void status_add_credentials(cJSON *status, const struct config *config,
 static cJSON *status_when_stopped(const struct config *config, const struct holder *shared,
                                   bool shows_tokens)
 {
-    AUTO_WORDS addresses = {0};
+    AUTO_STRVEC addresses = {0};
     for (size_t i = 0; config && i < config->listen.count; i++)
-        words_add(&addresses, bytes_of(address_format(&config->listen.items[i]).text));
+        strvec_add(&addresses, bytes_of(address_format(&config->listen.items[i]).text));
 
     cJSON *status = must(cJSON_CreateObject());
     json_add_flag(status, "running", false);
     json_add_text(status, "pid", NULL);
     json_add_text(status, "version", VERSION);
     json_add_text(status, "listen_error", NULL);
-    json_add_names(status, "workers", NULL);
-    json_add_names(status, "listen", words_list(&addresses));
+    json_add_strv(status, "workers", NULL);
+    json_add_strv(status, "listen", strvec_items(&addresses));
     json_add_flag(status, "listen_tls", config && config->listen_tls.is_on);
     json_add_text(status, "metrics",
                   config && config->metrics ? address_format(config->metrics).text : NULL);
     status_add_credentials(status, config, NULL, shared, shows_tokens);
-    json_add_names(status, "sandboxes", NULL);
+    json_add_strv(status, "sandboxes", NULL);
     return status;
 }
 

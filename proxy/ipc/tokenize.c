@@ -4,50 +4,50 @@
 
 #include "proxy/ipc/control.h"
 
-#define PARTS(disguise)                                                                            \
+#define PARTS(tokenized)                                                                           \
     {                                                                                              \
-        &(disguise)->tokens, &(disguise)->granted, &(disguise)->withheld, &(disguise)->texts,      \
-            &(disguise)->replaced, &(disguise)->warnings, &(disguise)->project                     \
+        &(tokenized)->tokens, &(tokenized)->granted, &(tokenized)->withheld, &(tokenized)->texts,  \
+            &(tokenized)->replaced, &(tokenized)->warnings, &(tokenized)->project                  \
     }
 
-void disguise_free(struct disguise *disguise)
+void tokenized_free(struct tokenized *tokenized)
 {
-    struct words *parts[] = PARTS(disguise);
+    struct strvec *parts[] = PARTS(tokenized);
     for (size_t i = 0; i < COUNT(parts); i++)
-        words_free(parts[i]);
+        strvec_free(parts[i]);
 }
 
-bool disguise_request(const char *sandbox, names texts, struct disguise *out, struct error *error)
+bool tokenize_request(const char *sandbox, strv texts, struct tokenized *out, struct error *error)
 {
     struct buf request = GUARDED_BUF;
     AUTO_BUF reply = GUARDED_BUF;
     wire_put_text(&request, sandbox);
-    wire_put_names(&request, texts);
-    wire_put_names(&request, (names)environ);
-    if (!control_call(CONTROL_DISGUISE, &request, &reply, error))
+    wire_put_strv(&request, texts);
+    wire_put_strv(&request, (strv)environ);
+    if (!control_call(CONTROL_TOKENIZE, &request, &reply, error))
         return false;
 
     struct wire in = {buf_view(&reply), false};
-    struct words *parts[] = PARTS(out);
+    struct strvec *parts[] = PARTS(out);
     for (size_t i = 0; i < COUNT(parts); i++)
-        wire_words(&in, parts[i]);
-    return (wire_done(&in) && out->texts.count == names_count(texts)) ||
+        wire_strvec(&in, parts[i]);
+    return (wire_done(&in) && out->texts.count == strv_count(texts)) ||
            fail(error, "the running daemon is another release; run `hermes-egress restart`");
 }
 
-void disguise_message(struct buf *text)
+void tokenize_message(struct buf *text)
 {
-    AUTO_DISGUISE disguise = {0};
+    AUTO_TOKENIZED tokenized = {0};
     struct error no_daemon;
-    if (!disguise_request(NULL, NAMES(buf_string(text)), &disguise, &no_daemon))
+    if (!tokenize_request(NULL, STRV(buf_string(text)), &tokenized, &no_daemon))
         return;
     buf_free(text);
-    buf_add_text(text, *words_list(&disguise.texts));
+    buf_add_text(text, *strvec_items(&tokenized.texts));
 }
 
-void disguise_pack(struct disguise *disguise, struct buf *out)
+void tokenized_pack(struct tokenized *tokenized, struct buf *out)
 {
-    struct words *parts[] = PARTS(disguise);
+    struct strvec *parts[] = PARTS(tokenized);
     for (size_t i = 0; i < COUNT(parts); i++)
-        wire_put_names(out, words_list(parts[i]));
+        wire_put_strv(out, strvec_items(parts[i]));
 }

@@ -180,10 +180,10 @@ static void write_request(const struct token_request *request, struct buf *out)
     buf_add(out, buf_view(&request->form));
 }
 
-static bool post(const struct courier *courier, const struct token_request *request,
+static bool post(const struct http_client *http_client, const struct token_request *request,
                  unsigned *status, struct buf *answer, struct error *error)
 {
-    const struct token_route *route = OWNER(courier, struct token_route, courier);
+    const struct token_route *route = OWNER(http_client, struct token_route, http_client);
     const struct host *host = &request->url.host;
     CLEANUP(call_end)
     struct call call = {

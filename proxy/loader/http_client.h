@@ -7,7 +7,7 @@
 #include "tokens/kinds/oauth.h"
 
 struct token_route {
-    struct courier courier;
+    struct http_client http_client;
     const struct config *config;
     const struct roots *roots;
     const struct key *proxy_auth;

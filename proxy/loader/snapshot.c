@@ -21,7 +21,7 @@ static bool load_keys(struct snapshot *snapshot, const struct keyring *earlier, 
     struct token_route route = token_route(config, &snapshot->roots, keyring_proxy_auth(keyring));
     for (size_t i = keyring->count + 1; i-- > 0;)
         if (!reuses_keys || !keyring_reuse(keyring, i, config, earlier))
-            keyring_fetch(keyring, i, &sources, earlier, &route.courier);
+            keyring_fetch(keyring, i, &sources, earlier, &route.http_client);
     keyring_mask_messages(keyring);
     return keyring_check(keyring, config, error);
 }
@@ -56,13 +56,13 @@ void snapshot_inherit(struct snapshot *snapshot, const struct snapshot *old)
     }
 }
 
-void snapshot_warnings(const struct snapshot *snapshot, struct words *out)
+void snapshot_warnings(const struct snapshot *snapshot, struct strvec *out)
 {
     for (size_t i = 0; i < snapshot->keyring.count; i++)
         if (!snapshot->keyring.keys[i].secret)
-            words_printf(out, "%s has no key, so sandboxes get no token for it: %s",
-                         snapshot->config->credentials.items[i].name,
-                         snapshot->keyring.keys[i].origin);
+            strvec_printf(out, "%s has no key, so sandboxes get no token for it: %s",
+                          snapshot->config->credentials.items[i].name,
+                          snapshot->keyring.keys[i].origin);
 }
 
 struct snapshot *snapshot_hold(struct snapshot *snapshot)

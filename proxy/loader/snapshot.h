@@ -26,7 +26,7 @@ struct snapshot *snapshot_load_after(const struct keyring *earlier, bool reuses_
 void snapshot_inherit(struct snapshot *snapshot, const struct snapshot *old);
 
 /* A warning for each optional credential that has no key. */
-void snapshot_warnings(const struct snapshot *snapshot, struct words *out);
+void snapshot_warnings(const struct snapshot *snapshot, struct strvec *out);
 
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot); /* takes NULL */

@@ -10,8 +10,8 @@
 
 enum { MOST_KEEPERS = 4, MOST_OPEN_CALLS = 32, QUERIES_PER_WAKE = 32, REST = 50 };
 
-/* Whoever connected to the link. In a sandbox that behaves, its keeper or its bridge. */
-struct keeper {
+/* Whoever connected to the link. In a sandbox that behaves, its listener holder or its bridge. */
+struct listener_holder {
     struct node node;
     int fd;
     struct watch readable;
@@ -25,53 +25,53 @@ static struct {
     const struct link_events *events;
     struct listener socket;
     struct list keepers;
-    struct keeper *current; /* the one whose doors these are */
+    struct listener_holder *current; /* the one whose transparent listeners these are */
     struct buf wanted;
 
-    struct listener doors[MOST_DESCRIPTORS]; /* the proxy port is the first */
-    size_t door_count;
+    struct listener transparent_listeners[MOST_DESCRIPTORS]; /* the proxy port is the first */
+    size_t transparent_listener_count;
     int dns;
     struct watch dns_readable;
 } link = {.dns = -1};
 
-static void close_doors(void)
+static void close_transparent_listeners(void)
 {
-    while (link.door_count)
-        listener_close(&link.doors[--link.door_count]);
+    while (link.transparent_listener_count)
+        listener_close(&link.transparent_listeners[--link.transparent_listener_count]);
     watch_stop(&link.dns_readable);
     release_fd(&link.dns);
 }
 
-static void keeper_close(struct keeper *keeper)
+static void listener_holder_close(struct listener_holder *listener_holder)
 {
-    list_remove(&keeper->node);
-    watch_stop(&keeper->readable);
-    timer_stop(&keeper->rest);
-    release_fd(&keeper->fd);
-    loop_free_later(keeper);
-    if (keeper != link.current)
+    list_remove(&listener_holder->node);
+    watch_stop(&listener_holder->readable);
+    timer_stop(&listener_holder->rest);
+    release_fd(&listener_holder->fd);
+    loop_free_later(listener_holder);
+    if (listener_holder != link.current)
         return;
 
     link.current = NULL;
     link.events->changed(false);
-    LIST_EACH (struct link_call, call, &keeper->calls, node) {
+    LIST_EACH (struct link_call, call, &listener_holder->calls, node) {
         link_cancel(call);
         call->answered(call, -1);
     }
 }
 
-static void on_door_failed(UNUSED struct listener *door)
+static void on_transparent_listener_failed(UNUSED struct listener *transparent_listener)
 {
-    close_doors();
+    close_transparent_listeners();
     link.events->changed(false);
 }
 
-static void on_door_accepted(struct listener *door, int fd)
+static void on_transparent_listener_accepted(struct listener *transparent_listener, int fd)
 {
-    if (door == &link.doors[0])
+    if (transparent_listener == &link.transparent_listeners[0])
         link.events->proxied(fd);
     else
-        link.events->direct(fd, &door->address);
+        link.events->direct(fd, &transparent_listener->address);
 }
 
 static bool has_room(void)
@@ -89,7 +89,7 @@ static void on_query(UNUSED void *owner)
             recvfrom(link.dns, query, sizeof query, MSG_DONTWAIT, (struct sockaddr *)&peer, &size);
         if (count < 0) {
             if (i == 0 && errno == EAGAIN && socket_is_shut(link.dns))
-                on_door_failed(NULL);
+                on_transparent_listener_failed(NULL);
             return;
         }
 
@@ -120,20 +120,21 @@ static bool is_valid_offer(const struct descriptors *fds)
     for (size_t i = 0; i < fds->count; i++) {
         int fd = fds->items[i];
         struct address address = socket_address(fd);
-        bool is_door =
+        bool is_transparent_listener =
             option_of(fd, SO_PROTOCOL) == IPPROTO_TCP && option_of(fd, SO_ACCEPTCONN) > 0;
-        if (!address_is_loopback(&address) || !(is_door || (i > 0 && is_dns(fd))))
+        if (!address_is_loopback(&address) || !(is_transparent_listener || (i > 0 && is_dns(fd))))
             return false;
-        dns_count += !is_door;
+        dns_count += !is_transparent_listener;
     }
     return fds->count > 0 && dns_count <= 1;
 }
 
 static void adopt(struct descriptors *fds)
 {
-    static const struct listener_events door_events = {has_room, on_door_accepted, on_door_failed};
+    static const struct listener_events transparent_listener_events = {
+        has_room, on_transparent_listener_accepted, on_transparent_listener_failed};
 
-    close_doors();
+    close_transparent_listeners();
     for (size_t i = 0; i < fds->count; i++) {
         int fd = take_fd(&fds->items[i]);
         if (is_dns(fd)) {
@@ -141,50 +142,52 @@ static void adopt(struct descriptors *fds)
             watch_init(&link.dns_readable, WATCH_READ, fd, on_query, NULL);
             watch_start(&link.dns_readable);
         } else {
-            listener_open(&link.doors[link.door_count++], fd, &door_events);
+            listener_open(&link.transparent_listeners[link.transparent_listener_count++], fd,
+                          &transparent_listener_events);
         }
     }
 }
 
-static void tell(struct keeper *keeper, struct bytes message)
+static void tell(struct listener_holder *listener_holder, struct bytes message)
 {
-    if (send(keeper->fd, message.ptr, message.len, 0) < 0)
-        keeper_close(keeper);
+    if (send(listener_holder->fd, message.ptr, message.len, 0) < 0)
+        listener_holder_close(listener_holder);
 }
 
-static bool take_offer(struct keeper *keeper, struct descriptors *fds, bool is_bridge)
+static bool take_offer(struct listener_holder *listener_holder, struct descriptors *fds,
+                       bool is_bridge)
 {
     if (is_bridge ? fds->count : !is_valid_offer(fds))
         return false;
-    if (link.current && link.current != keeper)
-        keeper_close(link.current);
+    if (link.current && link.current != listener_holder)
+        listener_holder_close(link.current);
 
-    bool was_up = link.current && (link.door_count || keeper->is_bridge);
-    keeper->is_bridge = is_bridge;
+    bool was_up = link.current && (link.transparent_listener_count || listener_holder->is_bridge);
+    listener_holder->is_bridge = is_bridge;
     adopt(fds);
-    link.current = keeper;
+    link.current = listener_holder;
     if (!was_up)
         link.events->changed(true);
-    tell(keeper, bytes_at(&(char){LINK_READY}, 1));
+    tell(listener_holder, bytes_at(&(char){LINK_READY}, 1));
     return true;
 }
 
-static bool is_connection(const struct keeper *keeper, int fd)
+static bool is_connection(const struct listener_holder *listener_holder, int fd)
 {
-    return keeper->is_bridge
+    return listener_holder->is_bridge
                ? option_of(fd, SO_DOMAIN) == AF_UNIX && option_of(fd, SO_TYPE) == SOCK_STREAM
                : option_of(fd, SO_PROTOCOL) == IPPROTO_TCP;
 }
 
-static bool take_answer(struct keeper *keeper, struct descriptors *fds)
+static bool take_answer(struct listener_holder *listener_holder, struct descriptors *fds)
 {
-    if (keeper->answered == keeper->asked || fds->count > 1 ||
-        (fds->count && !is_connection(keeper, fds->items[0])))
+    if (listener_holder->answered == listener_holder->asked || fds->count > 1 ||
+        (fds->count && !is_connection(listener_holder, fds->items[0])))
         return false;
 
-    struct link_call *call = LIST_ITEM(keeper->calls.first, struct link_call, node);
-    keeper->answered++;
-    if (call && call->number == keeper->answered) {
+    struct link_call *call = LIST_ITEM(listener_holder->calls.first, struct link_call, node);
+    listener_holder->answered++;
+    if (call && call->number == listener_holder->answered) {
         link_cancel(call);
         if (fds->count)
             socket_set_blocking(fds->items[0], false);
@@ -193,47 +196,50 @@ static bool take_answer(struct keeper *keeper, struct descriptors *fds)
     return true;
 }
 
-static bool take_connection(struct keeper *keeper, struct bytes where, struct descriptors *fds)
+static bool take_connection(struct listener_holder *listener_holder, struct bytes where,
+                            struct descriptors *fds)
 {
     struct bytes ip;
     uint64_t port;
-    if (!keeper->is_bridge || fds->count != 1 || !is_connection(keeper, fds->items[0]))
+    if (!listener_holder->is_bridge || fds->count != 1 ||
+        !is_connection(listener_holder, fds->items[0]))
         return false;
     socket_set_blocking(fds->items[0], false);
     if (where.len == 0) {
         link.events->proxied(take_fd(&fds->items[0]));
     } else if (bytes_read(&where, 4, &ip) && bytes_read_number(&where, 2, &port) && port) {
-        struct address door = address_from_bytes(ip);
-        door.port = (uint16_t)port;
-        link.events->direct(take_fd(&fds->items[0]), &door);
+        struct address transparent_listener = address_from_bytes(ip);
+        transparent_listener.port = (uint16_t)port;
+        link.events->direct(take_fd(&fds->items[0]), &transparent_listener);
     }
     return true;
 }
 
 /* An answer that finds no room is lost, as any datagram may be. */
-static bool take_query(struct keeper *keeper, struct bytes query)
+static bool take_query(struct listener_holder *listener_holder, struct bytes query)
 {
     AUTO_BUF answer = {0};
     buf_add_byte(&answer, LINK_ANSWER);
-    buf_add(&answer, bytes_take(&query, LINK_DOOR_SIZE));
-    if (keeper->is_bridge && dns_answer(query, link.events->lookup, &answer))
-        send(keeper->fd, buf_view(&answer).ptr, buf_len(&answer), MSG_NOSIGNAL);
-    return keeper->is_bridge;
+    buf_add(&answer, bytes_take(&query, LINK_TRANSPARENT_LISTENER_SIZE));
+    if (listener_holder->is_bridge && dns_answer(query, link.events->lookup, &answer))
+        send(listener_holder->fd, buf_view(&answer).ptr, buf_len(&answer), MSG_NOSIGNAL);
+    return listener_holder->is_bridge;
 }
 
-static bool take_message(struct keeper *keeper, struct bytes message, struct descriptors *fds)
+static bool take_message(struct listener_holder *listener_holder, struct bytes message,
+                         struct descriptors *fds)
 {
     switch (bytes_peek(bytes_take(&message, 1), 0)) {
     case LINK_OFFER:
-        return take_offer(keeper, fds, false);
+        return take_offer(listener_holder, fds, false);
     case LINK_BRIDGE:
-        return take_offer(keeper, fds, true);
+        return take_offer(listener_holder, fds, true);
     case LINK_DIALLED:
-        return take_answer(keeper, fds);
+        return take_answer(listener_holder, fds);
     case LINK_CONNECTION:
-        return take_connection(keeper, message, fds);
+        return take_connection(listener_holder, message, fds);
     case LINK_QUERY:
-        return take_query(keeper, message);
+        return take_query(listener_holder, message);
     default:
         return false;
     }
@@ -241,26 +247,27 @@ static bool take_message(struct keeper *keeper, struct bytes message, struct des
 
 static void on_rested(void *owner)
 {
-    watch_start(&((struct keeper *)owner)->readable);
+    watch_start(&((struct listener_holder *)owner)->readable);
 }
 
-/* The doors stay open when a keeper goes: it is needed only to offer them again. */
+/* The transparent listeners stay open when a listener holder goes: it is needed only to offer them
+ * again. */
 static void on_message(void *owner)
 {
-    struct keeper *keeper = owner;
-    if (keeper->is_bridge && !has_room()) {
-        watch_stop(&keeper->readable);
-        timer_set(&keeper->rest, REST);
+    struct listener_holder *listener_holder = owner;
+    if (listener_holder->is_bridge && !has_room()) {
+        watch_stop(&listener_holder->readable);
+        timer_set(&listener_holder->rest, REST);
         return;
     }
 
     AUTO_DESCRIPTORS fds = {0};
     char message[LINK_LARGEST_MESSAGE];
-    ssize_t count = descriptors_receive(keeper->fd, message, sizeof message, &fds);
+    ssize_t count = descriptors_receive(listener_holder->fd, message, sizeof message, &fds);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (count < 0 || !take_message(keeper, bytes_at(message, (size_t)count), &fds))
-        keeper_close(keeper);
+    if (count < 0 || !take_message(listener_holder, bytes_at(message, (size_t)count), &fds))
+        listener_holder_close(listener_holder);
 }
 
 bool link_can_dial(void)
@@ -271,11 +278,11 @@ bool link_can_dial(void)
 bool link_dial(struct link_call *call, uint16_t port)
 {
     const uint8_t message[] = {LINK_DIAL, (uint8_t)(port >> 8), (uint8_t)port};
-    struct keeper *keeper = link.current;
-    if (!keeper || send(keeper->fd, message, sizeof message, 0) < 0)
+    struct listener_holder *listener_holder = link.current;
+    if (!listener_holder || send(listener_holder->fd, message, sizeof message, 0) < 0)
         return false;
-    call->number = ++keeper->asked;
-    list_append(&keeper->calls, &call->node);
+    call->number = ++listener_holder->asked;
+    list_append(&listener_holder->calls, &call->node);
     return true;
 }
 
@@ -284,46 +291,46 @@ void link_cancel(struct link_call *call)
     list_remove(&call->node);
 }
 
-static void on_keeper(UNUSED struct listener *listener, int fd)
+static void on_listener_holder(UNUSED struct listener *listener, int fd)
 {
     if (link.keepers.count == MOST_KEEPERS)
-        keeper_close(OWNER(link.keepers.last, struct keeper, node));
+        listener_holder_close(OWNER(link.keepers.last, struct listener_holder, node));
 
-    struct keeper *keeper = NEW(struct keeper);
-    keeper->fd = fd;
-    list_append(&link.keepers, &keeper->node);
-    timer_init(&keeper->rest, on_rested, keeper);
-    watch_init(&keeper->readable, WATCH_READ, fd, on_message, keeper);
-    watch_start(&keeper->readable);
-    tell(keeper, buf_view(&link.wanted));
+    struct listener_holder *listener_holder = NEW(struct listener_holder);
+    listener_holder->fd = fd;
+    list_append(&link.keepers, &listener_holder->node);
+    timer_init(&listener_holder->rest, on_rested, listener_holder);
+    watch_init(&listener_holder->readable, WATCH_READ, fd, on_message, listener_holder);
+    watch_start(&listener_holder->readable);
+    tell(listener_holder, buf_view(&link.wanted));
 }
 
 void link_open(int fd, const struct link_events *events)
 {
-    static const struct listener_events socket_events = {.accepted = on_keeper};
+    static const struct listener_events socket_events = {.accepted = on_listener_holder};
     link.events = events;
     listener_open(&link.socket, fd, &socket_events);
 }
 
-void link_want_doors(const struct address *doors, size_t count)
+void link_want_transparent_listeners(const struct address *transparent_listeners, size_t count)
 {
     AUTO_BUF before = buf_take(&link.wanted);
     buf_add_byte(&link.wanted, LINK_WANT);
-    for (size_t i = 0; i < size_min(count, LINK_MOST_DOORS); i++) {
-        buf_add(&link.wanted, address_v4_bytes(&doors[i]));
-        buf_add_number(&link.wanted, 2, doors[i].port);
+    for (size_t i = 0; i < size_min(count, LINK_MOST_TRANSPARENT_LISTENERS); i++) {
+        buf_add(&link.wanted, address_v4_bytes(&transparent_listeners[i]));
+        buf_add_number(&link.wanted, 2, transparent_listeners[i].port);
     }
 
     if (!bytes_equal(buf_view(&before), buf_view(&link.wanted)))
-        LIST_EACH (struct keeper, keeper, &link.keepers, node)
-            tell(keeper, buf_view(&link.wanted));
+        LIST_EACH (struct listener_holder, listener_holder, &link.keepers, node)
+            tell(listener_holder, buf_view(&link.wanted));
 }
 
 void link_close(void)
 {
     listener_close(&link.socket);
-    close_doors();
-    LIST_EACH (struct keeper, keeper, &link.keepers, node)
-        keeper_close(keeper);
+    close_transparent_listeners();
+    LIST_EACH (struct listener_holder, listener_holder, &link.keepers, node)
+        listener_holder_close(listener_holder);
     buf_free(&link.wanted);
 }

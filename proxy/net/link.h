@@ -6,8 +6,8 @@
 
 struct link_events {
     bool (*has_room)(void);
-    void (*proxied)(int fd);                            /* a connection to the proxy port */
-    void (*direct)(int fd, const struct address *door); /* to any other */
+    void (*proxied)(int fd); /* a connection to the proxy port */
+    void (*direct)(int fd, const struct address *transparent_listener); /* to any other */
     dns_lookup *lookup;
     void (*changed)(bool up);
 };
@@ -16,7 +16,7 @@ struct link_events {
 void link_open(int fd, const struct link_events *events);
 
 /* The addresses that the sandbox should listen on, besides the proxy port and DNS. */
-void link_want_doors(const struct address *doors, size_t count);
+void link_want_transparent_listeners(const struct address *transparent_listeners, size_t count);
 
 /* A request for a connection to a port inside. */
 struct link_call {
@@ -27,7 +27,7 @@ struct link_call {
 
 bool link_can_dial(void); /* false while many calls are open */
 
-/* False if there is no keeper to ask. */
+/* False if there is no listener holder to ask. */
 MUST_CHECK bool link_dial(struct link_call *call, uint16_t port);
 void link_cancel(struct link_call *call);
 

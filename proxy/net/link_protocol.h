@@ -1,21 +1,23 @@
-/* What a worker and a sandbox's keeper say over the link, a SOCK_SEQPACKET Unix socket. A keeper
- * outlives upgrades of the daemon, so these messages may be added to but never changed. Addresses
- * and ports are in network order.
+/* What a worker and a sandbox's listener holder say over the link, a SOCK_SEQPACKET Unix socket. A
+ * listener holder outlives upgrades of the daemon, so these messages may be added to but never
+ * changed. Addresses and ports are in network order.
  *
- *     worker: LINK_WANT, then 6 bytes for each door: an IPv4 address and a port
- *     keeper: LINK_OFFER, with sockets: the proxy's, then DNS and the doors that it could bind
- *     worker: LINK_READY
+ *     worker: LINK_WANT, then 6 bytes for each transparent listener: an IPv4 address and a port
+ *     listener holder: LINK_OFFER, with sockets: the proxy's, then DNS and the transparent
+ * listeners that it could bind worker: LINK_READY
  *
- * The worker starts this when the keeper connects, and again when it wants other doors.
+ * The worker starts this when the listener holder connects, and again when it wants other
+ * transparent listeners.
  *
  *     worker: LINK_DIAL, then a port of the sandbox's loopback
- *     keeper: LINK_DIALLED, with a socket if something answered there; in the order of asking
+ *     listener holder: LINK_DIALLED, with a socket if something answered there; in the order of
+ * asking
  *
  * A bridge has no sockets to offer, and says LINK_BRIDGE instead. Then it passes on what comes:
  *
- *     bridge: LINK_CONNECTION, then its door unless that is the proxy port, with a Unix socket
- *     bridge: LINK_QUERY, then 6 bytes that stand for the asker, and a DNS query
- *     worker: LINK_ANSWER, then those 6 bytes, and the answer */
+ *     bridge: LINK_CONNECTION, then its transparent listener unless that is the proxy port, with a
+ * Unix socket bridge: LINK_QUERY, then 6 bytes that stand for the asker, and a DNS query worker:
+ * LINK_ANSWER, then those 6 bytes, and the answer */
 #pragma once
 
 enum {
@@ -29,8 +31,8 @@ enum {
     LINK_QUERY = 'Q',
     LINK_ANSWER = 'A',
 
-    LINK_DOOR_SIZE = 6,
-    LINK_MOST_DOORS = 60,
+    LINK_TRANSPARENT_LISTENER_SIZE = 6,
+    LINK_MOST_TRANSPARENT_LISTENERS = 60,
     LINK_LARGEST_QUERY = 512,
     LINK_LARGEST_MESSAGE = 560,
     LINK_PROXY_PORT = 3128,

@@ -13,7 +13,7 @@
 static const struct cidr special[] = {
     V4(0, 0, 0, 0, 8),         /* this host */
     V4(10, 0, 0, 0, 8),        /* private */
-    V4(100, 64, 0, 0, 10),     /* carrier NAT, and Alibaba's metadata */
+    V4(100, 64, 0, 0, 10),     /* exec transport NAT, and Alibaba's metadata */
     V4(127, 0, 0, 0, 8),       /* loopback */
     V4(168, 63, 129, 16, 32),  /* Azure's platform services, though it looks public */
     V4(169, 254, 0, 0, 16),    /* link-local, and most clouds' metadata */

@@ -13,7 +13,7 @@ void audit_pack(const struct audit_record *record, struct buf *out)
     wire_put_bytes(out, record->host);
     wire_put_bytes(out, bytes_first(record->path, LONGEST_TEXT));
     wire_put_bytes(out, record->credential);
-    wire_put_bytes(out, record->bearer);
+    wire_put_bytes(out, record->minted_holder);
     wire_put_number(out, record->port);
     wire_put_number(out, record->status);
     wire_put_number(out, record->code);
@@ -31,7 +31,7 @@ void audit_unpack(struct wire *in, struct audit_record *record)
     record->host = wire_bytes(in);
     record->path = wire_bytes(in);
     record->credential = wire_bytes(in);
-    record->bearer = wire_bytes(in);
+    record->minted_holder = wire_bytes(in);
     record->port = (uint16_t)wire_number(in, UINT16_MAX);
     record->status = (unsigned)wire_number(in, 999);
     record->code = (enum refusal_code)wire_number(in, REFUSAL_COUNT - 1);

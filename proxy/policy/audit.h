@@ -8,7 +8,7 @@
 struct audit_record {
     millis time, duration;
     struct bytes method, host, path, credential;
-    struct bytes bearer; /* whose minted token it had, if any */
+    struct bytes minted_holder; /* whose minted token it had, if any */
     uint16_t port;
     unsigned status; /* 0 if the client got none */
     enum refusal_code code;

@@ -43,7 +43,7 @@ static bool holds_key(struct scrubber *scrubber, struct bytes data, bool is_last
 }
 
 /* Inflates one piece, which ends with its deflate block at the latest. */
-static const char *inflate_piece(struct sieve *sieve, struct inflation *state)
+static const char *inflate_piece(struct response_scrubber *sieve, struct inflation *state)
 {
     static unsigned char plain[32 * KIB];
     z_stream *zlib = &state->zlib;
@@ -75,8 +75,8 @@ static bool owes_output(const struct inflation *state)
 
 /* Consumes input until the allowance is spent. `checked` is that input; or, if there is a problem,
  * the whole blocks before it that can be passed on. */
-static const char *inspect(struct sieve *sieve, struct inflation *state, struct bytes *in,
-                           struct bytes *checked)
+static const char *inspect(struct response_scrubber *sieve, struct inflation *state,
+                           struct bytes *in, struct bytes *checked)
 {
     z_stream *zlib = &state->zlib;
     struct bytes offered = *in;
@@ -111,7 +111,8 @@ static void pass_or_hold(struct inflation *state, struct bytes checked, bool mus
     out->data = buf_view(&out->space);
 }
 
-static const char *pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out)
+static const char *pass(struct response_scrubber *sieve, struct bytes *in, bool is_last,
+                        struct sifted *out)
 {
     struct inflation *state = sieve->state;
     struct bytes checked = NO_BYTES;
@@ -119,7 +120,7 @@ static const char *pass(struct sieve *sieve, struct bytes *in, bool is_last, str
         begin(state, bytes_peek(*in, 0));
 
     const char *problem = in->len ? inspect(sieve, state, in, &checked) : NULL;
-    state->raw.needles = sieve->scrubber.needles;
+    state->raw.patterns = sieve->scrubber.patterns;
     if (holds_key(&state->raw, checked, is_last) ||
         (is_last && holds_key(&sieve->scrubber, NO_BYTES, true))) {
         sieve->scrubber.found = true;

@@ -8,10 +8,10 @@ enum { PREFIX_SIZE = 5 }; /* whether it is compressed, and its length */
 struct messages {
     uint64_t prefix, remaining;
     size_t gathered;
-    struct sieve inner; /* zeroed outside a compressed message */
+    struct response_scrubber inner; /* zeroed outside a compressed message */
 };
 
-static const char *take_prefix(struct sieve *sieve, struct bytes *data, struct buf *out)
+static const char *take_prefix(struct response_scrubber *sieve, struct bytes *data, struct buf *out)
 {
     struct messages *state = sieve->state;
     struct bytes byte = bytes_take(data, 1);
@@ -24,16 +24,16 @@ static const char *take_prefix(struct sieve *sieve, struct bytes *data, struct b
     state->remaining = state->prefix & UINT32_MAX;
     state->prefix = state->gathered = 0;
     if (flag == 1 && state->remaining)
-        state->inner = (struct sieve){&compressed_sieve,
-                                      {.needles = sieve->scrubber.needles},
-                                      .state = allocate(compressed_sieve.state_size)};
+        state->inner = (struct response_scrubber){&compressed_sieve,
+                                                  {.patterns = sieve->scrubber.patterns},
+                                                  .state = allocate(compressed_sieve.state_size)};
     return flag > 1 ? "a gRPC message is malformed, and cannot be checked for keys" : NULL;
 }
 
-static const char *pass_compressed(struct sieve *sieve, struct bytes *in, bool is_last,
+static const char *pass_compressed(struct response_scrubber *sieve, struct bytes *in, bool is_last,
                                    struct buf *out)
 {
-    struct sieve *inner = &((struct messages *)sieve->state)->inner;
+    struct response_scrubber *inner = &((struct messages *)sieve->state)->inner;
     AUTO_SIFTED sifted = {0};
     inner->allowance = sieve->allowance;
     const char *problem = compressed_sieve.pass(inner, in, is_last, &sifted);
@@ -43,7 +43,8 @@ static const char *pass_compressed(struct sieve *sieve, struct bytes *in, bool i
     return problem;
 }
 
-static const char *take_payload(struct sieve *sieve, struct bytes *data, struct buf *out)
+static const char *take_payload(struct response_scrubber *sieve, struct bytes *data,
+                                struct buf *out)
 {
     struct messages *state = sieve->state;
     struct bytes piece = bytes_first(*data, (size_t)state->remaining), rest = piece;
@@ -58,11 +59,12 @@ static const char *take_payload(struct sieve *sieve, struct bytes *data, struct 
 
     problem = pass_compressed(sieve, &rest, true, out);
     sieve_close(&state->inner);
-    state->inner = (struct sieve){0};
+    state->inner = (struct response_scrubber){0};
     return problem;
 }
 
-static const char *pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out)
+static const char *pass(struct response_scrubber *sieve, struct bytes *in, bool is_last,
+                        struct sifted *out)
 {
     struct messages *state = sieve->state;
     if (is_last && state->inner.kind)

@@ -37,15 +37,15 @@ static void release(struct frames *state, struct bytes message, struct buf *out)
     state->released += message.len;
 }
 
-static void take_control(struct sieve *sieve, struct frames *state, struct bytes frame)
+static void take_control(struct response_scrubber *sieve, struct frames *state, struct bytes frame)
 {
     char masked[WEBSOCKET_LONGEST_CONTROL];
     memcpy(masked, frame.ptr, frame.len);
-    sieve->scrubber.found |= scrub_text(sieve->scrubber.needles, bytes_from(frame, 2), masked + 2);
+    sieve->scrubber.found |= scrub_text(sieve->scrubber.patterns, bytes_from(frame, 2), masked + 2);
     defer(state, bytes_at(masked, frame.len));
 }
 
-static const char *take_frames(struct sieve *sieve, struct bytes *data, struct buf *out)
+static const char *take_frames(struct response_scrubber *sieve, struct bytes *data, struct buf *out)
 {
     struct frames *state = sieve->state;
     struct bytes piece;
@@ -70,7 +70,7 @@ static const char *take_frames(struct sieve *sieve, struct bytes *data, struct b
     return NULL;
 }
 
-static const char *pass(struct sieve *sieve, struct bytes *in, UNUSED bool is_last,
+static const char *pass(struct response_scrubber *sieve, struct bytes *in, UNUSED bool is_last,
                         struct sifted *out)
 {
     const char *problem = take_frames(sieve, in, &out->space);

@@ -6,39 +6,41 @@
 #include "proxy/policy/places.h"
 #include "proxy/policy/scope.h"
 
-static bool is_granted(const struct rule *rule, const struct bearer *bearer)
+static bool is_granted(const struct rule *rule, const struct minted_holder *minted_holder)
 {
     return !rule->grant->is_withheld &&
-           (!bearer || names_have(bearer->credentials, bytes_of(rule->grant->credential->name)));
+           (!minted_holder ||
+            strv_has(minted_holder->credentials, bytes_of(rule->grant->credential->name)));
 }
 
 /* A withheld credential's host stays closed under a wildcard of `allow`, but not under its name. */
-static bool is_open(const struct site *site, const struct bearer *bearer, const struct host *host,
-                    struct refusal *refusal)
+static bool is_open(const struct host_rules *host_rules, const struct minted_holder *minted_holder,
+                    const struct host *host, struct refusal *refusal)
 {
-    if (site->allowances || !site->grants)
+    if (host_rules->allowances || !host_rules->grants)
         return true;
-    for (const struct rule *rule = site->grants; rule; rule = rule->next)
-        if (is_granted(rule, bearer))
+    for (const struct rule *rule = host_rules->grants; rule; rule = rule->next)
+        if (is_granted(rule, minted_holder))
             return true;
     return refuse(refusal, REFUSAL_HOST_NOT_ALLOWED,
                   "%s is a host of %s, which was not granted here. To grant it, add it to --only, "
                   "or to sandbox.only in egress.yaml.",
-                  host_format_short(host).text, site->grants->grant->credential->name);
+                  host_format_short(host).text, host_rules->grants->grant->credential->name);
 }
 
-bool policy_admits_bearer(const struct pass *login, const struct site *site,
-                          const struct host *host, struct refusal *refusal)
+bool policy_admits_minted_holder(const struct token_entry *login,
+                                 const struct host_rules *host_rules, const struct host *host,
+                                 struct refusal *refusal)
 {
-    return is_open(site, login->bearer, host, refusal);
+    return is_open(host_rules, login->minted_holder, host, refusal);
 }
 
 bool policy_admits_host(const struct policy *policy, const struct host *host,
-                        const struct site **site, struct refusal *refusal)
+                        const struct host_rules **host_rules, struct refusal *refusal)
 {
-    *site = policy_site(policy, host);
-    if (*site)
-        return is_open(*site, NULL, host, refusal);
+    *host_rules = policy_host_rules(policy, host);
+    if (*host_rules)
+        return is_open(*host_rules, NULL, host, refusal);
 
     struct host_text name = host_format_short(host);
     struct address address;
@@ -89,11 +91,12 @@ static bool may_carry_key(const struct inspection *in, const struct grant *grant
     return true;
 }
 
-/* Without a token, a request needs any one of the site's rules. */
+/* Without a token, a request needs any one of the host's rules. */
 static bool may_go_without_key(const struct inspection *in)
 {
-    const struct site *site = in->verdict->site;
-    const struct rule *lists[] = {site->allowances, site->takes_keys ? site->grants : NULL};
+    const struct host_rules *host_rules = in->verdict->host_rules;
+    const struct rule *lists[] = {host_rules->allowances,
+                                  host_rules->takes_keys ? host_rules->grants : NULL};
     const struct credential *credential = NULL;
     const char *objection = "anything";
 
@@ -120,14 +123,15 @@ static bool may_carry_keys(const struct inspection *in)
     return true;
 }
 
-static bool decide_by_site(const struct inspection *in)
+static bool decide_by_host_rules(const struct inspection *in)
 {
     struct verdict *verdict = in->verdict;
     verdict->asks_for_token = verdict->needs_body = false;
-    if (!policy_admits_host(in->policy, &in->destination->host, &verdict->site, in->refusal) ||
+    if (!policy_admits_host(in->policy, &in->destination->host, &verdict->host_rules,
+                            in->refusal) ||
         !places_inspect(in))
         return false;
-    if (in->destination->carriage == CARRY_BYTES && !verdict->site->is_tunnel)
+    if (in->destination->protocol == UPSTREAM_TUNNEL && !verdict->host_rules->is_tunnel)
         return refuse(in->refusal, REFUSAL_BAD_REQUEST, "CONNECT cannot be used inside a tunnel.");
 
     verdict->needs_body |= places_need_body(in);
@@ -137,16 +141,16 @@ static bool decide_by_site(const struct inspection *in)
 bool policy_decide(const struct policy *policy, const struct destination *destination,
                    const struct head *request, struct verdict *verdict, struct refusal *refusal)
 {
-    static const struct site token_endpoint = {.pattern = "a token endpoint"};
+    static const struct host_rules token_endpoint = {.pattern = "a token endpoint"};
     struct inspection in = {policy, destination, request, verdict, refusal};
     verdict->grant = NULL;
     verdict->line = 0;
-    verdict->swap_count = verdict->pass_count = 0;
+    verdict->swap_count = verdict->token_count = 0;
 
-    const struct grant *minted = token_desk_for(&in);
+    const struct grant *minted = oauth_emulator_for(&in);
     if (!minted)
-        return decide_by_site(&in);
-    verdict->site = &token_endpoint;
+        return decide_by_host_rules(&in);
+    verdict->host_rules = &token_endpoint;
     verdict->line = minted->credential->line;
     return verdict->asks_for_token = verdict->needs_body = true;
 }
@@ -165,11 +169,11 @@ bool policy_decide_body(const struct policy *policy, const struct destination *d
 {
     struct inspection in = {policy, destination, request, verdict, refusal};
     AUTO_BUF token = {0};
-    if (verdict->asks_for_token && token_desk_find(request, body, &token))
-        return token_desk_admits(&in, buf_view(&token), body);
+    if (verdict->asks_for_token && oauth_emulator_find(request, body, &token))
+        return oauth_emulator_admits(&in, buf_view(&token), body);
 
     /* With no token of ours, a request to a token endpoint is like any other. */
-    return (!verdict->asks_for_token || decide_by_site(&in)) &&
+    return (!verdict->asks_for_token || decide_by_host_rules(&in)) &&
            (!places_need_body(&in) || places_inspect_body(&in, body, excerpt)) &&
            may_carry_keys(&in);
 }
@@ -181,11 +185,11 @@ bool policy_upholds(const struct policy *policy, const struct destination *desti
 {
     struct verdict verdict = {0};
     struct inspection in = {policy, destination, request, &verdict, refusal};
-    if (!earlier->asks_for_token && !decide_by_site(&in))
+    if (!earlier->asks_for_token && !decide_by_host_rules(&in))
         return false;
 
-    for (size_t i = 0; i < earlier->pass_count; i++) {
-        const struct grant *grant = places_accept(&in, earlier->passes[i]->digest);
+    for (size_t i = 0; i < earlier->token_count; i++) {
+        const struct grant *grant = places_accept(&in, earlier->token_entries[i]->digest);
         if (!grant ||
             (!earlier->asks_for_token && !(places_bind(&in, grant) && may_carry_key(&in, grant))))
             return false;
@@ -193,11 +197,11 @@ bool policy_upholds(const struct policy *policy, const struct destination *desti
     return true;
 }
 
-bool policy_admits_trailers(const struct site *site, const struct fields *trailers,
+bool policy_admits_trailers(const struct host_rules *host_rules, const struct fields *trailers,
                             struct refusal *refusal)
 {
-    for (size_t i = 0; i < trailers->count && !site->admits_foreign_keys; i++)
-        if (place_among(words_list(&site->guarded.headers), trailers->items[i].name))
+    for (size_t i = 0; i < trailers->count && !host_rules->admits_foreign_keys; i++)
+        if (place_among(strvec_items(&host_rules->guarded.headers), trailers->items[i].name))
             return refuse(refusal, REFUSAL_FOREIGN_CREDENTIAL,
                           "A trailer holds a credential. Send the token in the request's head.");
     return true;

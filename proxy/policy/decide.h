@@ -29,13 +29,13 @@ enum { MOST_SWAPS = 8 };
 
 /* Its pointers last as long as the policy, the request and its tokens do. */
 struct verdict {
-    const struct site *site;
+    const struct host_rules *host_rules;
     const struct grant *grant; /* of the first of our tokens that the request held */
     unsigned line;             /* of the config entry that decided, or 0 */
     struct swap swaps[MOST_SWAPS];
     size_t swap_count;
-    const struct pass *passes[MOST_SWAPS]; /* the tokens that it relies on */
-    size_t pass_count;
+    const struct token_entry *token_entries[MOST_SWAPS]; /* the tokens that it relies on */
+    size_t token_count;
     bool asks_for_token; /* an access token, so we answer it ourselves */
     bool needs_body;     /* nothing may be sent before policy_decide_body() has seen all of it */
 };
@@ -61,13 +61,14 @@ MUST_CHECK bool policy_upholds(const struct policy *policy, const struct destina
                                struct refusal *refusal);
 
 /* Whether the host is open to whoever gave this token as the proxy password. */
-MUST_CHECK bool policy_admits_bearer(const struct pass *login, const struct site *site,
-                                     const struct host *host, struct refusal *refusal);
+MUST_CHECK bool policy_admits_minted_holder(const struct token_entry *login,
+                                            const struct host_rules *host_rules,
+                                            const struct host *host, struct refusal *refusal);
 
 /* The first step of a decision, for a connection that never got as far as a request. */
 MUST_CHECK bool policy_admits_host(const struct policy *policy, const struct host *host,
-                                   const struct site **site, struct refusal *refusal);
+                                   const struct host_rules **host_rules, struct refusal *refusal);
 
 /* Some servers merge trailers into the head, so they may hold no credential. */
-MUST_CHECK bool policy_admits_trailers(const struct site *site, const struct fields *trailers,
-                                       struct refusal *refusal);
+MUST_CHECK bool policy_admits_trailers(const struct host_rules *host_rules,
+                                       const struct fields *trailers, struct refusal *refusal);

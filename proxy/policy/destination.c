@@ -1,10 +1,11 @@
 #include "proxy/policy/destination.h"
 
-struct destination arrival_destination(const struct arrival *arrival)
+struct destination connection_destination(const struct connection_info *connection_info)
 {
-    struct destination out = {*arrival->tunnel.name ? arrival->tunnel : arrival->sni,
-                              .secure = arrival->secure};
-    out.host.port = arrival->tunnel.port;
+    struct destination out = {*connection_info->tunnel.name ? connection_info->tunnel
+                                                            : connection_info->sni,
+                              .secure = connection_info->secure};
+    out.host.port = connection_info->tunnel.port;
     return out;
 }
 
@@ -35,22 +36,23 @@ static bool agree_with_text(struct host *known, struct bytes text, struct refusa
     return agree(known, &claim, refusal);
 }
 
-bool destination_find(const struct arrival *arrival, const struct head *request,
+bool destination_find(const struct connection_info *connection_info, const struct head *request,
                       struct destination *out, struct refusal *refusal)
 {
     const struct field *host_field = fields_find(&request->fields, FIELD_HOST);
     struct host *host = &out->host;
     host->name[0] = '\0';
     host->port = 0;
-    out->secure = arrival->secure || request->scheme == SCHEME_HTTPS;
-    out->carriage = bytes_is(request->method, "CONNECT")   ? CARRY_BYTES
-                    : request->upgrades                    ? CARRY_WEBSOCKET
-                    : arrival->presumes_h2 && !out->secure ? CARRY_H2
-                                                           : CARRY_HTTP;
+    out->secure = connection_info->secure || request->scheme == SCHEME_HTTPS;
+    out->protocol = bytes_is(request->method, "CONNECT")           ? UPSTREAM_TUNNEL
+                    : request->upgrades                            ? UPSTREAM_WEBSOCKET
+                    : connection_info->presumes_h2 && !out->secure ? UPSTREAM_H2C
+                                                                   : UPSTREAM_HTTP;
 
     if ((request->authority.len && !agree_with_text(host, request->authority, refusal)) ||
         (host_field && !agree_with_text(host, host_field->value, refusal)) ||
-        !agree(host, &arrival->sni, refusal) || !agree(host, &arrival->tunnel, refusal))
+        !agree(host, &connection_info->sni, refusal) ||
+        !agree(host, &connection_info->tunnel, refusal))
         return false;
     if (!*host->name)
         return refuse(refusal, REFUSAL_BAD_REQUEST, "The request names no host; add a Host field.");

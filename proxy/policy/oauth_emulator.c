@@ -26,7 +26,7 @@ static bool is_endpoint_of(const struct inspection *in, const struct credential 
                : credential->kind == KEY_OAUTH && is_for(in, credential->oauth.token_url);
 }
 
-const struct grant *token_desk_for(const struct inspection *in)
+const struct grant *oauth_emulator_for(const struct inspection *in)
 {
     const struct policy *policy = in->policy;
     if (!policy->has_minted_keys || !bytes_is(in->request->method, "POST"))
@@ -75,7 +75,7 @@ static const char *objection_to(struct bytes jwt)
                : NULL;
 }
 
-bool token_desk_find(const struct head *request, struct bytes body, struct buf *token)
+bool oauth_emulator_find(const struct head *request, struct bytes body, struct buf *token)
 {
     const struct field *field = fields_find(&request->fields, FIELD_AUTHORIZATION);
     struct bytes basic = field ? field->value : NO_BYTES;
@@ -86,7 +86,7 @@ bool token_desk_find(const struct head *request, struct bytes body, struct buf *
     return token_in(body, token) || token_in_assertion(assertion_in(body), token);
 }
 
-bool token_desk_admits(const struct inspection *in, struct bytes token, struct bytes body)
+bool oauth_emulator_admits(const struct inspection *in, struct bytes token, struct bytes body)
 {
     const struct grant *grant = places_accept(in, token_digest(token));
     if (!grant)
@@ -108,13 +108,13 @@ bool token_desk_admits(const struct inspection *in, struct bytes token, struct b
                   credential->name, objection);
 }
 
-void token_desk_answer(const struct head *request, struct bytes body, const struct pass *pass,
-                       struct own_response *out)
+void oauth_emulator_answer(const struct head *request, struct bytes body,
+                           const struct token_entry *entry, struct own_response *out)
 {
     AUTO_BUF token = {0};
-    token_desk_find(request, body, &token);
+    oauth_emulator_find(request, body, &token);
 
-    millis lifetime = clock_sooner(pass->expires, clock_wall() + CLAIMED_LIFETIME) - clock_wall();
+    millis lifetime = clock_sooner(entry->expires, clock_wall() + CLAIMED_LIFETIME) - clock_wall();
     struct buf json = {0};
     buf_printf(&json, "{\"access_token\":\"%s\",\"token_type\":\"Bearer\",\"expires_in\":%ld}\n",
                buf_string(&token), (long)(lifetime + 999) / 1000);

@@ -5,15 +5,15 @@
 #include "proxy/policy/places.h"
 
 /* A granted credential whose token endpoint this request is for, or NULL. */
-const struct grant *token_desk_for(const struct inspection *in);
+const struct grant *oauth_emulator_for(const struct inspection *in);
 
 /* Our token: as the client's secret, in Basic or in the body, or inside an assertion. */
-bool token_desk_find(const struct head *request, struct bytes body, struct buf *token);
+bool oauth_emulator_find(const struct head *request, struct bytes body, struct buf *token);
 bool token_in_assertion(struct bytes jwt, struct buf *token);
 
-MUST_CHECK bool token_desk_admits(const struct inspection *in, struct bytes token,
-                                  struct bytes body);
+MUST_CHECK bool oauth_emulator_admits(const struct inspection *in, struct bytes token,
+                                      struct bytes body);
 
-/* Gives the client back the token that its request holds, which has this pass. */
-void token_desk_answer(const struct head *request, struct bytes body, const struct pass *pass,
-                       struct own_response *out);
+/* Gives the client back the token that its request holds, which has this entry. */
+void oauth_emulator_answer(const struct head *request, struct bytes body,
+                           const struct token_entry *entry, struct own_response *out);

@@ -12,7 +12,7 @@ enum place_kind { PLACE_HEADER, PLACE_QUERY, PLACE_PATH, PLACE_BODY, PLACE_SUBPR
 struct place {
     enum place_kind kind;
     struct bytes name;   /* as the request spells it; for a pattern, the pattern */
-    const char *guarded; /* as the site does; NULL if anything may stand here */
+    const char *guarded; /* as the host's rules do; NULL if anything may stand here */
 };
 
 enum {
@@ -38,7 +38,7 @@ static bool folds_equal(struct bytes a, struct bytes b)
     return true;
 }
 
-const char *place_among(names list, struct bytes name)
+const char *place_among(strv list, struct bytes name)
 {
     for (; list && *list; list++)
         if (folds_equal(name, bytes_of(*list)))
@@ -54,13 +54,13 @@ static bool declares(const struct grant *grant, const struct place *place)
     case PLACE_HEADER:
         return header && bytes_is_nocase(place->name, header);
     case PLACE_QUERY:
-        return names_have(places->query, place->name);
+        return strv_has(places->query, place->name);
     case PLACE_BODY:
-        return names_have(places->body, place->name);
+        return strv_has(places->body, place->name);
     case PLACE_PATH:
-        return names_have(places->path, place->name);
+        return strv_has(places->path, place->name);
     default:
-        return names_have(places->subprotocol, place->name);
+        return strv_has(places->subprotocol, place->name);
     }
 }
 
@@ -78,11 +78,11 @@ static bool is_authorization(const struct place *place)
 
 static bool tolerate_foreign(const struct inspection *in, const struct place *place)
 {
-    const struct site *site = in->verdict->site;
-    if (!place->guarded || site->admits_foreign_keys)
+    const struct host_rules *host_rules = in->verdict->host_rules;
+    if (!place->guarded || host_rules->admits_foreign_keys)
         return true;
 
-    const struct rule *rule = site->grants;
+    const struct rule *rule = host_rules->grants;
     while (rule->grant->credential->allows_foreign_keys)
         rule = rule->next;
     const char *name = rule->grant->credential->name;
@@ -101,8 +101,8 @@ static bool refuse_too_many(const struct inspection *in)
 const struct grant *places_accept(const struct inspection *in, struct token_digest token)
 {
     struct verdict *verdict = in->verdict;
-    const struct pass *pass = policy_pass(in->policy, token);
-    if (!pass) {
+    const struct token_entry *entry = policy_token_by_digest(in->policy, token);
+    if (!entry) {
         refusal_set(in->refusal, REFUSAL_TOKEN_INVALID,
                     "This token is not valid here: it is unknown, was rotated or revoked, has "
                     "expired, or belongs to "
@@ -111,21 +111,21 @@ const struct grant *places_accept(const struct inspection *in, struct token_dige
         return NULL;
     }
 
-    const struct grant *grant = policy_grant(in->policy, pass->credential);
-    for (size_t i = 0; i < verdict->pass_count; i++)
-        if (verdict->passes[i] == pass)
+    const struct grant *grant = policy_grant(in->policy, entry->credential);
+    for (size_t i = 0; i < verdict->token_count; i++)
+        if (verdict->token_entries[i] == entry)
             return grant;
-    if (verdict->pass_count == MOST_SWAPS && !refuse_too_many(in))
+    if (verdict->token_count == MOST_SWAPS && !refuse_too_many(in))
         return NULL;
     verdict->grant = verdict->grant ? verdict->grant : grant;
-    verdict->passes[verdict->pass_count++] = pass;
+    verdict->token_entries[verdict->token_count++] = entry;
     return grant;
 }
 
 bool places_bind(const struct inspection *in, const struct grant *grant)
 {
     const char *name = grant->credential->name;
-    return site_has_grant(in->verdict->site, grant) ||
+    return host_rules_have_grant(in->verdict->host_rules, grant) ||
            refuse(in->refusal, REFUSAL_TOKEN_WRONG_HOST,
                   "The token of %s is not for %s. If its key belongs there, run outside the "
                   "sandbox: hermes-egress protect %s %s",
@@ -136,8 +136,8 @@ bool places_bind(const struct inspection *in, const struct grant *grant)
 static bool is_declared_for(const struct inspection *in, struct bytes token,
                             const struct place *place)
 {
-    const struct pass *pass = policy_token(in->policy, token);
-    return pass && declares(policy_grant(in->policy, pass->credential), place);
+    const struct token_entry *entry = policy_token(in->policy, token);
+    return entry && declares(policy_grant(in->policy, entry->credential), place);
 }
 
 /* Judges what stands where a key would. `*swap_for` is set if it is a token to be swapped. */
@@ -241,7 +241,7 @@ static bool inspect_header(const struct inspection *in, const struct place *plac
     struct bytes scheme = bytes_take_while(&rest, is_scheme_byte);
     bool has_scheme = scheme.len <= LONGEST_SCHEME && bytes_take_while(&rest, is_blank).len;
 
-    if (place_among(NAMES("Bearer", "Basic", "token", "Key"), value))
+    if (place_among(STRV("Bearer", "Basic", "token", "Key"), value))
         return true; /* what a client sends for a variable that is empty */
     if (has_scheme && bytes_is_nocase(scheme, "Basic") && !token_appears_in(rest))
         return inspect_basic(in, place, (struct swap){.field = index, .at = rest});
@@ -260,7 +260,7 @@ static bool inspect_header(const struct inspection *in, const struct place *plac
 
 /* Which guarded places have been met. A server may read either of two, so a second is refused. */
 struct seen {
-    const char *names[2 * MOST_SWAPS];
+    const char *strv[2 * MOST_SWAPS];
     size_t count;
 };
 
@@ -269,14 +269,14 @@ static bool note_once(const struct inspection *in, struct seen *seen, const stru
     if (!place->guarded)
         return true;
 
-    bool repeated = seen->count == COUNT(seen->names);
+    bool repeated = seen->count == COUNT(seen->strv);
     for (size_t i = 0; i < seen->count; i++)
-        repeated |= seen->names[i] == place->guarded;
+        repeated |= seen->strv[i] == place->guarded;
     if (repeated)
         return refuse(in->refusal, REFUSAL_FOREIGN_CREDENTIAL,
                       "The %s %s can hold a key, and is repeated. Send it once.", noun_for(place),
                       place->guarded);
-    seen->names[seen->count++] = place->guarded;
+    seen->strv[seen->count++] = place->guarded;
     return true;
 }
 
@@ -291,10 +291,10 @@ static struct bytes pattern_split(const char *pattern, struct bytes *after)
 
 static bool inspect_subprotocols(const struct inspection *in, struct seen *seen, size_t index)
 {
-    names patterns = words_list(&in->verdict->site->guarded.subprotocol);
+    strv patterns = strvec_items(&in->verdict->host_rules->guarded.subprotocol);
     for (struct bytes list = in->request->fields.items[index].value, item;
          list_next_item(&list, &item);)
-        for (names pattern = patterns; *pattern; pattern++) {
+        for (strv pattern = patterns; *pattern; pattern++) {
             struct bytes after, before = pattern_split(*pattern, &after), value = item;
             if (!bytes_equal_nocase(bytes_take(&value, before.len), before) ||
                 (before.len == 0 && !token_appears_in(value)))
@@ -311,7 +311,7 @@ static bool inspect_subprotocols(const struct inspection *in, struct seen *seen,
 
 static bool inspect_headers(const struct inspection *in)
 {
-    names guarded = words_list(&in->verdict->site->guarded.headers);
+    strv guarded = strvec_items(&in->verdict->host_rules->guarded.headers);
     struct seen seen = {.count = 0};
 
     for (size_t i = 0; i < in->request->fields.count; i++) {
@@ -331,7 +331,7 @@ static bool inspect_headers(const struct inspection *in)
 struct field_walk {
     const struct inspection *in;
     enum place_kind kind;
-    names guarded;
+    strv guarded;
     struct seen seen;
 };
 
@@ -376,7 +376,7 @@ static bool inspect_field(void *owner, const struct body_field *field)
 static bool inspect_query(const struct inspection *in)
 {
     struct field_walk walk = {in, PLACE_QUERY,
-                              .guarded = words_list(&in->verdict->site->guarded.query)};
+                              .guarded = strvec_items(&in->verdict->host_rules->guarded.query)};
     struct bytes query = request_query(in->request);
     return (!*walk.guarded && !token_appears_in(query)) ||
            form_visit_fields(query, inspect_field, &walk) == BODY_READ;
@@ -390,22 +390,22 @@ static struct bytes content_type(const struct head *request)
 
 bool places_need_body(const struct inspection *in)
 {
-    return in->verdict->site->guarded.body.count && request_has_body(in->request) &&
+    return in->verdict->host_rules->guarded.body.count && request_has_body(in->request) &&
            (body_may_have_fields(content_type(in->request)) ||
             fields_count(&in->request->fields, FIELD_CONTENT_TYPE) > 1);
 }
 
 static bool is_guarded_in_body(const void *owner, struct bytes name)
 {
-    const struct site *site = owner;
-    return place_among(words_list(&site->guarded.body), stem_of(name));
+    const struct host_rules *host_rules = owner;
+    return place_among(strvec_items(&host_rules->guarded.body), stem_of(name));
 }
 
 /* It keeps one field more than note_once() admits, so that one is refused as a repeat. */
 struct body_excerpt *places_excerpt_body(const struct inspection *in, struct bytes body)
 {
-    return body_excerpt_new(content_type(in->request), body, COUNT((struct seen){0}.names) + 1,
-                            is_guarded_in_body, in->verdict->site);
+    return body_excerpt_new(content_type(in->request), body, COUNT((struct seen){0}.strv) + 1,
+                            is_guarded_in_body, in->verdict->host_rules);
 }
 
 bool places_inspect_body(const struct inspection *in, struct bytes body,
@@ -414,7 +414,7 @@ bool places_inspect_body(const struct inspection *in, struct bytes body,
     const struct fields *fields = &in->request->fields;
     const struct field *coding = fields_find(fields, FIELD_CONTENT_ENCODING);
     struct field_walk walk = {in, PLACE_BODY,
-                              .guarded = words_list(&in->verdict->site->guarded.body)};
+                              .guarded = strvec_items(&in->verdict->host_rules->guarded.body)};
     size_t swaps_before = in->verdict->swap_count;
 
     bool is_legible = fields_count(fields, FIELD_CONTENT_TYPE) <= 1 &&
@@ -427,7 +427,7 @@ bool places_inspect_body(const struct inspection *in, struct bytes body,
         return reading == BODY_READ;
 
     in->verdict->swap_count = swaps_before;
-    return in->verdict->site->admits_foreign_keys ||
+    return in->verdict->host_rules->admits_foreign_keys ||
            refuse(in->refusal, REFUSAL_BAD_REQUEST,
                   "A body for %s can hold a key, and this one cannot be checked. Send well-formed "
                   "JSON in UTF-8 or a form, uncompressed.",
@@ -448,7 +448,7 @@ static bool fills_pattern(const char *pattern, struct bytes path, struct bytes *
 
 static bool inspect_path(const struct inspection *in)
 {
-    names patterns = words_list(&in->verdict->site->guarded.path);
+    strv patterns = strvec_items(&in->verdict->host_rules->guarded.path);
     struct bytes path = request_path(in->request), value;
     AUTO_BUF decoded = {0};
     if (!*patterns)

@@ -12,13 +12,13 @@ struct inspection {
     struct refusal *refusal;
 };
 
-/* Adds the swaps to the verdict, whose site is set. */
+/* Adds the swaps to the verdict, whose `host_rules` is set. */
 MUST_CHECK bool places_inspect(const struct inspection *in);
 
 /* Notes a token in the verdict and gives its credential's grant, or refuses it as invalid. */
 const struct grant *places_accept(const struct inspection *in, struct token_digest token);
 
-/* Refuses unless the verdict's site is one of the credential's. */
+/* Refuses unless the verdict's host is one of the credential's. */
 MUST_CHECK bool places_bind(const struct inspection *in, const struct grant *grant);
 
 /* Whether the request has a body in which a key can stand; and the same inspection for it. */
@@ -28,4 +28,4 @@ MUST_CHECK bool places_inspect_body(const struct inspection *in, struct bytes bo
 struct body_excerpt *places_excerpt_body(const struct inspection *in, struct bytes body);
 
 /* The entry of `list` that a server might take `name` for: case, and - or _, make no difference. */
-const char *place_among(names list, struct bytes name);
+const char *place_among(strv list, struct bytes name);

@@ -18,18 +18,18 @@ struct policy *policy_new(struct config *config)
     return policy;
 }
 
-static struct needles *needles_of(struct grant *grant)
+static struct secret_patterns *patterns_of(struct grant *grant)
 {
-    if (!grant->needles)
-        grant->needles = shared_needles_new();
-    return &grant->needles->needles;
+    if (!grant->patterns)
+        grant->patterns = shared_patterns_new();
+    return &grant->patterns->patterns;
 }
 
 void grant_add_retired(struct grant *grant, struct bytes key)
 {
     const struct credential *credential = grant->credential;
-    needles_add_key(needles_of(grant), key,
-                    credential ? key_public_prefix(credential->provider, key).len : 0);
+    patterns_add_key(patterns_of(grant), key,
+                     credential ? key_public_prefix(credential->provider, key).len : 0);
 }
 
 void grant_set_key(struct grant *grant, struct bytes key)
@@ -42,9 +42,9 @@ void grant_set_signing(struct grant *grant, struct bytes signing, struct bytes s
 {
     grant->signing = secret_new(signing);
     grant->session = session.len ? secret_new(session) : NULL;
-    needles_add_key(needles_of(grant), signing, 0);
-    needles_add_key(needles_of(grant), session, 0);
-    needles_add_hex_dump(needles_of(grant), session);
+    patterns_add_key(patterns_of(grant), signing, 0);
+    patterns_add_key(patterns_of(grant), session, 0);
+    patterns_add_hex_dump(patterns_of(grant), session);
 }
 
 void grant_share_keys(struct grant *grant, const struct grant *from)
@@ -52,7 +52,7 @@ void grant_share_keys(struct grant *grant, const struct grant *from)
     grant->key = secret_copy(from->key);
     grant->signing = secret_copy(from->signing);
     grant->session = secret_copy(from->session);
-    grant->needles = shared_needles_hold(from->needles);
+    grant->patterns = shared_patterns_hold(from->patterns);
 }
 
 void grant_clear(struct grant *grant)
@@ -60,7 +60,7 @@ void grant_clear(struct grant *grant)
     secret_release(&grant->key);
     secret_release(&grant->signing);
     secret_release(&grant->session);
-    shared_needles_drop(&grant->needles);
+    shared_patterns_drop(&grant->patterns);
 }
 
 void policy_add_key(struct policy *policy, size_t credential, struct bytes key)
@@ -73,26 +73,29 @@ const struct grant *policy_grant(const struct policy *policy, const char *creden
     return table_get(&policy->grants_by_name, bytes_of(credential));
 }
 
-const struct pass *policy_token(const struct policy *policy, struct bytes token)
+const struct token_entry *policy_token(const struct policy *policy, struct bytes token)
 {
-    return policy_pass(policy, token_digest(token));
+    return policy_token_by_digest(policy, token_digest(token));
 }
 
-const struct pass *policy_pass(const struct policy *policy, struct token_digest digest)
+const struct token_entry *policy_token_by_digest(const struct policy *policy,
+                                                 struct token_digest digest)
 {
-    const struct pass *pass = policy->tokens ? token_index_get(policy->tokens, digest) : NULL;
-    if (!pass || (pass->expires && pass->expires <= clock_wall()))
+    const struct token_entry *entry =
+        policy->tokens ? token_index_get(policy->tokens, digest) : NULL;
+    if (!entry || (entry->expires && entry->expires <= clock_wall()))
         return NULL;
-    const struct grant *grant = policy_grant(policy, pass->credential);
-    return grant && grant->key ? pass : NULL;
+    const struct grant *grant = policy_grant(policy, entry->credential);
+    return grant && grant->key ? entry : NULL;
 }
 
-/* What a site is filed under: its port, whether it is a wildcard, and the rest of its pattern. */
-struct site_key {
+/* What a host's rules are filed under: its port, whether it is a wildcard, and the rest of its
+ * pattern. */
+struct host_key {
     char data[3 + HOST_MAX];
 };
 
-static struct bytes site_key(struct site_key *key, bool wild, struct bytes name, uint16_t port)
+static struct bytes host_key(struct host_key *key, bool wild, struct bytes name, uint16_t port)
 {
     key->data[0] = (char)(port >> 8);
     key->data[1] = (char)(port & 0xff);
@@ -101,24 +104,26 @@ static struct bytes site_key(struct site_key *key, bool wild, struct bytes name,
     return bytes_at(key->data, 3 + name.len);
 }
 
-/* The nearest wildcard site over `name`, which this shortens to that wildcard's parent. */
-static struct site *next_wildcard(const struct policy *policy, struct bytes *name, uint16_t port)
+/* The rules of the nearest wildcard over `name`, which this shortens to that wildcard's parent. */
+static struct host_rules *next_wildcard(const struct policy *policy, struct bytes *name,
+                                        uint16_t port)
 {
-    struct site_key key;
-    struct site *site = NULL;
-    while (!site && name->len) {
+    struct host_key key;
+    struct host_rules *host_rules = NULL;
+    while (!host_rules && name->len) {
         bytes_cut(name, '.');
-        site = table_get(&policy->sites, site_key(&key, true, *name, port));
+        host_rules = table_get(&policy->hosts, host_key(&key, true, *name, port));
     }
-    return site;
+    return host_rules;
 }
 
-const struct site *policy_site(const struct policy *policy, const struct host *host)
+const struct host_rules *policy_host_rules(const struct policy *policy, const struct host *host)
 {
-    struct site_key key;
+    struct host_key key;
     struct bytes name = bytes_of(host->name);
-    const struct site *site = table_get(&policy->sites, site_key(&key, false, name, host->port));
-    return site ? site : next_wildcard(policy, &name, host->port);
+    const struct host_rules *host_rules =
+        table_get(&policy->hosts, host_key(&key, false, name, host->port));
+    return host_rules ? host_rules : next_wildcard(policy, &name, host->port);
 }
 
 static struct bytes without_wildcard(const char *pattern)
@@ -129,25 +134,26 @@ static struct bytes without_wildcard(const char *pattern)
     return name;
 }
 
-static struct site *ensure_site(struct policy *policy, const char *pattern, uint16_t port)
+static struct host_rules *ensure_host_rules(struct policy *policy, const char *pattern,
+                                            uint16_t port)
 {
-    struct site_key space;
-    struct bytes key = site_key(&space, pattern[0] == '*', without_wildcard(pattern), port);
-    struct site *site = table_get(&policy->sites, key);
-    if (site)
-        return site;
+    struct host_key space;
+    struct bytes key = host_key(&space, pattern[0] == '*', without_wildcard(pattern), port);
+    struct host_rules *host_rules = table_get(&policy->hosts, key);
+    if (host_rules)
+        return host_rules;
 
-    site = ARENA_NEW(&policy->arena, struct site, 1);
-    site->pattern = pattern;
-    site->port = port;
-    list_append(&policy->site_list, &site->node);
-    table_add(&policy->sites, bytes_at(arena_copy(&policy->arena, key), key.len), site);
-    return site;
+    host_rules = ARENA_NEW(&policy->arena, struct host_rules, 1);
+    host_rules->pattern = pattern;
+    host_rules->port = port;
+    list_append(&policy->host_list, &host_rules->node);
+    table_add(&policy->hosts, bytes_at(arena_copy(&policy->arena, key), key.len), host_rules);
+    return host_rules;
 }
 
-static void append_rule(struct policy *policy, struct site *site, struct rule rule)
+static void append_rule(struct policy *policy, struct host_rules *host_rules, struct rule rule)
 {
-    struct rule **end = rule.grant ? &site->grants : &site->allowances;
+    struct rule **end = rule.grant ? &host_rules->grants : &host_rules->allowances;
     for (; *end; end = &(*end)->next)
         if (rule.grant && (*end)->grant == rule.grant)
             return;
@@ -159,11 +165,11 @@ static void add_rule(struct policy *policy, const struct host *host, struct rule
 {
     const uint16_t ports[] = {host->port ? host->port : PORT_HTTPS, host->port ? 0 : PORT_HTTP};
     for (size_t i = 0; i < COUNT(ports) && ports[i]; i++) {
-        struct site *site = ensure_site(policy, host->name, ports[i]);
-        site->takes_keys |= rule.grant != NULL;
-        site->is_tunnel |= rule.allowance && rule.allowance->is_tunnel;
-        policy->has_tunnels |= site->is_tunnel;
-        append_rule(policy, site, rule);
+        struct host_rules *host_rules = ensure_host_rules(policy, host->name, ports[i]);
+        host_rules->takes_keys |= rule.grant != NULL;
+        host_rules->is_tunnel |= rule.allowance && rule.allowance->is_tunnel;
+        policy->has_tunnels |= host_rules->is_tunnel;
+        append_rule(policy, host_rules, rule);
     }
 }
 
@@ -179,106 +185,106 @@ void policy_add_host_port(struct policy *policy, uint16_t port)
     struct allowance *entry = ARENA_NEW(&policy->arena, struct allowance, 1);
     *entry = (struct allowance){{"localhost", port}, .is_tunnel = true};
     add_rule(policy, &entry->host, (struct rule){.allowance = entry});
-    ensure_site(policy, entry->host.name, port)->is_host_port = true;
+    ensure_host_rules(policy, entry->host.name, port)->is_host_port = true;
 }
 
-static void add_each_once(struct words *words, names list)
+static void add_each_once(struct strvec *words, strv list)
 {
     for (; list && *list; list++)
-        words_add_once(words, bytes_of(*list));
+        strvec_add_once(words, bytes_of(*list));
 }
 
-static void guard_places(struct site *site, const struct places *places)
+static void guard_places(struct host_rules *host_rules, const struct places *places)
 {
-    add_each_once(&site->guarded.headers, places->headers);
-    add_each_once(&site->guarded.query, places->query);
-    add_each_once(&site->guarded.body, places->body);
-    add_each_once(&site->guarded.path, places->path);
-    add_each_once(&site->guarded.subprotocol, places->subprotocol);
+    add_each_once(&host_rules->guarded.headers, places->headers);
+    add_each_once(&host_rules->guarded.query, places->query);
+    add_each_once(&host_rules->guarded.body, places->body);
+    add_each_once(&host_rules->guarded.path, places->path);
+    add_each_once(&host_rules->guarded.subprotocol, places->subprotocol);
 }
 
-static void guard_known_places(struct site *site)
+static void guard_known_places(struct host_rules *host_rules)
 {
     for (size_t i = 0; i < catalogue_size; i++)
-        for (names host = catalogue[i].hosts; host && *host; host++)
-            if (host_name_matches(site->pattern, *host)) {
-                guard_places(site, &catalogue[i].places);
-                guard_places(site, &catalogue[i].also_reads);
+        for (strv host = catalogue[i].hosts; host && *host; host++)
+            if (host_name_matches(host_rules->pattern, *host)) {
+                guard_places(host_rules, &catalogue[i].places);
+                guard_places(host_rules, &catalogue[i].also_reads);
             }
 }
 
-static bool keeps_files(const struct site *site)
+static bool keeps_files(const struct host_rules *host_rules)
 {
     for (size_t i = 0; i < catalogue_size; i++)
-        if (string_is(catalogue[i].file_host, site->pattern))
+        if (string_is(catalogue[i].file_host, host_rules->pattern))
             return true;
     return false;
 }
 
-static void finish_site(struct policy *policy, struct site *site)
+static void finish_host_rules(struct policy *policy, struct host_rules *host_rules)
 {
-    struct bytes name = without_wildcard(site->pattern);
-    for (const struct site *above; (above = next_wildcard(policy, &name, site->port));)
+    struct bytes name = without_wildcard(host_rules->pattern);
+    for (const struct host_rules *above; (above = next_wildcard(policy, &name, host_rules->port));)
         for (const struct rule *rule = above->grants; rule; rule = rule->next)
-            append_rule(policy, site, *rule);
-    if (!site->grants)
+            append_rule(policy, host_rules, *rule);
+    if (!host_rules->grants)
         return;
 
-    words_add(&site->guarded.headers, BYTES("Authorization"));
-    guard_known_places(site);
-    site->admits_foreign_keys = true;
-    for (const struct rule *rule = site->grants; rule; rule = rule->next) {
+    strvec_add(&host_rules->guarded.headers, BYTES("Authorization"));
+    guard_known_places(host_rules);
+    host_rules->admits_foreign_keys = true;
+    for (const struct rule *rule = host_rules->grants; rule; rule = rule->next) {
         const struct credential *credential = rule->grant->credential;
-        guard_places(site, &credential->places);
+        guard_places(host_rules, &credential->places);
         if (credential->provider && credential->kind != KEY_PLAIN)
-            guard_places(site, &credential->provider->also_reads);
-        site->admits_foreign_keys &= credential->allows_foreign_keys;
+            guard_places(host_rules, &credential->provider->also_reads);
+        host_rules->admits_foreign_keys &= credential->allows_foreign_keys;
     }
-    if (keeps_files(site))
-        words_free(&site->guarded.body);
+    if (keeps_files(host_rules))
+        strvec_free(&host_rules->guarded.body);
 }
 
-static void include(struct shared_needles **whole, const struct grant *grant)
+static void include(struct shared_patterns **whole, const struct grant *grant)
 {
-    if (!grant->needles || grant->needles->needles.count == 0)
+    if (!grant->patterns || grant->patterns->patterns.count == 0)
         return;
     if (!*whole)
-        *whole = shared_needles_new();
-    shared_needles_include(*whole, grant->needles);
+        *whole = shared_patterns_new();
+    shared_patterns_include(*whole, grant->patterns);
 }
 
-static void collect_needles(const struct policy *policy, struct site *site)
+static void collect_patterns(const struct policy *policy, struct host_rules *host_rules)
 {
-    shared_needles_drop(&site->needles);
-    shared_needles_drop(&site->needles_via_parent);
-    include(&site->needles_via_parent, &policy->parent);
-    for (const struct rule *rule = site->grants; rule; rule = rule->next) {
-        include(&site->needles, rule->grant);
-        include(&site->needles_via_parent, rule->grant);
+    shared_patterns_drop(&host_rules->patterns);
+    shared_patterns_drop(&host_rules->patterns_via_parent);
+    include(&host_rules->patterns_via_parent, &policy->parent);
+    for (const struct rule *rule = host_rules->grants; rule; rule = rule->next) {
+        include(&host_rules->patterns, rule->grant);
+        include(&host_rules->patterns_via_parent, rule->grant);
     }
 }
 
 void policy_index_keys(struct policy *policy)
 {
-    needles_return(&policy->needles);
+    patterns_return(&policy->patterns);
     policy->has_minted_keys = false;
     for (size_t i = 0; i < policy->config->credentials.count; i++) {
         const struct grant *grant = &policy->grants[i];
         policy->has_minted_keys |= grant->key && key_kind_is_minted(grant->credential->kind);
-        if (grant->needles)
-            needles_borrow(&policy->needles, &grant->needles->needles);
+        if (grant->patterns)
+            patterns_borrow(&policy->patterns, &grant->patterns->patterns);
     }
-    LIST_EACH (struct site, site, &policy->site_list, node)
-        if (site->grants)
-            collect_needles(policy, site);
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
+        if (host_rules->grants)
+            collect_patterns(policy, host_rules);
 }
 
-struct shared_needles *policy_needles(const struct policy *policy, const struct site *site,
-                                      bool via_parent)
+struct shared_patterns *policy_patterns(const struct policy *policy,
+                                        const struct host_rules *host_rules, bool via_parent)
 {
-    return !via_parent    ? site->needles
-           : site->grants ? site->needles_via_parent
-                          : policy->parent.needles;
+    return !via_parent          ? host_rules->patterns
+           : host_rules->grants ? host_rules->patterns_via_parent
+                                : policy->parent.patterns;
 }
 
 void policy_seal(struct policy *policy)
@@ -293,14 +299,15 @@ void policy_seal(struct policy *policy)
         add_rule(policy, &config->allow.items[i].host,
                  (struct rule){.allowance = &config->allow.items[i]});
 
-    LIST_EACH (struct site, site, &policy->site_list, node)
-        finish_site(policy, site);
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
+        finish_host_rules(policy, host_rules);
     policy_index_keys(policy);
 }
 
-bool site_has_grant(const struct site *site, const struct grant *grant)
+bool host_rules_have_grant(const struct host_rules *host_rules, const struct grant *grant)
 {
-    for (const struct rule *rule = site->grants; rule && site->takes_keys; rule = rule->next)
+    for (const struct rule *rule = host_rules->grants; rule && host_rules->takes_keys;
+         rule = rule->next)
         if (rule->grant == grant)
             return true;
     return false;
@@ -309,13 +316,13 @@ bool site_has_grant(const struct site *site, const struct grant *grant)
 /* Never search a client's text for a key itself: how long that takes would tell of the key. */
 void policy_mask(const struct policy *policy, struct bytes text, struct buf *out)
 {
-    if (!scrub_text(&policy->needles, text, NULL)) {
+    if (!scrub_text(&policy->patterns, text, NULL)) {
         token_mask(text, out);
         return;
     }
     AUTO_BUF masked = {.care = BUF_WIPED};
     buf_add(&masked, text);
-    scrub_text(&policy->needles, text, masked.data);
+    scrub_text(&policy->patterns, text, masked.data);
     token_mask(buf_view(&masked), out);
 }
 
@@ -330,21 +337,21 @@ void policy_drop(struct policy *policy)
     if (!policy || --policy->references)
         return;
 
-    LIST_EACH (struct site, site, &policy->site_list, node) {
-        words_free(&site->guarded.headers);
-        words_free(&site->guarded.query);
-        words_free(&site->guarded.body);
-        words_free(&site->guarded.path);
-        words_free(&site->guarded.subprotocol);
-        shared_needles_drop(&site->needles);
-        shared_needles_drop(&site->needles_via_parent);
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node) {
+        strvec_free(&host_rules->guarded.headers);
+        strvec_free(&host_rules->guarded.query);
+        strvec_free(&host_rules->guarded.body);
+        strvec_free(&host_rules->guarded.path);
+        strvec_free(&host_rules->guarded.subprotocol);
+        shared_patterns_drop(&host_rules->patterns);
+        shared_patterns_drop(&host_rules->patterns_via_parent);
     }
     for (size_t i = 0; i < policy->config->credentials.count; i++)
         grant_clear(&policy->grants[i]);
     grant_clear(&policy->parent);
-    needles_return(&policy->needles);
+    patterns_return(&policy->patterns);
     table_free(&policy->grants_by_name);
-    table_free(&policy->sites);
+    table_free(&policy->hosts);
     arena_free(&policy->arena);
     config_free(policy->config);
     free(policy);

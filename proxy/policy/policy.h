@@ -14,12 +14,12 @@ struct grant {
     const struct credential *credential;
     struct secret *key;               /* NULL if there is none */
     struct secret *signing, *session; /* AWS's */
-    struct shared_needles *needles;   /* of these, and of those that they replaced */
+    struct shared_patterns *patterns; /* of these, and of those that they replaced */
     unsigned char digest[32];         /* of the message that they came in */
     bool is_withheld;                 /* from this sandbox, so its hosts are closed */
 };
 
-/* One config entry that names a site: a credential's, or else one of `allow`. */
+/* One config entry that names a host: a credential's, or else one of `allow`. */
 struct rule {
     const struct grant *grant;
     const struct allowance *allowance;
@@ -27,7 +27,7 @@ struct rule {
 };
 
 /* Everything that applies to one host pattern and port. */
-struct site {
+struct host_rules {
     struct node node;
     const char *pattern;
     uint16_t port;
@@ -38,11 +38,11 @@ struct site {
     bool is_tunnel;
     bool is_host_port; /* a tunnel to the host's own loopback */
 
-    struct shared_needles *needles, *needles_via_parent; /* see policy_needles() */
+    struct shared_patterns *patterns, *patterns_via_parent; /* see policy_patterns() */
 
     /* Where the provider would accept a key, ours or somebody else's. */
     struct {
-        struct words headers, query, body, path, subprotocol;
+        struct strvec headers, query, body, path, subprotocol;
     } guarded;
 };
 
@@ -52,11 +52,11 @@ struct policy {
     struct grant *grants; /* in the order of the config's credentials */
     struct table grants_by_name;
     struct grant parent;              /* its key is the parent proxy's USER:PASSWORD */
-    struct needles needles;           /* of all keys */
+    struct secret_patterns patterns;  /* of all keys */
     const struct token_index *tokens; /* NULL for none */
     bool has_tunnels, has_minted_keys;
-    struct table sites;
-    struct list site_list;
+    struct table hosts;
+    struct list host_list;
     struct arena arena;
 };
 
@@ -78,22 +78,23 @@ void policy_index_keys(struct policy *policy);
 struct policy *policy_hold(struct policy *policy);
 void policy_drop(struct policy *policy); /* takes NULL */
 
-/* The most specific site that covers the host, or NULL. */
-const struct site *policy_site(const struct policy *policy, const struct host *host);
+/* The rules of the most specific pattern that covers the host, or NULL. */
+const struct host_rules *policy_host_rules(const struct policy *policy, const struct host *host);
 
 /* By its credential's name; NULL if there is none. */
 const struct grant *policy_grant(const struct policy *policy, const char *credential);
 
 /* NULL unless the token is valid, and its credential has a key. */
-const struct pass *policy_token(const struct policy *policy, struct bytes token);
-const struct pass *policy_pass(const struct policy *policy, struct token_digest digest);
+const struct token_entry *policy_token(const struct policy *policy, struct bytes token);
+const struct token_entry *policy_token_by_digest(const struct policy *policy,
+                                                 struct token_digest digest);
 
-/* What the site's responses must not hold, or NULL. A parent proxy's error page may quote its own
+/* What the host's responses must not hold, or NULL. A parent proxy's error page may quote its own
  * password. */
-struct shared_needles *policy_needles(const struct policy *policy, const struct site *site,
-                                      bool via_parent);
+struct shared_patterns *policy_patterns(const struct policy *policy,
+                                        const struct host_rules *host_rules, bool via_parent);
 
-bool site_has_grant(const struct site *site, const struct grant *grant);
+bool host_rules_have_grant(const struct host_rules *host_rules, const struct grant *grant);
 
 /* Copies text for a log, with tokens and keys replaced by stars. */
 void policy_mask(const struct policy *policy, struct bytes text, struct buf *out);

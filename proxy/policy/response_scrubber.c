@@ -4,7 +4,7 @@
 
 #define INFLATED_PER_STEP (256 * KIB)
 
-enum { NEEDLES_PER_STEP = 16, MOST_DIVISOR = 32 };
+enum { PATTERNS_PER_STEP = 16, MOST_DIVISOR = 32 };
 
 static bool can_inflate(struct bytes coding)
 {
@@ -49,41 +49,42 @@ void sieve_narrow_request(struct head *request)
 }
 
 /* A server may have folded a line in the middle of a key. Such a value is masked as a whole. */
-static bool mask_folded(const struct needles *needles, struct bytes value, char *masked)
+static bool mask_folded(const struct secret_patterns *patterns, struct bytes value, char *masked)
 {
     AUTO_BUF joined = {.care = BUF_WIPED};
     for (struct bytes rest = masked ? bytes_at(masked, value.len) : value; rest.len;)
         buf_add(&joined, bytes_cut(&rest, ' '));
-    bool found = scrub_text(needles, buf_view(&joined), NULL);
+    bool found = scrub_text(patterns, buf_view(&joined), NULL);
     if (found && masked)
         memset(masked, '*', value.len);
     return found;
 }
 
 /* With a NULL `copy`, only says whether there is a key. */
-static bool mask_head(const struct needles *needles, const struct head *head, struct head *copy)
+static bool mask_head(const struct secret_patterns *patterns, const struct head *head,
+                      struct head *copy)
 {
-    bool found = scrub_text(needles, head->reason, copy ? (char *)copy->reason.ptr : NULL);
+    bool found = scrub_text(patterns, head->reason, copy ? (char *)copy->reason.ptr : NULL);
     for (size_t i = 0; i < head->fields.count; i++) {
         const struct field *field = &head->fields.items[i];
         const struct field *twin = copy ? &copy->fields.items[i] : &(struct field){0};
-        found |= scrub_text(needles, field->name, (char *)twin->name.ptr);
-        found |= scrub_text(needles, field->value, (char *)twin->value.ptr);
-        found |= field->was_folded && mask_folded(needles, field->value, (char *)twin->value.ptr);
+        found |= scrub_text(patterns, field->name, (char *)twin->name.ptr);
+        found |= scrub_text(patterns, field->value, (char *)twin->value.ptr);
+        found |= field->was_folded && mask_folded(patterns, field->value, (char *)twin->value.ptr);
     }
     return found;
 }
 
-struct head *sieve_head(const struct needles *needles, const struct head *head)
+struct head *sieve_head(const struct secret_patterns *patterns, const struct head *head)
 {
-    if (!mask_head(needles, head, NULL))
+    if (!mask_head(patterns, head, NULL))
         return NULL;
     struct head *copy = head_copy(head);
-    mask_head(needles, head, copy);
+    mask_head(patterns, head, copy);
     return copy;
 }
 
-static const char *pass_plain(struct sieve *sieve, struct bytes *in, bool is_last,
+static const char *pass_plain(struct response_scrubber *sieve, struct bytes *in, bool is_last,
                               struct sifted *out)
 {
     out->data = scrub(&sieve->scrubber, bytes_take(in, in->len), is_last, &out->space);
@@ -134,10 +135,10 @@ static bool withhold(struct refusal *refusal, const char *reason)
         reason);
 }
 
-bool sieve_open(struct sieve *sieve, const struct needles *needles, const struct head *response,
-                struct refusal *refusal)
+bool sieve_open(struct response_scrubber *sieve, const struct secret_patterns *patterns,
+                const struct head *response, struct refusal *refusal)
 {
-    *sieve = (struct sieve){kind_for(response), .scrubber.needles = needles};
+    *sieve = (struct response_scrubber){kind_for(response), .scrubber.patterns = patterns};
     if (!sieve->kind)
         return withhold(refusal, "it is compressed in a way that cannot be checked for keys");
     if (sieve->kind->state_size)
@@ -145,16 +146,17 @@ bool sieve_open(struct sieve *sieve, const struct needles *needles, const struct
     return true;
 }
 
-bool sieve_is_strict(const struct sieve *sieve)
+bool sieve_is_strict(const struct response_scrubber *sieve)
 {
     return sieve->kind == &compressed_sieve;
 }
 
-bool sieve_pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sifted *out,
+bool sieve_pass(struct response_scrubber *sieve, struct bytes *in, bool is_last, struct sifted *out,
                 struct refusal *refusal)
 {
-    /* Each needle is a search through the same bytes, so with many of them a step is shorter. */
-    size_t divisor = size_min(1 + sieve->scrubber.needles->count / NEEDLES_PER_STEP, MOST_DIVISOR);
+    /* Each pattern is a search through the same bytes, so with many of them a step is shorter. */
+    size_t divisor =
+        size_min(1 + sieve->scrubber.patterns->count / PATTERNS_PER_STEP, MOST_DIVISOR);
     struct bytes step = bytes_first(*in, sieve->kind->step / divisor), rest = step;
     sieve->allowance = INFLATED_PER_STEP / divisor;
 
@@ -163,7 +165,7 @@ bool sieve_pass(struct sieve *sieve, struct bytes *in, bool is_last, struct sift
     return !problem || withhold(refusal, problem);
 }
 
-void sieve_close(struct sieve *sieve)
+void sieve_close(struct response_scrubber *sieve)
 {
     if (sieve->state)
         sieve->kind->close(sieve->state);

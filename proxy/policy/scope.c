@@ -88,7 +88,7 @@ bool path_matches(struct bytes pattern, struct bytes path)
 }
 
 /* Servers differ in when they decode, so the path has to match both before and after. */
-static bool paths_admit(names patterns, struct bytes path)
+static bool paths_admit(strv patterns, struct bytes path)
 {
     AUTO_BUF decoded = {0};
     if (!path_decode(path, &decoded))
@@ -104,24 +104,24 @@ static bool paths_admit(names patterns, struct bytes path)
     return false;
 }
 
-static bool is_read_only(names methods)
+static bool is_read_only(strv methods)
 {
     for (; *methods; methods++)
-        if (!names_have(NAMES("GET", "HEAD", "OPTIONS"), bytes_of(*methods)))
+        if (!strv_has(STRV("GET", "HEAD", "OPTIONS"), bytes_of(*methods)))
             return false;
     return true;
 }
 
-static const char *methods_objection(names methods, const struct head *request)
+static const char *methods_objection(strv methods, const struct head *request)
 {
-    if (!names_have(methods, request->method))
+    if (!strv_has(methods, request->method))
         return "this method";
     for (size_t i = 0; i < request->fields.count; i++) {
         const struct field *field = &request->fields.items[i];
-        if (field->kind == FIELD_METHOD_OVERRIDE && !names_have(methods, field->value))
+        if (field->kind == FIELD_METHOD_OVERRIDE && !strv_has(methods, field->value))
             return "the method in the override header";
     }
-    if (request->upgrades && !names_have(methods, BYTES("POST")))
+    if (request->upgrades && !strv_has(methods, BYTES("POST")))
         return "a WebSocket, which can write just as POST does";
     return is_read_only(methods) && request_has_body(request) ? "a body, being read-only" : NULL;
 }

@@ -12,7 +12,7 @@
 enum { SHORTEST_SOUGHT_KEY = 8 };
 
 /* One spelling of a key. */
-struct needle {
+struct secret_pattern {
     struct secret *text;
     size_t public_length;
     size_t length; /* one more than the text's if a last character has other bits mixed in */
@@ -21,26 +21,26 @@ struct needle {
 };
 
 /* A zeroed set is empty. */
-struct needles {
-    struct needle *items;
+struct secret_patterns {
+    struct secret_pattern *items;
     size_t count, shortest;
 };
 
 /* Adds each form in which we send a key: as it is, in a URL, in JSON, in Basic credentials. */
-void needles_add_key(struct needles *needles, struct bytes key, size_t public_length);
+void patterns_add_key(struct secret_patterns *patterns, struct bytes key, size_t public_length);
 /* Adds the form in which S3 quotes a request whose signature it rejects: "41 4b 49". */
-void needles_add_hex_dump(struct needles *needles, struct bytes key);
-void needles_free(struct needles *needles);
+void patterns_add_hex_dump(struct secret_patterns *patterns, struct bytes key);
+void patterns_free(struct secret_patterns *patterns);
 
-/* Adds needles that stay their owner's. Such a set is freed with needles_return(). */
-void needles_borrow(struct needles *needles, const struct needles *from);
-void needles_return(struct needles *needles);
+/* Adds patterns that stay their owner's. Such a set is freed with patterns_return(). */
+void patterns_borrow(struct secret_patterns *patterns, const struct secret_patterns *from);
+void patterns_return(struct secret_patterns *patterns);
 
 /* Whether a text that is complete holds a key. If `masked` is a copy of it, that is masked. */
-bool scrub_text(const struct needles *needles, struct bytes text, char *masked);
+bool scrub_text(const struct secret_patterns *patterns, struct bytes text, char *masked);
 
 struct scrubber {
-    const struct needles *needles;
+    const struct secret_patterns *patterns;
     bool found;
 
     struct buf window; /* the end of the input, from where a key may have begun */

@@ -2,34 +2,35 @@
 
 #include <stdlib.h>
 
-struct shared_needles *shared_needles_new(void)
+struct shared_patterns *shared_patterns_new(void)
 {
-    return shared_needles_hold(NEW(struct shared_needles));
+    return shared_patterns_hold(NEW(struct shared_patterns));
 }
 
-void shared_needles_include(struct shared_needles *whole, struct shared_needles *part)
+void shared_patterns_include(struct shared_patterns *whole, struct shared_patterns *part)
 {
-    whole->parts = reallocate(whole->parts, whole->part_count + 1, sizeof(struct shared_needles *));
-    whole->parts[whole->part_count++] = shared_needles_hold(part);
-    needles_borrow(&whole->needles, &part->needles);
+    whole->parts =
+        reallocate(whole->parts, whole->part_count + 1, sizeof(struct shared_patterns *));
+    whole->parts[whole->part_count++] = shared_patterns_hold(part);
+    patterns_borrow(&whole->patterns, &part->patterns);
 }
 
-struct shared_needles *shared_needles_hold(struct shared_needles *shared)
+struct shared_patterns *shared_patterns_hold(struct shared_patterns *shared)
 {
     if (shared)
         shared->references++;
     return shared;
 }
 
-void shared_needles_drop(struct shared_needles **slot)
+void shared_patterns_drop(struct shared_patterns **slot)
 {
-    struct shared_needles *shared = *slot;
+    struct shared_patterns *shared = *slot;
     *slot = NULL;
     if (!shared || --shared->references)
         return;
-    (shared->parts ? needles_return : needles_free)(&shared->needles);
+    (shared->parts ? patterns_return : patterns_free)(&shared->patterns);
     for (size_t i = 0; shared->parts && i < shared->part_count; i++)
-        shared_needles_drop(&shared->parts[i]);
+        shared_patterns_drop(&shared->parts[i]);
     free(shared->parts);
     free(shared);
 }

@@ -3,12 +3,12 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-/* One block: the passes, then the list of credentials, then the holder's name. */
-struct entry {
+/* One block: the entries, then the list of credentials, then the holder's name. */
+struct holder_entry {
     struct node node;
-    struct bearer bearer;
+    struct minted_holder minted_holder;
     size_t count;
-    struct pass passes[];
+    struct token_entry token_entries[];
 };
 
 struct token_digest token_digest(struct bytes token)
@@ -26,19 +26,19 @@ struct token_digest token_digest(struct bytes token)
     return digest;
 }
 
-/* The pointer that leads to the pass, or else the NULL that ends its bucket. */
-static struct pass **locate(const struct token_index *index, struct token_digest digest)
+/* The pointer that leads to the entry, or else the NULL that ends its bucket. */
+static struct token_entry **locate(const struct token_index *index, struct token_digest digest)
 {
-    struct pass **at = &index->buckets[digest.low & (index->bucket_count - 1)];
+    struct token_entry **at = &index->buckets[digest.low & (index->bucket_count - 1)];
     while (*at && memcmp(&(*at)->digest, &digest, sizeof digest) != 0)
         at = &(*at)->next;
     return at;
 }
 
-static void link_pass(struct token_index *index, struct pass *pass)
+static void link_entry(struct token_index *index, struct token_entry *entry)
 {
-    pass->next = NULL;
-    *locate(index, pass->digest) = pass;
+    entry->next = NULL;
+    *locate(index, entry->digest) = entry;
 }
 
 static void make_room(struct token_index *index, size_t more)
@@ -48,10 +48,10 @@ static void make_room(struct token_index *index, size_t more)
     while (index->bucket_count < index->count + more)
         index->bucket_count = size_max(16, 2 * index->bucket_count);
     free(index->buckets);
-    index->buckets = allocate(index->bucket_count * sizeof(struct pass *));
-    LIST_EACH (struct entry, entry, &index->present, node)
-        for (size_t i = 0; i < entry->count; i++)
-            link_pass(index, &entry->passes[i]);
+    index->buckets = allocate(index->bucket_count * sizeof(struct token_entry *));
+    LIST_EACH (struct holder_entry, holder, &index->present, node)
+        for (size_t i = 0; i < holder->count; i++)
+            link_entry(index, &holder->token_entries[i]);
 }
 
 static const char *credential_named(struct token_index *index, const char *name)
@@ -64,60 +64,63 @@ static const char *credential_named(struct token_index *index, const char *name)
     return kept;
 }
 
-static struct entry *entry_new(struct token_index *index, const struct holder_tokens *tokens)
+static struct holder_entry *holder_new(struct token_index *index,
+                                       const struct holder_tokens *tokens)
 {
-    size_t listed = names_count(tokens->minted_for), name_size = strlen(tokens->name) + 1;
-    struct entry *entry = allocate(sizeof *entry + tokens->count * sizeof(struct pass) +
-                                   (listed + 1) * sizeof(char *) + name_size);
-    const char **credentials = (void *)(entry->passes + tokens->count);
-    entry->bearer.name = memcpy(credentials + listed + 1, tokens->name, name_size);
-    entry->bearer.credentials = credentials;
+    size_t listed = strv_count(tokens->minted_for), name_size = strlen(tokens->name) + 1;
+    struct holder_entry *holder =
+        allocate(sizeof *holder + tokens->count * sizeof(struct token_entry) +
+                 (listed + 1) * sizeof(char *) + name_size);
+    const char **credentials = (void *)(holder->token_entries + tokens->count);
+    holder->minted_holder.name = memcpy(credentials + listed + 1, tokens->name, name_size);
+    holder->minted_holder.credentials = credentials;
     for (size_t i = 0; i < listed; i++)
         credentials[i] = credential_named(index, tokens->minted_for[i]);
 
     make_room(index, tokens->count);
     for (size_t i = 0; i < tokens->count; i++) {
-        if (token_index_get(index, tokens->passes[i].digest))
+        if (token_index_get(index, tokens->token_entries[i].digest))
             continue;
-        struct pass *pass = &entry->passes[entry->count++];
-        *pass = tokens->passes[i];
-        pass->credential = credential_named(index, pass->credential);
-        pass->bearer = tokens->minted_for ? &entry->bearer : NULL;
-        link_pass(index, pass);
-        index->expiring += pass->expires != 0;
+        struct token_entry *entry = &holder->token_entries[holder->count++];
+        *entry = tokens->token_entries[i];
+        entry->credential = credential_named(index, entry->credential);
+        entry->minted_holder = tokens->minted_for ? &holder->minted_holder : NULL;
+        link_entry(index, entry);
+        index->expiring += entry->expires != 0;
     }
-    index->count += entry->count;
-    return entry;
+    index->count += holder->count;
+    return holder;
 }
 
-static void withdraw(struct token_index *index, struct entry *entry)
+static void withdraw(struct token_index *index, struct holder_entry *holder)
 {
-    for (const struct pass *pass = entry->passes; pass < entry->passes + entry->count; pass++) {
-        *locate(index, pass->digest) = pass->next;
-        index->expiring -= pass->expires != 0;
+    for (const struct token_entry *entry = holder->token_entries;
+         entry < holder->token_entries + holder->count; entry++) {
+        *locate(index, entry->digest) = entry->next;
+        index->expiring -= entry->expires != 0;
     }
-    index->count -= entry->count;
-    table_remove(&index->holders, bytes_of(entry->bearer.name));
-    list_append(&index->replaced, &entry->node);
+    index->count -= holder->count;
+    table_remove(&index->holders, bytes_of(holder->minted_holder.name));
+    list_append(&index->replaced, &holder->node);
 }
 
 void token_index_put(struct token_index *index, const struct holder_tokens *tokens)
 {
-    struct entry *entry = table_get(&index->holders, bytes_of(tokens->name));
-    if (entry)
-        withdraw(index, entry);
+    struct holder_entry *holder = table_get(&index->holders, bytes_of(tokens->name));
+    if (holder)
+        withdraw(index, holder);
     if (tokens->count == 0)
         return;
-    entry = entry_new(index, tokens);
-    table_add(&index->holders, bytes_of(entry->bearer.name), entry);
-    list_append(&index->present, &entry->node);
+    holder = holder_new(index, tokens);
+    table_add(&index->holders, bytes_of(holder->minted_holder.name), holder);
+    list_append(&index->present, &holder->node);
 }
 
 static void free_entries(struct list *entries)
 {
-    LIST_EACH (struct entry, entry, entries, node) {
-        list_remove(&entry->node);
-        free(entry);
+    LIST_EACH (struct holder_entry, holder, entries, node) {
+        list_remove(&holder->node);
+        free(holder);
     }
 }
 
@@ -126,7 +129,8 @@ void token_index_release_replaced(struct token_index *index)
     free_entries(&index->replaced);
 }
 
-const struct pass *token_index_get(const struct token_index *index, struct token_digest digest)
+const struct token_entry *token_index_get(const struct token_index *index,
+                                          struct token_digest digest)
 {
     return index->buckets ? *locate(index, digest) : NULL;
 }

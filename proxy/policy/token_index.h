@@ -11,9 +11,9 @@
 #include "base/table.h"
 
 /* Whom `token mint` made some of the shared listener's tokens for. */
-struct bearer {
+struct minted_holder {
     const char *name;
-    names credentials;
+    strv credentials;
 };
 
 struct token_digest {
@@ -23,21 +23,22 @@ struct token_digest {
 struct token_digest token_digest(struct bytes token);
 
 /* What one token is good for. */
-struct pass {
+struct token_entry {
     struct token_digest digest;
     const char *credential;
-    const struct bearer *bearer; /* NULL if it is the sandbox's own, or a shared one */
-    millis expires;              /* by the wall clock; 0 for never */
-    struct pass *next;           /* in its bucket */
+    const struct minted_holder
+        *minted_holder;       /* NULL if it is the sandbox's own, or a shared one */
+    millis expires;           /* by the wall clock; 0 for never */
+    struct token_entry *next; /* in its bucket */
 };
 
 /* A zeroed one is empty. It must not be copied or moved. */
 struct token_index {
-    struct pass **buckets; /* a `struct table` would double the memory */
+    struct token_entry **buckets; /* a `struct table` would double the memory */
     size_t bucket_count, count;
     struct table holders; /* by name */
     struct list present, replaced;
-    size_t expiring; /* how many passes have an end */
+    size_t expiring; /* how many entries have an end */
 
     struct table credentials; /* so that each name is kept once */
     struct arena arena;
@@ -46,17 +47,18 @@ struct token_index {
 /* One holder's tokens, of which the index makes a copy. */
 struct holder_tokens {
     const char *name;
-    names minted_for; /* a minted holder's credentials; NULL for any other */
-    const struct pass *passes;
+    strv minted_for; /* a minted holder's credentials; NULL for any other */
+    const struct token_entry *token_entries;
     size_t count;
 };
 
-/* These take the place of the tokens that the holder had, whose passes are no longer found. Those
+/* These take the place of the tokens that the holder had, whose entries are no longer found. Those
  * stay readable until token_index_release_replaced(). */
 void token_index_put(struct token_index *index, const struct holder_tokens *tokens);
 void token_index_release_replaced(struct token_index *index);
 
 /* NULL if the token is unknown. One that has expired is found. */
-const struct pass *token_index_get(const struct token_index *index, struct token_digest digest);
+const struct token_entry *token_index_get(const struct token_index *index,
+                                          struct token_digest digest);
 
 void token_index_free(struct token_index *index);

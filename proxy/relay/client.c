@@ -29,11 +29,11 @@ void client_switch(struct client *client, const struct client_protocol *protocol
 /* A client that distrusts our CA, or speaks no HTTP, leaves a trace of where it wanted to go. */
 static void audit_unused_tunnel(const struct client *client)
 {
-    struct destination to = arrival_destination(&client->arrival);
-    const struct site *site;
+    struct destination to = connection_destination(&client->connection_info);
+    const struct host_rules *host_rules;
     struct refusal refusal = {.code = REFUSAL_BAD_REQUEST};
     if (client->has_asked || !*to.host.name ||
-        (policy_admits_host(relay.policy, &to.host, &site, &refusal) &&
+        (policy_admits_host(relay.policy, &to.host, &host_rules, &refusal) &&
          !stream_tls_failure(client->stream)))
         return;
 
@@ -60,7 +60,7 @@ static void dispose(struct client *client, void (*close_stream)(struct stream *)
     timer_stop(&client->timer);
     leaves_cancel(&client->leaf_wait);
     X509_free(client->leaf);
-    loop_free_later(client->arrival.password);
+    loop_free_later(client->connection_info.password);
     list_remove(&client->node);
     loop_free_later(client);
     if (relay.draining && clients.count + surplus.count == 0)
@@ -144,11 +144,11 @@ void client_linger(struct client *client, enum stream_end how)
 
 bool client_authenticate(struct client *client, struct bytes password)
 {
-    const struct pass *pass = policy_token(relay.policy, password);
-    if (!pass || (client->needs_password && !pass->bearer))
+    const struct token_entry *entry = policy_token(relay.policy, password);
+    if (!entry || (client->needs_password && !entry->minted_holder))
         return !client->needs_password;
-    free(client->arrival.password);
-    client->arrival.password = bytes_copy(password);
+    free(client->connection_info.password);
+    client->connection_info.password = bytes_copy(password);
     return true;
 }
 
@@ -164,8 +164,8 @@ static bool has_password(struct client *client, const struct head *request)
         bytes_cut(&password, ':');
         client_authenticate(client, password);
     }
-    return client->arrival.password
-               ? policy_token(relay.policy, bytes_of(client->arrival.password)) != NULL
+    return client->connection_info.password
+               ? policy_token(relay.policy, bytes_of(client->connection_info.password)) != NULL
                : !client->needs_password;
 }
 
@@ -187,9 +187,9 @@ bool client_admit(struct client *client, const struct head *request, struct refu
 
 void client_explain_flaw(const struct client *client, struct flaw flaw, struct refusal *refusal)
 {
-    struct destination to = arrival_destination(&client->arrival);
-    const struct site *site;
-    if (!*to.host.name || policy_admits_host(relay.policy, &to.host, &site, refusal))
+    struct destination to = connection_destination(&client->connection_info);
+    const struct host_rules *host_rules;
+    if (!*to.host.name || policy_admits_host(relay.policy, &to.host, &host_rules, refusal))
         refusal_for_flaw(refusal, flaw, relay_limits()->head_bytes);
 }
 
@@ -225,27 +225,27 @@ void client_accept_proxied(int fd, bool needs_password)
     client_await_opening(client);
 }
 
-void client_accept_sleeved(int fd, struct client *sleeve)
+void client_accept_sleeved(int fd, struct client *outer)
 {
     struct client *client = client_new(fd);
     client->at_proxy = client->needs_password = true;
-    client->twin = sleeve;
-    sleeve->twin = client;
+    client->twin = outer;
+    outer->twin = client;
     client_await_opening(client);
 }
 
 void client_accept_remote(int fd)
 {
-    if (client_sleeve_is_wanted())
-        client_start_sleeve(client_new(fd));
+    if (listener_tls_is_wanted())
+        client_start_listener_tls(client_new(fd));
     else
         client_accept_proxied(fd, true);
 }
 
-void client_accept_direct(int fd, const struct address *door)
+void client_accept_direct(int fd, const struct address *transparent_listener)
 {
     struct host target;
-    doors_destination(relay.policy, door, &target);
+    transparent_listeners_destination(relay.policy, transparent_listener, &target);
     client_enter_tunnel(client_new(fd), &target, NULL);
 }
 
@@ -271,5 +271,5 @@ void clients_close(void)
     LIST_EACH (struct client, client, &clients, node)
         client_close(client);
     client_tls_end();
-    client_sleeve_prepare(false, NO_BYTES);
+    listener_tls_prepare(false, NO_BYTES);
 }

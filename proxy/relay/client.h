@@ -13,12 +13,12 @@ bool clients_have_room(void);
 /* Each takes the socket. */
 void client_accept_proxied(int fd, bool needs_password);
 void client_accept_remote(int fd); /* at an address that is not on loopback */
-void client_accept_direct(int fd, const struct address *door);
+void client_accept_direct(int fd, const struct address *transparent_listener);
 
 /* Whether remote clients have to speak TLS, and as whom we answer: `identity`, or else our CA's
  * leaf. */
-void client_sleeve_prepare(bool is_wanted, struct bytes identity);
-bool client_sleeve_is_wanted(void);
+void listener_tls_prepare(bool is_wanted, struct bytes identity);
+bool listener_tls_is_wanted(void);
 
 void clients_drain(void);
 void clients_close(void);
@@ -36,10 +36,10 @@ struct client {
     struct node node;
     struct stream *stream;
     struct timer timer;
-    struct arrival arrival;
+    struct connection_info connection_info;
     const struct client_protocol *protocol;
     void *session;
-    struct client *twin; /* a sleeve and the client inside it, while both live */
+    struct client *twin; /* an outer TLS layer and the client inside it, while both live */
 
     bool at_proxy; /* it may still ask for a tunnel */
     bool needs_password;
@@ -88,8 +88,8 @@ void client_on_ended(void *owner, enum stream_end how);
 void client_await_opening(struct client *client);
 
 void client_start_tls(struct client *client);
-void client_start_sleeve(struct client *client);
-void client_accept_sleeved(int fd, struct client *sleeve); /* takes the socket */
+void client_start_listener_tls(struct client *client);
+void client_accept_sleeved(int fd, struct client *outer); /* takes the socket */
 void client_start_socks(struct client *client);
 void client_start_h1(struct client *client);
 void client_start_h2(struct client *client);

@@ -7,7 +7,7 @@
 /* So much of a body that nobody wants is read, to keep the connection. */
 #define LARGEST_SKIPPED_BODY (64 * KIB)
 
-struct session {
+struct h1_client {
     struct client *client; /* NULL once the connection has moved on */
     struct side side;
     struct h1_parser parser;
@@ -18,12 +18,12 @@ struct session {
     bool response_ended, ends_at_close;
 };
 
-static struct session *from_side(struct side *side)
+static struct h1_client *from_side(struct side *side)
 {
-    return OWNER(side, struct session, side);
+    return OWNER(side, struct h1_client, side);
 }
 
-static void await_request(struct session *session)
+static void await_request(struct h1_client *session)
 {
     struct client *client = session->client;
     session->state = BETWEEN_REQUESTS;
@@ -32,7 +32,7 @@ static void await_request(struct session *session)
     stream_retry(client->stream);
 }
 
-static bool can_skip_body(const struct session *session)
+static bool can_skip_body(const struct h1_client *session)
 {
     return session->parser.state == H1_IN_SIZED &&
            session->parser.remaining <= (session->expects_continue ? 0 : LARGEST_SKIPPED_BODY);
@@ -40,7 +40,7 @@ static bool can_skip_body(const struct session *session)
 
 static void send_head(struct side *side, const struct head *head)
 {
-    struct session *session = from_side(side);
+    struct h1_client *session = from_side(side);
     struct h1_framing framing = {0};
 
     if (head->status >= 200) {
@@ -63,14 +63,14 @@ static void send_head(struct side *side, const struct head *head)
 
 static enum flow send_data(struct side *side, struct bytes data)
 {
-    struct session *session = from_side(side);
+    struct h1_client *session = from_side(side);
     h1_write_data(data, session->framing, stream_output(session->client->stream));
     return stream_is_congested(session->client->stream) ? FLOW_WAIT : FLOW_GO;
 }
 
 static void send_end(struct side *side, const struct fields *trailers)
 {
-    struct session *session = from_side(side);
+    struct h1_client *session = from_side(side);
     h1_write_end(trailers, session->framing, stream_output(session->client->stream));
     session->response_ended = true;
     if (session->ends_at_close)
@@ -84,7 +84,7 @@ static void resume(struct side *side)
 
 static void release(struct side *side)
 {
-    struct session *session = from_side(side);
+    struct h1_client *session = from_side(side);
     struct client *client = session->client;
     if (!client)
         return;
@@ -103,14 +103,14 @@ static void release(struct side *side)
     }
 }
 
-static void begin_response(struct session *session)
+static void begin_response(struct h1_client *session)
 {
     session->client->has_asked = true;
     session->response_ended = session->ends_at_close = false;
     timer_stop(&session->client->timer);
 }
 
-static void reject_and_close(struct session *session, const struct refusal *refusal)
+static void reject_and_close(struct h1_client *session, const struct refusal *refusal)
 {
     session->is_last = true;
     if (session->side.exchange) {
@@ -119,11 +119,11 @@ static void reject_and_close(struct session *session, const struct refusal *refu
         client_linger(session->client, STREAM_CLOSED); /* it has had its answer */
     } else {
         begin_response(session);
-        exchange_reject(&session->side, &session->client->arrival, NULL, refusal);
+        exchange_reject(&session->side, &session->client->connection_info, NULL, refusal);
     }
 }
 
-static bool read_connect(const struct session *session, const struct head *head,
+static bool read_connect(const struct h1_client *session, const struct head *head,
                          struct host *target, struct refusal *refusal)
 {
     if (!session->client->at_proxy)
@@ -143,7 +143,7 @@ static bool answer_connect(const struct head *response, struct buf *out)
     return true;
 }
 
-static void on_request(struct session *session, const struct h1_event *event)
+static void on_request(struct h1_client *session, const struct h1_event *event)
 {
     struct client *client = session->client;
     const struct head *head = &event->head;
@@ -159,15 +159,15 @@ static void on_request(struct session *session, const struct h1_event *event)
 
     if (!client_admit(client, head, &refusal) ||
         (is_connect && !read_connect(session, head, &target, &refusal))) {
-        exchange_reject(&session->side, &client->arrival, head, &refusal);
+        exchange_reject(&session->side, &client->connection_info, head, &refusal);
     } else if (is_connect) {
         client_enter_tunnel(client, &target, answer_connect);
     } else {
-        exchange_begin(&session->side, &client->arrival, head);
+        exchange_begin(&session->side, &client->connection_info, head);
     }
 }
 
-static void on_request_end(struct session *session, const struct fields *trailers)
+static void on_request_end(struct h1_client *session, const struct fields *trailers)
 {
     if (!session->side.exchange) {
         await_request(session);
@@ -179,7 +179,7 @@ static void on_request_end(struct session *session, const struct fields *trailer
 }
 
 /* Pipelined requests wait their turn, and so do those of a client that reads no answers. */
-static bool may_read(struct session *session, struct bytes pending)
+static bool may_read(struct h1_client *session, struct bytes pending)
 {
     struct stream *stream = session->client->stream;
     if (session->state == IN_BODY ||
@@ -190,7 +190,7 @@ static bool may_read(struct session *session, struct bytes pending)
     return false;
 }
 
-static void on_unfinished_head(struct session *session)
+static void on_unfinished_head(struct h1_client *session)
 {
     struct refusal refusal;
     if (session->state == BETWEEN_REQUESTS && session->client->has_asked)
@@ -207,7 +207,7 @@ static void on_unfinished_head(struct session *session)
 static size_t on_data(void *owner, struct bytes data)
 {
     struct client *client = owner;
-    struct session *session = client->session;
+    struct h1_client *session = client->session;
     struct bytes rest = data;
     struct h1_event event;
     struct refusal refusal;
@@ -244,7 +244,7 @@ static size_t on_data(void *owner, struct bytes data)
 static void on_ended(void *owner, enum stream_end how)
 {
     struct client *client = owner;
-    struct session *session = client->session;
+    struct h1_client *session = client->session;
     if (session->side.exchange || how == STREAM_CUT)
         client_close(client);
     else
@@ -253,7 +253,7 @@ static void on_ended(void *owner, enum stream_end how)
 
 static void on_drained(void *owner)
 {
-    struct session *session = ((struct client *)owner)->session;
+    struct h1_client *session = ((struct client *)owner)->session;
     if (session->state == BETWEEN_REQUESTS || session->state == IN_HEAD) {
         stream_resume(session->client->stream);
         stream_retry(session->client->stream);
@@ -264,7 +264,7 @@ static void on_drained(void *owner)
 static void on_timed_out(void *owner)
 {
     struct client *client = owner;
-    struct session *session = client->session;
+    struct h1_client *session = client->session;
     struct refusal refusal;
     if (session->state != IN_HEAD) {
         stream_shut(client->stream, STREAM_CLOSED);
@@ -278,7 +278,7 @@ static void on_timed_out(void *owner)
 
 static void drain(void *owner)
 {
-    struct session *session = ((struct client *)owner)->session;
+    struct h1_client *session = ((struct client *)owner)->session;
     session->is_last = true;
     if (!session->side.exchange)
         client_linger(owner, STREAM_CLOSED);
@@ -286,7 +286,7 @@ static void drain(void *owner)
 
 static void detach(void *owner)
 {
-    struct session *session = owner;
+    struct h1_client *session = owner;
     session->client = NULL;
     exchange_client_failed(&session->side, NULL);
     loop_free_later(session);
@@ -298,7 +298,7 @@ void client_start_h1(struct client *client)
     static const struct client_protocol protocol = {
         {on_data, on_ended, .drained = on_drained}, on_timed_out, drain, detach};
 
-    struct session *session = NEW(struct session);
+    struct h1_client *session = NEW(struct h1_client);
     session->client = client;
     session->side.ops = &side_ops;
     client_switch(client, &protocol, session);

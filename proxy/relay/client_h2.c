@@ -6,7 +6,7 @@
 
 enum { LONGEST_BACKLOG = 8 * H2_MOST_STREAMS };
 
-struct session {
+struct h2_client {
     struct client *client;
     struct h2 *h2;
     struct task pump;
@@ -15,7 +15,7 @@ struct session {
 };
 
 /* Exchanges time themselves. The connection's timer covers a head, and the time without any. */
-static void set_timer(struct session *session)
+static void set_timer(struct h2_client *session)
 {
     struct timer *timer = &session->client->timer;
     bool in_head = h2_is_in_head(session->h2), was_in_head = session->was_in_head;
@@ -33,7 +33,7 @@ static void set_timer(struct session *session)
 
 static void pump(void *owner)
 {
-    struct session *session = owner;
+    struct h2_client *session = owner;
     struct client *client = session->client;
     bool is_flushed = h2_pump(session->h2, client->stream);
 
@@ -49,7 +49,7 @@ static void pump(void *owner)
 static void release(struct side *released)
 {
     struct h2_side *side = OWNER(released, struct h2_side, side);
-    struct session *session = side->connection;
+    struct h2_client *session = side->connection;
     session->exchanges--;
     task_schedule(&session->pump);
 
@@ -69,7 +69,7 @@ static struct h2_stream *on_opened(void *owner)
 
 static struct client *begin(struct h2_side *side)
 {
-    struct session *session = side->connection;
+    struct h2_client *session = side->connection;
     side->has_begun = true;
     session->exchanges++;
     session->was_in_head = false;
@@ -84,24 +84,24 @@ static void on_head(struct h2_stream *stream, const struct head *head)
     struct client *client = begin(side);
     struct refusal refusal;
     if (client_admit(client, head, &refusal))
-        exchange_begin(&side->side, &client->arrival, head);
+        exchange_begin(&side->side, &client->connection_info, head);
     else
-        exchange_reject(&side->side, &client->arrival, head, &refusal);
+        exchange_reject(&side->side, &client->connection_info, head, &refusal);
 
     if (client->is_surplus || relay.draining)
-        h2_go_away(((struct session *)side->connection)->h2);
+        h2_go_away(((struct h2_client *)side->connection)->h2);
 }
 
 static void on_flawed(struct h2_stream *stream, struct flaw flaw)
 {
     struct h2_side *side = h2_side_of(stream);
-    struct client *client = ((struct session *)side->connection)->client;
+    struct client *client = ((struct h2_client *)side->connection)->client;
     struct refusal refusal;
     client_explain_flaw(client, flaw, &refusal);
     if (side->has_begun)
         exchange_client_failed(&side->side, &refusal);
     else
-        exchange_reject(&side->side, &begin(side)->arrival, NULL, &refusal);
+        exchange_reject(&side->side, &begin(side)->connection_info, NULL, &refusal);
 }
 
 static void on_closed(struct h2_stream *stream, UNUSED enum h2_closing how)
@@ -115,10 +115,10 @@ static void on_closed(struct h2_stream *stream, UNUSED enum h2_closing how)
 
 static void on_output(void *owner)
 {
-    task_schedule(&((struct session *)owner)->pump);
+    task_schedule(&((struct h2_client *)owner)->pump);
 }
 
-static struct session *session_of(void *client)
+static struct h2_client *session_of(void *client)
 {
     return ((struct client *)client)->session;
 }
@@ -148,7 +148,7 @@ static void on_timed_out(void *owner)
 
 static void detach(void *owner)
 {
-    struct session *session = owner;
+    struct h2_client *session = owner;
     h2_free(session->h2);
     task_cancel(&session->pump);
     loop_free_later(session);
@@ -162,7 +162,7 @@ void client_start_h2(struct client *client)
     static const struct client_protocol protocol = {
         {on_data, client_on_ended, .drained = on_drained}, on_timed_out, drain, detach};
 
-    struct session *session = NEW(struct session);
+    struct h2_client *session = NEW(struct h2_client);
     session->client = client;
     session->pump = TASK(pump, session);
     session->h2 = h2_new(true, relay_limits()->head_bytes, &events, session);

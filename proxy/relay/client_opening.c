@@ -8,14 +8,16 @@
 
 static bool is_tunnel(const struct host *host)
 {
-    const struct site *site = *host->name ? policy_site(relay.policy, host) : NULL;
-    return site && site->is_tunnel;
+    const struct host_rules *host_rules =
+        *host->name ? policy_host_rules(relay.policy, host) : NULL;
+    return host_rules && host_rules->is_tunnel;
 }
 
-/* At a door, only the hello says whether its host is one that we must not intercept. */
+/* At a transparent listener, only the hello says whether its host is one that we must not
+ * intercept. */
 static void open_tls(struct client *client, struct bytes data)
 {
-    struct host *tunnel = &client->arrival.tunnel, named = {0};
+    struct host *tunnel = &client->connection_info.tunnel, named = {0};
     if (!*tunnel->name && relay.policy->has_tunnels) {
         if (client_hello_read(data, &named) == HELLO_INCOMPLETE && !relay_is_out_of_memory())
             return;
@@ -43,7 +45,7 @@ static size_t on_opening(void *owner, struct bytes data)
         return 0;
 
     stream_retry(client->stream);
-    client->arrival.presumes_h2 = may_be_h2;
+    client->connection_info.presumes_h2 = may_be_h2;
     if (may_be_h2)
         client_start_h2(client);
     else if (client->at_proxy && bytes_peek(data, 0) == SOCKS_VERSION)
@@ -64,10 +66,10 @@ void client_await_opening(struct client *client)
 static struct host meant_by(const struct host *target)
 {
     struct address address;
-    struct host door;
+    struct host transparent_listener;
     return !relay.is_shared && host_as_address(target, &address) &&
-                   doors_destination(relay.policy, &address, &door)
-               ? door
+                   transparent_listeners_destination(relay.policy, &address, &transparent_listener)
+               ? transparent_listener
                : *target;
 }
 
@@ -76,8 +78,8 @@ static struct host meant_by(const struct host *target)
 void client_enter_tunnel(struct client *client, const struct host *target, tunnel_answer *answer)
 {
     client->at_proxy = client->has_asked = false;
-    client->arrival.tunnel = meant_by(target);
-    if (is_tunnel(&client->arrival.tunnel)) {
+    client->connection_info.tunnel = meant_by(target);
+    if (is_tunnel(&client->connection_info.tunnel)) {
         client_start_tunnel(client, answer);
         return;
     }

@@ -5,21 +5,21 @@
 #include "proxy/relay/exchange.h"
 #include "proxy/relay/relay.h"
 
-struct session {
+struct raw_client {
     struct client *client; /* NULL once the connection has moved on */
     struct side side;
     tunnel_answer *answer;
     bool checks_hello, is_refused, response_ended;
 };
 
-static struct session *from_side(struct side *side)
+static struct raw_client *from_side(struct side *side)
 {
-    return OWNER(side, struct session, side);
+    return OWNER(side, struct raw_client, side);
 }
 
 static void send_head(struct side *side, const struct head *head)
 {
-    struct session *session = from_side(side);
+    struct raw_client *session = from_side(side);
     bool shows_body =
         session->answer && session->answer(head, stream_output(session->client->stream));
     session->is_refused = head->status != 200 && !shows_body;
@@ -27,7 +27,7 @@ static void send_head(struct side *side, const struct head *head)
 
 static enum flow send_data(struct side *side, struct bytes data)
 {
-    struct session *session = from_side(side);
+    struct raw_client *session = from_side(side);
     if (!session->is_refused)
         buf_add(stream_output(session->client->stream), data);
     return stream_is_congested(session->client->stream) ? FLOW_WAIT : FLOW_GO;
@@ -35,7 +35,7 @@ static enum flow send_data(struct side *side, struct bytes data)
 
 static void send_end(struct side *side, UNUSED const struct fields *trailers)
 {
-    struct session *session = from_side(side);
+    struct raw_client *session = from_side(side);
     session->response_ended = true;
     stream_shut(session->client->stream, STREAM_CLOSED);
 }
@@ -48,7 +48,7 @@ static void resume(struct side *side)
 /* Without TLS of ours, only a reset tells the client that this is not a proper end. */
 static void release(struct side *side)
 {
-    struct session *session = from_side(side);
+    struct raw_client *session = from_side(side);
     if (!session->client)
         return;
     if (session->response_ended || stream_tls(session->client->stream))
@@ -71,7 +71,7 @@ static bool hello_agrees(const struct host *allowed, enum hello_reading reading,
 static size_t on_data(void *owner, struct bytes data)
 {
     struct client *client = owner;
-    struct session *session = client->session;
+    struct raw_client *session = client->session;
 
     if (session->checks_hello) {
         struct host named;
@@ -79,11 +79,11 @@ static size_t on_data(void *owner, struct bytes data)
         if (reading == HELLO_INCOMPLETE && !relay_is_out_of_memory())
             return 0;
         session->checks_hello = false;
-        if (!hello_agrees(&client->arrival.tunnel, reading, &named)) {
+        if (!hello_agrees(&client->connection_info.tunnel, reading, &named)) {
             struct refusal refusal;
             refusal_set(&refusal, REFUSAL_HOST_MISMATCH,
                         "In a tunnel to %s, that has to be the TLS server name.",
-                        client->arrival.tunnel.name);
+                        client->connection_info.tunnel.name);
             exchange_client_failed(&session->side, &refusal);
             return data.len;
         }
@@ -95,7 +95,7 @@ static size_t on_data(void *owner, struct bytes data)
 
 static void on_ended(void *owner, enum stream_end how)
 {
-    struct session *session = ((struct client *)owner)->session;
+    struct raw_client *session = ((struct client *)owner)->session;
     if (how == STREAM_CLOSED)
         exchange_end(&session->side, &(struct fields){0});
     else
@@ -104,27 +104,27 @@ static void on_ended(void *owner, enum stream_end how)
 
 static void on_drained(void *owner)
 {
-    exchange_resume(&((struct session *)((struct client *)owner)->session)->side);
+    exchange_resume(&((struct raw_client *)((struct client *)owner)->session)->side);
 }
 
 static void detach(void *owner)
 {
-    struct session *session = owner;
+    struct raw_client *session = owner;
     session->client = NULL;
     exchange_client_failed(&session->side, NULL);
     loop_free_later(session);
 }
 
-static struct session *session_new(struct client *client)
+static struct raw_client *session_new(struct client *client)
 {
     static const struct side_ops ops = {send_head, send_data, send_end, resume, release};
-    struct session *session = NEW(struct session);
+    struct raw_client *session = NEW(struct raw_client);
     session->client = client;
     session->side.ops = &ops;
     return session;
 }
 
-static void take_over(struct session *session)
+static void take_over(struct raw_client *session)
 {
     static const struct client_protocol protocol = {{on_data, on_ended, .drained = on_drained},
                                                     .detach = detach};
@@ -138,23 +138,24 @@ static void take_over(struct session *session)
 
 void client_start_websocket(struct client *client, struct side *handshake)
 {
-    struct session *session = session_new(client);
+    struct raw_client *session = session_new(client);
     exchange_move_client(handshake, &session->side);
     take_over(session);
 }
 
 void client_start_tunnel(struct client *client, tunnel_answer *answer)
 {
-    struct session *session = session_new(client);
+    struct raw_client *session = session_new(client);
     session->answer = answer;
-    session->checks_hello = !policy_site(relay.policy, &client->arrival.tunnel)->is_host_port;
+    session->checks_hello =
+        !policy_host_rules(relay.policy, &client->connection_info.tunnel)->is_host_port;
     take_over(session);
 
-    struct host_text authority = host_format(&client->arrival.tunnel);
+    struct host_text authority = host_format(&client->connection_info.tunnel);
     struct head request = {BYTES("CONNECT"), bytes_of(authority.text), .body = BODY_STREAMED};
     struct refusal refusal;
     if (client_admit(client, &request, &refusal))
-        exchange_begin(&session->side, &client->arrival, &request);
+        exchange_begin(&session->side, &client->connection_info, &request);
     else
-        exchange_reject(&session->side, &client->arrival, &request, &refusal);
+        exchange_reject(&session->side, &client->connection_info, &request, &refusal);
 }

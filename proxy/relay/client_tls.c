@@ -9,7 +9,7 @@ static SSL_CTX *context;
 static bool read_server_name(struct client *client)
 {
     const char *name = SSL_get_servername(stream_tls(client->stream), TLSEXT_NAMETYPE_host_name);
-    return !name || host_parse_name(bytes_of(name), &client->arrival.sni);
+    return !name || host_parse_name(bytes_of(name), &client->connection_info.sni);
 }
 
 static void on_leaf(void *owner, void *leaf)
@@ -28,14 +28,14 @@ int client_attach_leaf(struct client *client, const char *unnamed)
     if (client->leaf_wait.node.list)
         return -1;
 
-    const struct arrival *arrival = &client->arrival;
-    struct host host = *arrival->sni.name ? arrival->sni : arrival->tunnel;
-    host.port = arrival->tunnel.port;
+    const struct connection_info *connection_info = &client->connection_info;
+    struct host host = *connection_info->sni.name ? connection_info->sni : connection_info->tunnel;
+    host.port = connection_info->tunnel.port;
 
     X509 *leaf = client->leaf;
     client->leaf_wait = (struct cache_wait){.answered = on_leaf, .owner = client};
     if (!leaf)
-        leaf = leaves_get(*host.name ? host.name : unnamed, policy_site(relay.policy, &host),
+        leaf = leaves_get(*host.name ? host.name : unnamed, policy_host_rules(relay.policy, &host),
                           &client->leaf_wait);
     return leaf ? leaves_attach(stream_tls(client->stream), leaf) : -1;
 }
@@ -49,7 +49,7 @@ static int attach_leaf(SSL *ssl, UNUSED void *unused)
 static void on_secured(void *owner)
 {
     struct client *client = owner;
-    client->arrival.secure = true;
+    client->connection_info.secure = true;
     if (!read_server_name(client))
         client_close(client);
     else if (tls_chose_h2(stream_tls(client->stream)))

@@ -109,7 +109,7 @@ static void on_reached(struct connector *connector)
     }
     stream_hand_to(connector->stream, &handshake, connector);
     stream_start_tls(connector->stream, tls_connect(relay.upstream_tls, &connector->to.host,
-                                                    connector->to.carriage == CARRY_HTTP));
+                                                    connector->to.protocol == UPSTREAM_HTTP));
 }
 
 static void on_parent_closed(void *owner, UNUSED enum stream_end how)

@@ -31,7 +31,7 @@ static void release_side(struct side **slot)
 void exchange_release_upstream(struct exchange *exchange)
 {
     permit_cancel(&exchange->permit);
-    pool_cancel(&exchange->ticket);
+    pool_cancel(&exchange->waiter);
     release_side(&exchange->upstream);
 }
 
@@ -39,8 +39,8 @@ static void write_record(struct exchange *exchange)
 {
     struct audit_record *record = &exchange->record;
     const struct grant *grant = exchange->verdict.grant;
-    const struct pass *pass =
-        exchange->verdict.pass_count ? exchange->verdict.passes[0] : exchange->login;
+    const struct token_entry *entry =
+        exchange->verdict.token_count ? exchange->verdict.token_entries[0] : exchange->login;
     AUTO_BUF host = {0};
     policy_mask(exchange->policy, bytes_of(exchange->to.host.name), &host);
 
@@ -48,7 +48,8 @@ static void write_record(struct exchange *exchange)
     record->host = buf_view(&host);
     record->port = exchange->to.host.port;
     record->credential = bytes_of(grant ? grant->credential->name : NULL);
-    record->bearer = bytes_of(pass && pass->bearer ? pass->bearer->name : NULL);
+    record->minted_holder =
+        bytes_of(entry && entry->minted_holder ? entry->minted_holder->name : NULL);
     record->complete = exchange->response_ended;
     relay.hooks->audit(record);
 }
@@ -66,7 +67,7 @@ static void exchange_finish(struct exchange *exchange)
     timer_stop(&exchange->silence);
     list_remove(&exchange->node);
     buf_free(&exchange->record_text);
-    shared_needles_drop(&exchange->held_needles);
+    shared_patterns_drop(&exchange->held_patterns);
     policy_drop(exchange->policy);
     loop_free_later(exchange);
 }
@@ -101,27 +102,29 @@ void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
 
 bool exchange_is_upheld(const struct exchange *exchange, struct refusal *refusal)
 {
-    const struct pass *login =
-        exchange->login ? policy_pass(relay.policy, exchange->login->digest) : NULL;
+    const struct token_entry *login =
+        exchange->login ? policy_token_by_digest(relay.policy, exchange->login->digest) : NULL;
     if (exchange->login && !login)
         return refuse(refusal, REFUSAL_TOKEN_INVALID,
                       "The token that was given as the proxy password is no longer valid. Take a "
                       "new one from `hermes-egress token mint`.");
 
-    const struct site *site = login && !exchange->verdict.asks_for_token
-                                  ? policy_site(relay.policy, &exchange->to.host)
-                                  : NULL;
+    const struct host_rules *host_rules = login && !exchange->verdict.asks_for_token
+                                              ? policy_host_rules(relay.policy, &exchange->to.host)
+                                              : NULL;
     return policy_upholds(relay.policy, &exchange->to, exchange->request, &exchange->verdict,
                           refusal) &&
-           (!site || policy_admits_bearer(login, site, &exchange->to.host, refusal));
+           (!host_rules ||
+            policy_admits_minted_holder(login, host_rules, &exchange->to.host, refusal));
 }
 
-/* Its tokens are still valid, but their passes may have been replaced. */
-static void renew_passes(struct exchange *exchange)
+/* Its tokens are still valid, but their entries may have been replaced. */
+static void renew_token_entries(struct exchange *exchange)
 {
     struct verdict *verdict = &exchange->verdict;
-    for (size_t i = 0; i < verdict->pass_count; i++)
-        verdict->passes[i] = token_index_get(&relay.tokens, verdict->passes[i]->digest);
+    for (size_t i = 0; i < verdict->token_count; i++)
+        verdict->token_entries[i] =
+            token_index_get(&relay.tokens, verdict->token_entries[i]->digest);
     if (exchange->login)
         exchange->login = token_index_get(&relay.tokens, exchange->login->digest);
 }
@@ -135,9 +138,10 @@ static void leave_old_policy(struct exchange *exchange)
         !(exchange->is_spent || clock_steady() - exchange->started > SENDING_TIME))
         return;
     request_forget(exchange);
-    verdict->site = policy_site(relay.policy, &exchange->to.host);
-    verdict->grant =
-        verdict->pass_count ? policy_grant(relay.policy, verdict->passes[0]->credential) : NULL;
+    verdict->host_rules = policy_host_rules(relay.policy, &exchange->to.host);
+    verdict->grant = verdict->token_count
+                         ? policy_grant(relay.policy, verdict->token_entries[0]->credential)
+                         : NULL;
     verdict->swap_count = 0;
     policy_drop(exchange->policy);
     exchange->policy = policy_hold(relay.policy);
@@ -158,7 +162,7 @@ bool exchanges_review(void)
             exchange_refuse(exchange, &refusal);
             continue;
         }
-        renew_passes(exchange);
+        renew_token_entries(exchange);
         leave_old_policy(exchange);
         keeps_old_policy |= exchange->policy != relay.policy;
     }
@@ -238,17 +242,19 @@ static struct exchange *exchange_new(struct side *client, const struct head *req
     return exchange;
 }
 
-static bool admit(struct exchange *exchange, const struct arrival *arrival, struct refusal *refusal)
+static bool admit(struct exchange *exchange, const struct connection_info *connection_info,
+                  struct refusal *refusal)
 {
-    if (arrival->password)
-        exchange->login = policy_token(exchange->policy, bytes_of(arrival->password));
-    if (!destination_find(arrival, exchange->request, &exchange->to, refusal) ||
+    if (connection_info->password)
+        exchange->login = policy_token(exchange->policy, bytes_of(connection_info->password));
+    if (!destination_find(connection_info, exchange->request, &exchange->to, refusal) ||
         !policy_decide(exchange->policy, &exchange->to, exchange->request, &exchange->verdict,
                        refusal) ||
-        (exchange->login && !policy_admits_bearer(exchange->login, exchange->verdict.site,
-                                                  &exchange->to.host, refusal)))
+        (exchange->login &&
+         !policy_admits_minted_holder(exchange->login, exchange->verdict.host_rules,
+                                      &exchange->to.host, refusal)))
         return false;
-    exchange->to.is_host_port = exchange->verdict.site->is_host_port;
+    exchange->to.is_host_port = exchange->verdict.host_rules->is_host_port;
     exchange->to.via_parent = !exchange->to.is_host_port &&
                               addresses_via_parent(exchange->policy->config, &exchange->to.host);
     if (exchanges.count > relay_connection_limit())
@@ -256,11 +262,12 @@ static bool admit(struct exchange *exchange, const struct arrival *arrival, stru
     return !relay_is_out_of_memory() || refuse_overload(refusal, "memory");
 }
 
-void exchange_begin(struct side *client, const struct arrival *arrival, const struct head *request)
+void exchange_begin(struct side *client, const struct connection_info *connection_info,
+                    const struct head *request)
 {
     struct exchange *exchange = exchange_new(client, request);
     struct refusal refusal;
-    if (!admit(exchange, arrival, &refusal)) {
+    if (!admit(exchange, connection_info, &refusal)) {
         exchange_refuse(exchange, &refusal);
         return;
     }
@@ -268,13 +275,13 @@ void exchange_begin(struct side *client, const struct arrival *arrival, const st
     request_start(exchange);
 }
 
-void exchange_reject(struct side *client, const struct arrival *arrival, const struct head *request,
-                     const struct refusal *refusal)
+void exchange_reject(struct side *client, const struct connection_info *connection_info,
+                     const struct head *request, const struct refusal *refusal)
 {
     struct exchange *exchange = exchange_new(client, request);
     struct refusal ignored;
-    if (!request || !destination_find(arrival, request, &exchange->to, &ignored))
-        exchange->to = arrival_destination(arrival);
+    if (!request || !destination_find(connection_info, request, &exchange->to, &ignored))
+        exchange->to = connection_destination(connection_info);
     exchange_refuse(exchange, refusal);
 }
 

@@ -8,11 +8,12 @@
 #include "proxy/relay/side.h"
 
 /* Decides the request and sends it on, or answers it with a refusal. */
-void exchange_begin(struct side *client, const struct arrival *arrival, const struct head *request);
+void exchange_begin(struct side *client, const struct connection_info *connection_info,
+                    const struct head *request);
 
 /* Answers with a refusal that the connection has already decided on. `request` may be NULL. */
-void exchange_reject(struct side *client, const struct arrival *arrival, const struct head *request,
-                     const struct refusal *refusal);
+void exchange_reject(struct side *client, const struct connection_info *connection_info,
+                     const struct head *request, const struct refusal *refusal);
 
 /* Puts another side in the client's place. Unlike the others, this may be called from side_ops. */
 void exchange_move_client(struct side *from, struct side *to);

@@ -9,7 +9,8 @@
 #include "proxy/relay/permits.h"
 #include "proxy/relay/pool.h"
 
-/* What the upstream has sent and the sieve has not yet had the time for, in this order. */
+/* What the upstream has sent and the response scrubber has not yet had the time for, in this order.
+ */
 struct backlog {
     struct buf data;
     struct head *trailers; /* NULL until the response has ended */
@@ -20,13 +21,13 @@ struct backlog {
 struct exchange {
     struct node node;
     struct policy *policy;
-    struct side *client, *upstream; /* `upstream` is NULL until the pool has served the ticket */
-    struct ticket ticket;
+    struct side *client, *upstream; /* `upstream` is NULL until the pool has served the waiter */
+    struct pool_waiter waiter;
     struct timer silence;
     struct destination to;
     struct verdict verdict;
 
-    const struct pass *login; /* the client's proxy password, if it gave one */
+    const struct token_entry *login; /* the client's proxy password, if it gave one */
     struct permit permit;
 
     /* The head is kept throughout, to be judged again. The body is kept until it has been sent;
@@ -41,9 +42,9 @@ struct exchange {
     bool request_ended, request_waits;
     bool is_duplex; /* a tunnel or a WebSocket, whose directions end on their own */
 
-    const struct needles *needles;       /* NULL if the response is not scrubbed */
-    struct shared_needles *held_needles; /* what that is a part of */
-    struct sieve sieve;
+    const struct secret_patterns *patterns; /* NULL if the response is not scrubbed */
+    struct shared_patterns *held_patterns;  /* what that is a part of */
+    struct response_scrubber sieve;
     struct backlog backlog;
     struct head *held_head;
     struct timer head_delay;

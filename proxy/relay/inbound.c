@@ -13,7 +13,7 @@ struct end {
 
 struct pipe {
     struct node node;
-    int visitor; /* until the keeper has answered */
+    int visitor; /* until the listener holder has answered */
     struct link_call call;
     struct end ends[2];
     struct timer silence;

@@ -1,5 +1,6 @@
-/* Connections from the host's loopback to a server inside the sandbox. The keeper dials that server
- * and hands the socket out; a socket of the host is never handed in, as it would be a way out. */
+/* Connections from the host's loopback to a server inside the sandbox. The listener holder dials
+ * that server and hands the socket out; a socket of the host is never handed in, as it would be a
+ * way out. */
 #pragma once
 
 #include "proxy/net/descriptors.h"

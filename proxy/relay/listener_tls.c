@@ -106,7 +106,7 @@ static void detach(void *inner)
 
 static void on_secured(void *owner)
 {
-    static const struct client_protocol sleeve = {
+    static const struct client_protocol outer = {
         {on_outer_data, on_outer_ended, .drained = on_outer_drained}, NULL, drain, detach};
     static const struct stream_events inner_events = {on_inner_data, on_inner_ended,
                                                       .drained = on_inner_drained};
@@ -119,9 +119,9 @@ static void on_secured(void *owner)
     }
     struct stream *inner = stream_open(pair[0], STREAM_CLIENT);
     stream_hand_to(inner, &inner_events, client);
-    client->arrival = (struct arrival){0};
+    client->connection_info = (struct connection_info){0};
     client->has_asked = true; /* whatever it asks is the inner client's to record */
-    client_switch(client, &sleeve, inner);
+    client_switch(client, &outer, inner);
     note_activity(client);
     client_accept_sleeved(pair[1], client);
 }
@@ -163,14 +163,14 @@ static size_t on_opening(void *owner, struct bytes data)
     return data.len;
 }
 
-void client_start_sleeve(struct client *client)
+void client_start_listener_tls(struct client *client)
 {
     static const struct client_protocol opening = {.stream = {on_opening, client_on_ended}};
     client_switch(client, &opening, NULL);
     timer_set(&client->timer, client_patience(client));
 }
 
-void client_sleeve_prepare(bool is_wanted, struct bytes identity)
+void listener_tls_prepare(bool is_wanted, struct bytes identity)
 {
     SSL_CTX_free(context);
     context = is_wanted ? tls_listener_context(identity.len ? NULL : attach_leaf) : NULL;
@@ -178,7 +178,7 @@ void client_sleeve_prepare(bool is_wanted, struct bytes identity)
         log_fatal("the supervisor sent a certificate that cannot be used");
 }
 
-bool client_sleeve_is_wanted(void)
+bool listener_tls_is_wanted(void)
 {
     return context;
 }

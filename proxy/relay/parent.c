@@ -5,7 +5,7 @@
 
 bool parent_takes_urls(const struct destination *to)
 {
-    return to->via_parent && !to->secure && to->carriage == CARRY_HTTP;
+    return to->via_parent && !to->secure && to->protocol == UPSTREAM_HTTP;
 }
 
 struct host_text parent_authority(const struct config *config, const struct host *host)

@@ -9,14 +9,14 @@ bool permit_request(struct permit *permit, const struct policy *policy,
                     const struct verdict *verdict)
 {
     bool is_needed = false;
-    for (size_t i = 0; i < verdict->pass_count; i++)
+    for (size_t i = 0; i < verdict->token_count; i++)
         is_needed |=
-            policy_grant(policy, verdict->passes[i]->credential)->credential->rate.count > 0;
+            policy_grant(policy, verdict->token_entries[i]->credential)->credential->rate.count > 0;
     if (!is_needed)
         return false;
 
     permit->number = ++asked;
-    permit->pass_count = verdict->pass_count;
+    permit->token_count = verdict->token_count;
     list_append(&waiting, &permit->node);
     relay.hooks->want_permit(verdict);
     return true;
@@ -34,5 +34,5 @@ void permit_answer(millis wait, size_t index)
     if (!permit || permit->number != answered)
         return;
     permit_cancel(permit);
-    permit->answered(permit, wait, index < permit->pass_count ? index : 0);
+    permit->answered(permit, wait, index < permit->token_count ? index : 0);
 }

@@ -7,8 +7,8 @@
 struct permit {
     struct node node;
     uint64_t number;
-    size_t pass_count;
-    /* A wait of 0 is leave. Otherwise `index` is the verdict's pass that has to wait. */
+    size_t token_count;
+    /* A wait of 0 is leave. Otherwise `index` is the verdict's entry that has to wait. */
     void (*answered)(struct permit *permit, millis wait, size_t index);
 };
 

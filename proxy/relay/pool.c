@@ -60,20 +60,20 @@ static void origin_free(struct origin *origin)
     loop_free_later(origin);
 }
 
-static struct ticket *next_ticket(struct origin *origin)
+static struct pool_waiter *next_waiter(struct origin *origin)
 {
-    return LIST_ITEM(origin->tickets.first, struct ticket, node);
+    return LIST_ITEM(origin->tickets.first, struct pool_waiter, node);
 }
 
 /* The connection that was used last is the least likely to have been closed. */
 static void serve_tickets(struct origin *origin)
 {
-    for (struct ticket *ticket; (ticket = next_ticket(origin)) && origin->available.last;) {
+    for (struct pool_waiter *waiter; (waiter = next_waiter(origin)) && origin->available.last;) {
         struct upstream *upstream = OWNER(origin->available.last, struct upstream, node);
-        struct side *side = upstream->ops->open(upstream, ticket->is_repeatable);
+        struct side *side = upstream->ops->open(upstream, waiter->is_repeatable);
         if (side) {
-            list_remove(&ticket->node);
-            ticket->served(ticket, side);
+            list_remove(&waiter->node);
+            waiter->served(waiter, side);
         }
     }
 }
@@ -91,7 +91,8 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
     task_schedule(&origin->dispatch);
 
     if (stream) {
-        origin->may_multiplex = tls_chose_h2(stream_tls(stream)) || origin->to.carriage == CARRY_H2;
+        origin->may_multiplex =
+            tls_chose_h2(stream_tls(stream)) || origin->to.protocol == UPSTREAM_H2C;
         struct upstream *upstream =
             (origin->may_multiplex ? upstream_h2_open : upstream_h1_open)(stream);
         upstream->origin = origin;
@@ -103,9 +104,9 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
 
     /* Those for whom no other attempt is under way share this one's fate. */
     while (origin->tickets.count > origin->attempts.count) {
-        struct ticket *ticket = next_ticket(origin);
-        list_remove(&ticket->node);
-        ticket->refused(ticket, refusal);
+        struct pool_waiter *waiter = next_waiter(origin);
+        list_remove(&waiter->node);
+        waiter->refused(waiter, refusal);
     }
 }
 
@@ -139,7 +140,7 @@ static struct origin *origin_for(const struct destination *to)
     AUTO_BUF key = {0};
     buf_add_number(&key, 2, to->host.port);
     buf_add_byte(&key, to->secure);
-    buf_add_byte(&key, (int)to->carriage);
+    buf_add_byte(&key, (int)to->protocol);
     buf_add_byte(&key, to->via_parent);
     buf_add_text(&key, to->host.name);
 
@@ -150,29 +151,30 @@ static struct origin *origin_for(const struct destination *to)
     origin = NEW(struct origin);
     origin->to = *to;
     origin->key = buf_take(&key);
-    origin->may_multiplex = to->carriage == CARRY_H2 || (to->carriage == CARRY_HTTP && to->secure);
+    origin->may_multiplex =
+        to->protocol == UPSTREAM_H2C || (to->protocol == UPSTREAM_HTTP && to->secure);
     origin->dispatch = TASK(dispatch, origin);
     table_add(&pool.by_key, buf_view(&origin->key), origin);
     list_append(&pool.origins, &origin->node);
     return origin;
 }
 
-void pool_request(struct ticket *ticket, const struct destination *to)
+void pool_request(struct pool_waiter *waiter, const struct destination *to)
 {
-    struct origin *origin = ticket->origin = origin_for(to);
-    list_append(&origin->tickets, &ticket->node);
+    struct origin *origin = waiter->origin = origin_for(to);
+    list_append(&origin->tickets, &waiter->node);
     if (origin->tickets.count == 1)
         serve_tickets(origin);
     if (origin->tickets.count)
         task_schedule(&origin->dispatch);
 }
 
-void pool_cancel(struct ticket *ticket)
+void pool_cancel(struct pool_waiter *waiter)
 {
-    if (!ticket->node.list)
+    if (!waiter->node.list)
         return;
-    list_remove(&ticket->node);
-    task_schedule(&ticket->origin->dispatch);
+    list_remove(&waiter->node);
+    task_schedule(&waiter->origin->dispatch);
 }
 
 void pool_report(struct upstream *upstream, enum upstream_load load)

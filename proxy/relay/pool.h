@@ -7,17 +7,17 @@
 #include "proxy/relay/side.h"
 
 /* An exchange's place in the queue for a connection. */
-struct ticket {
+struct pool_waiter {
     struct node node;
     struct origin *origin;
     bool is_repeatable; /* so a connection that turns out to be dead does no harm */
-    void (*served)(struct ticket *ticket, struct side *upstream);
-    void (*refused)(struct ticket *ticket, const struct refusal *refusal);
+    void (*served)(struct pool_waiter *waiter, struct side *upstream);
+    void (*refused)(struct pool_waiter *waiter, const struct refusal *refusal);
 };
 
-/* May serve the ticket before it returns. */
-void pool_request(struct ticket *ticket, const struct destination *to);
-void pool_cancel(struct ticket *ticket); /* takes one that is not waiting */
+/* May serve the waiter before it returns. */
+void pool_request(struct pool_waiter *waiter, const struct destination *to);
+void pool_cancel(struct pool_waiter *waiter); /* takes one that is not waiting */
 
 /* No present connection gets another exchange. */
 void pool_retire(void);

@@ -65,32 +65,32 @@ static enum flow send_start(struct exchange *exchange, struct side *upstream)
 }
 
 /* Not before the request is sent, as a key can be renewed until then. */
-static void choose_needles(struct exchange *exchange)
+static void choose_patterns(struct exchange *exchange)
 {
-    struct shared_needles *needles =
-        policy_needles(exchange->policy, exchange->verdict.site, parent_takes_urls(&exchange->to));
-    if (!needles || needles->needles.count == 0 || exchange->is_duplex)
+    struct shared_patterns *patterns = policy_patterns(
+        exchange->policy, exchange->verdict.host_rules, parent_takes_urls(&exchange->to));
+    if (!patterns || patterns->patterns.count == 0 || exchange->is_duplex)
         return;
-    shared_needles_drop(&exchange->held_needles);
-    exchange->held_needles = shared_needles_hold(needles);
-    exchange->needles = &needles->needles;
+    shared_patterns_drop(&exchange->held_patterns);
+    exchange->held_patterns = shared_patterns_hold(patterns);
+    exchange->patterns = &patterns->patterns;
     sieve_narrow_request(exchange->request);
 }
 
-static void on_served(struct ticket *ticket, struct side *upstream)
+static void on_served(struct pool_waiter *waiter, struct side *upstream)
 {
-    struct exchange *exchange = OWNER(ticket, struct exchange, ticket);
+    struct exchange *exchange = OWNER(waiter, struct exchange, waiter);
     exchange->upstream = upstream;
     upstream->exchange = exchange;
     exchange->sendings++;
 
-    choose_needles(exchange);
+    choose_patterns(exchange);
     enum flow flow = send_start(exchange, upstream);
     if (exchange->request_ended)
         upstream->ops->end(upstream,
                            exchange->trailers ? &exchange->trailers->fields : &(struct fields){0});
 
-    if (exchange->to.carriage == CARRY_BYTES)
+    if (exchange->to.protocol == UPSTREAM_TUNNEL)
         response_head(exchange, &(struct head){.status = 200, .body = BODY_STREAMED});
     if (buf_len(&exchange->body) > LARGEST_REPEATED_BODY)
         request_forget(exchange);
@@ -98,20 +98,20 @@ static void on_served(struct ticket *ticket, struct side *upstream)
         exchange_resume(upstream);
 }
 
-static void on_refused(struct ticket *ticket, const struct refusal *refusal)
+static void on_refused(struct pool_waiter *waiter, const struct refusal *refusal)
 {
-    exchange_refuse(OWNER(ticket, struct exchange, ticket), refusal);
+    exchange_refuse(OWNER(waiter, struct exchange, waiter), refusal);
 }
 
 static void ask_for_upstream(struct exchange *exchange)
 {
-    exchange->ticket = (struct ticket){
+    exchange->waiter = (struct pool_waiter){
         .is_repeatable =
             request_is_idempotent(exchange->request) && !request_has_body(exchange->request),
         .served = on_served,
         .refused = on_refused,
     };
-    pool_request(&exchange->ticket, &exchange->to);
+    pool_request(&exchange->waiter, &exchange->to);
 }
 
 static void on_permit(struct permit *permit, millis wait, size_t index)
@@ -124,7 +124,8 @@ static void on_permit(struct permit *permit, millis wait, size_t index)
     }
 
     const struct credential *credential =
-        policy_grant(exchange->policy, exchange->verdict.passes[index]->credential)->credential;
+        policy_grant(exchange->policy, exchange->verdict.token_entries[index]->credential)
+            ->credential;
     unsigned seconds = (unsigned)((wait + 999) / 1000);
     refusal_set(&refusal, REFUSAL_RATE_LIMITED,
                 "%s has reached its rate. Try again in %u s, or raise its `rate` (egress.yaml, "
@@ -140,8 +141,8 @@ static void proceed(struct exchange *exchange)
     const struct verdict *verdict = &exchange->verdict;
     struct own_response response;
     if (verdict->asks_for_token) {
-        token_desk_answer(exchange->request, buf_view(&exchange->body), verdict->passes[0],
-                          &response);
+        oauth_emulator_answer(exchange->request, buf_view(&exchange->body),
+                              verdict->token_entries[0], &response);
         exchange_respond(exchange, &response);
         return;
     }
@@ -184,7 +185,7 @@ static void begin_gathering(struct exchange *exchange)
 
 void request_start(struct exchange *exchange)
 {
-    exchange->is_duplex = exchange->to.carriage == CARRY_BYTES;
+    exchange->is_duplex = exchange->to.protocol == UPSTREAM_TUNNEL;
     (exchange->verdict.needs_body ? begin_gathering : proceed)(exchange);
 }
 
@@ -227,7 +228,7 @@ static bool admit_body(struct exchange *exchange, struct refusal *refusal)
 static void pass_end(struct exchange *exchange, const struct fields *trailers)
 {
     struct refusal refusal;
-    if (!policy_admits_trailers(exchange->verdict.site, trailers, &refusal)) {
+    if (!policy_admits_trailers(exchange->verdict.host_rules, trailers, &refusal)) {
         exchange_refuse(exchange, &refusal);
         return;
     }
@@ -279,7 +280,7 @@ bool request_retry(struct exchange *exchange, enum upstream_failure failure)
 
     /* Its fellows in the pool are as likely to be dead, so this time they are checked. */
     exchange_release_upstream(exchange);
-    exchange->ticket.is_repeatable = false;
-    pool_request(&exchange->ticket, &exchange->to);
+    exchange->waiter.is_repeatable = false;
+    pool_request(&exchange->waiter, &exchange->to);
     return true;
 }

@@ -1,4 +1,4 @@
-/* An exchange's way down: from the upstream, through the sieve, to the client. */
+/* An exchange's way down: from the upstream, through the response scrubber, to the client. */
 #include <stdlib.h>
 
 #include "proxy/relay/exchange_state.h"
@@ -41,7 +41,7 @@ static bool accept_final(struct exchange *exchange, const struct head *head,
         exchange->is_duplex = true;
         exchange->request_ended = false;
     }
-    return !exchange->needles || sieve_open(&exchange->sieve, exchange->needles, head, refusal);
+    return !exchange->patterns || sieve_open(&exchange->sieve, exchange->patterns, head, refusal);
 }
 
 /* A client accepts only a subprotocol that it offered. So if the server has picked the one with the
@@ -77,7 +77,7 @@ void response_head(struct exchange *exchange, const struct head *head)
         return;
     }
 
-    struct head *masked = exchange->needles ? sieve_head(exchange->needles, head) : NULL;
+    struct head *masked = exchange->patterns ? sieve_head(exchange->patterns, head) : NULL;
     exchange->record.scrubbed |= masked != NULL;
     if (masked && head->status == 101)
         restore_subprotocol(exchange->request, head, masked);
@@ -124,7 +124,7 @@ static bool sift(struct exchange *exchange, struct bytes *data)
 
 static void pass_end(struct exchange *exchange, const struct fields *trailers)
 {
-    if (exchange->needles)
+    if (exchange->patterns)
         sift_step(exchange, &NO_BYTES, true);
     if (exchange_is_over(exchange))
         return;
@@ -173,7 +173,7 @@ static void fall_behind(struct exchange *exchange, struct bytes data)
 
 enum flow response_data(struct exchange *exchange, struct bytes data)
 {
-    if (!exchange->needles)
+    if (!exchange->patterns)
         pass_on(exchange, bytes_take(&data, data.len));
     else if (!response_is_behind(exchange) && !sift(exchange, &data))
         return FLOW_GO;
@@ -188,7 +188,7 @@ enum flow response_data(struct exchange *exchange, struct bytes data)
 void response_end(struct exchange *exchange, const struct fields *trailers)
 {
     struct head head = {.fields = *trailers};
-    struct head *masked = exchange->needles ? sieve_head(exchange->needles, &head) : NULL;
+    struct head *masked = exchange->patterns ? sieve_head(exchange->patterns, &head) : NULL;
     exchange->record.scrubbed |= masked != NULL;
     if (response_is_behind(exchange)) {
         exchange->backlog.trailers = masked ? masked : head_copy(&head);

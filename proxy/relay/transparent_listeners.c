@@ -10,10 +10,10 @@ static struct address common_address(uint16_t port)
 }
 
 /* SSH and its like never say which host they want, so the address that they dial has to. */
-static bool needs_own_address(const struct site *site)
+static bool needs_own_address(const struct host_rules *host_rules)
 {
-    return site->is_tunnel && !site->is_host_port && site->pattern[0] != '*' &&
-           site->port != PORT_HTTPS && site->port != PORT_HTTP;
+    return host_rules->is_tunnel && !host_rules->is_host_port && host_rules->pattern[0] != '*' &&
+           host_rules->port != PORT_HTTPS && host_rules->port != PORT_HTTP;
 }
 
 /* In 127.128.0.0/9, by a hash (FNV-1a) that is the same for every worker that the sandbox meets. */
@@ -30,73 +30,77 @@ static struct address own_address(const char *name, uint16_t port)
     return address;
 }
 
-struct door_list {
+struct transparent_listener_list {
     struct address *items;
     size_t count, most;
 };
 
-static void add_door(struct door_list *list, struct address door)
+static void add_transparent_listener(struct transparent_listener_list *list,
+                                     struct address transparent_listener)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (address_equal(&list->items[i], &door))
+        if (address_equal(&list->items[i], &transparent_listener))
             return;
     if (list->count < list->most)
-        list->items[list->count++] = door;
+        list->items[list->count++] = transparent_listener;
 }
 
-static void add_own_doors(struct door_list *list, const struct policy *policy, const char *name)
+static void add_own_transparent_listeners(struct transparent_listener_list *list,
+                                          const struct policy *policy, const char *name)
 {
-    add_door(list, own_address(name, PORT_HTTPS));
-    add_door(list, own_address(name, PORT_HTTP));
-    LIST_EACH (struct site, site, &policy->site_list, node)
-        if (host_name_matches(site->pattern, name))
-            add_door(list, own_address(name, site->port));
+    add_transparent_listener(list, own_address(name, PORT_HTTPS));
+    add_transparent_listener(list, own_address(name, PORT_HTTP));
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
+        if (host_name_matches(host_rules->pattern, name))
+            add_transparent_listener(list, own_address(name, host_rules->port));
 }
 
-size_t doors_list(const struct policy *policy, struct address *out, size_t most)
+size_t transparent_listeners_list(const struct policy *policy, struct address *out, size_t most)
 {
-    struct door_list list = {out, 0, most};
-    add_door(&list, common_address(PORT_HTTPS));
-    add_door(&list, common_address(PORT_HTTP));
-    LIST_EACH (struct site, site, &policy->site_list, node) {
-        if (site->is_host_port)
-            add_door(&list, address_loopback(site->port));
-        else if (needs_own_address(site))
-            add_own_doors(&list, policy, site->pattern);
+    struct transparent_listener_list list = {out, 0, most};
+    add_transparent_listener(&list, common_address(PORT_HTTPS));
+    add_transparent_listener(&list, common_address(PORT_HTTP));
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node) {
+        if (host_rules->is_host_port)
+            add_transparent_listener(&list, address_loopback(host_rules->port));
+        else if (needs_own_address(host_rules))
+            add_own_transparent_listeners(&list, policy, host_rules->pattern);
         else
-            add_door(&list, common_address(site->port));
+            add_transparent_listener(&list, common_address(host_rules->port));
     }
     return list.count;
 }
 
-struct address doors_lookup(const struct policy *policy, const struct host *name)
+struct address transparent_listeners_lookup(const struct policy *policy, const struct host *name)
 {
-    LIST_EACH (struct site, site, &policy->site_list, node)
-        if (needs_own_address(site) && string_is(site->pattern, name->name))
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
+        if (needs_own_address(host_rules) && string_is(host_rules->pattern, name->name))
             return own_address(name->name, 0);
     return common_address(0);
 }
 
-bool doors_destination(const struct policy *policy, const struct address *door, struct host *out)
+bool transparent_listeners_destination(const struct policy *policy,
+                                       const struct address *transparent_listener, struct host *out)
 {
-    struct address common = common_address(door->port);
-    *out = (struct host){.port = door->port};
-    if (address_equal(door, &common))
+    struct address common = common_address(transparent_listener->port);
+    *out = (struct host){.port = transparent_listener->port};
+    if (address_equal(transparent_listener, &common))
         return true;
 
-    struct host own_host = {"localhost", door->port};
-    struct address loopback = address_loopback(door->port);
-    const struct site *host_port = policy_site(policy, &own_host);
-    if (address_equal(door, &loopback) && host_port && host_port->is_host_port) {
+    struct host own_host = {"localhost", transparent_listener->port};
+    struct address loopback = address_loopback(transparent_listener->port);
+    const struct host_rules *host_port = policy_host_rules(policy, &own_host);
+    if (address_equal(transparent_listener, &loopback) && host_port && host_port->is_host_port) {
         *out = own_host;
         return true;
     }
 
-    LIST_EACH (struct site, site, &policy->site_list, node) {
-        struct address own =
-            needs_own_address(site) ? own_address(site->pattern, door->port) : common;
-        if (address_equal(door, &own))
-            return bytes_to_string(bytes_of(site->pattern), out->name, sizeof out->name);
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node) {
+        struct address own = needs_own_address(host_rules)
+                                 ? own_address(host_rules->pattern, transparent_listener->port)
+                                 : common;
+        if (address_equal(transparent_listener, &own))
+            return bytes_to_string(bytes_of(host_rules->pattern), out->name, sizeof out->name);
     }
     return false;
 }

@@ -5,10 +5,12 @@
 #include "proxy/policy/policy.h"
 
 /* Fills `out`, which has room for `most`, and returns the count. */
-size_t doors_list(const struct policy *policy, struct address *out, size_t most);
+size_t transparent_listeners_list(const struct policy *policy, struct address *out, size_t most);
 
-struct address doors_lookup(const struct policy *policy, const struct host *name);
+struct address transparent_listeners_lookup(const struct policy *policy, const struct host *name);
 
-/* What connecting to a door says of the destination: its port, and perhaps its name. False if the
- * address is not one that the sandbox's DNS gives. */
-bool doors_destination(const struct policy *policy, const struct address *door, struct host *out);
+/* What connecting to a transparent listener says of the destination: its port, and perhaps its
+ * name. False if the address is not one that the sandbox's DNS gives. */
+bool transparent_listeners_destination(const struct policy *policy,
+                                       const struct address *transparent_listener,
+                                       struct host *out);

@@ -58,7 +58,7 @@ static void make_room(size_t size, const struct limits *limits)
     struct error error;
     struct stat status;
     bool is_ours = stat(state_path(STATE_AUDIT_LOG), &status) == 0 && status.st_ino == audit.inode;
-    if (!is_ours && presence_is_lost())
+    if (!is_ours && daemon_lock_is_lost())
         return;
     bool is_full = is_ours && status.st_size && (size_t)status.st_size + size > limits->audit_bytes;
     if (is_full)

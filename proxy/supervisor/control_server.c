@@ -38,7 +38,7 @@ struct caller {
     millis deadline;
     struct waiter change;  /* for a reload, or a change to the state */
     struct waiter closing; /* for a sandbox's last records */
-    struct words refusals;
+    struct strvec refusals;
 };
 
 static struct {
@@ -52,7 +52,7 @@ static void hang_up(void *owner)
     struct caller *caller = owner;
     list_remove(&caller->change.node);
     list_remove(&caller->closing.node);
-    words_free(&caller->refusals);
+    strvec_free(&caller->refusals);
     list_remove(&caller->node);
     channel_close(caller->channel);
     buf_free(&caller->reply);
@@ -85,25 +85,25 @@ static enum outcome wait_for(struct caller *caller, enum outcome (*poll)(struct 
 }
 
 /* A command that returns has taken effect. */
-static enum outcome poll_crew(UNUSED struct caller *caller)
+static enum outcome poll_workers(UNUSED struct caller *caller)
 {
-    return crew_is_current() ? DONE : PENDING;
+    return worker_pool_is_current() ? DONE : PENDING;
 }
 
 /* These wait for one sandbox's worker alone, so that one which hangs delays no other. */
 static enum outcome poll_sandbox(struct caller *caller)
 {
-    const struct post *post = sandboxes_post(caller->sandbox);
-    return !post || post_is_current(post) ? DONE : PENDING;
+    const struct worker_slot *slot = sandboxes_slot(caller->sandbox);
+    return !slot || slot_is_current(slot) ? DONE : PENDING;
 }
 
 static enum outcome poll_denied(struct caller *caller)
 {
-    struct post *post = sandboxes_post(caller->sandbox);
-    if (post && !post_is_current(post))
+    struct worker_slot *slot = sandboxes_slot(caller->sandbox);
+    if (slot && !slot_is_current(slot))
         return PENDING;
     sandboxes_take_refusals(caller->sandbox, &caller->refusals);
-    wire_put_names(&caller->reply, words_list(&caller->refusals));
+    wire_put_strv(&caller->reply, strvec_items(&caller->refusals));
     return DONE;
 }
 
@@ -111,14 +111,15 @@ static enum outcome poll_closed(struct caller *caller)
 {
     if (caller->change.node.list || caller->closing.node.list)
         return PENDING;
-    wire_put_names(&caller->reply, words_list(&caller->refusals));
+    wire_put_strv(&caller->reply, strvec_items(&caller->refusals));
     return DONE;
 }
 
 /* After the answer a successor may take over: nothing more is written, and no worker listens. */
 static enum outcome poll_stopped(struct caller *caller)
 {
-    if (!(state_changes_are_over() && crew_has_confirmed()) && clock_steady() < caller->deadline)
+    if (!(state_changes_are_over() && worker_pool_has_confirmed()) &&
+        clock_steady() < caller->deadline)
         return PENDING;
     sandboxes_save_refusals();
     return DONE;
@@ -126,9 +127,9 @@ static enum outcome poll_stopped(struct caller *caller)
 
 static enum outcome poll_link(struct caller *caller)
 {
-    const struct post *post = sandboxes_post(caller->sandbox);
-    if (post && (post->linked || clock_steady() < caller->deadline))
-        return post->linked ? DONE : PENDING;
+    const struct worker_slot *slot = sandboxes_slot(caller->sandbox);
+    if (slot && (slot->linked || clock_steady() < caller->deadline))
+        return slot->linked ? DONE : PENDING;
     error_set(&caller->error, false,
               "the link of %s does not come up; stop that sandbox and try "
               "again, or see `hermes-egress doctor`",
@@ -155,7 +156,7 @@ static enum outcome on_status(struct caller *caller, struct wire *in)
 {
     AUTO_JSON *status = status_of_daemon(wire_flag(in));
     json_print(status, &caller->reply);
-    return supervisor.is_serving ? DONE : wait_for(caller, poll_crew);
+    return supervisor.is_serving ? DONE : wait_for(caller, poll_workers);
 }
 
 static enum outcome on_hand_over(struct caller *caller, struct wire *in)
@@ -169,7 +170,7 @@ static enum outcome on_hand_over(struct caller *caller, struct wire *in)
         return FAILED;
     }
     shared_offer(&handover);
-    monitor_offer(&handover);
+    metrics_listener_offer(&handover);
     sandboxes_offer(&handover);
     caller->sockets = handover.sockets;
     return DONE;
@@ -186,13 +187,13 @@ static void after_change(struct caller *caller, const struct error *error,
 /* A failed revocation is in force too, and says so. */
 static enum outcome poll_failed(UNUSED struct caller *caller)
 {
-    return crew_is_current() ? FAILED : PENDING;
+    return worker_pool_is_current() ? FAILED : PENDING;
 }
 
 /* During a restart, the old daemon may still carry streams of those tokens. */
 static enum outcome poll_revoked(struct caller *caller)
 {
-    return presence_find() ? PENDING : poll_crew(caller);
+    return daemon_lock_holder() ? PENDING : poll_workers(caller);
 }
 
 static void on_revoked(struct waiter *waiter, const struct error *error)
@@ -205,16 +206,16 @@ static void on_revoked(struct waiter *waiter, const struct error *error)
 
 static void on_changed(struct waiter *waiter, const struct error *error)
 {
-    after_change(OWNER(waiter, struct caller, change), error, poll_crew);
+    after_change(OWNER(waiter, struct caller, change), error, poll_workers);
 }
 
 static void on_reloaded(struct waiter *waiter, const struct error *error)
 {
     struct caller *caller = OWNER(waiter, struct caller, change);
-    AUTO_WORDS warnings = {0};
+    AUTO_STRVEC warnings = {0};
     snapshot_warnings(supervisor.snapshot, &warnings);
-    wire_put_names(&caller->reply, words_list(&warnings));
-    after_change(caller, error, poll_crew);
+    wire_put_strv(&caller->reply, strvec_items(&warnings));
+    after_change(caller, error, poll_workers);
 }
 
 static void on_opened(struct waiter *waiter, const struct error *error)
@@ -278,9 +279,9 @@ static enum outcome on_await_link(struct caller *caller, struct wire *in)
 
 static enum outcome on_take_denied(struct caller *caller, struct wire *in)
 {
-    struct post *post = sandboxes_post(read_sandbox(caller, in));
-    if (post)
-        post_sync(post);
+    struct worker_slot *slot = sandboxes_slot(read_sandbox(caller, in));
+    if (slot)
+        slot_sync(slot);
     return wait_for(caller, poll_denied);
 }
 
@@ -298,9 +299,9 @@ static enum outcome on_close_sandbox(struct caller *caller, struct wire *in)
     return wait_for(caller, poll_closed);
 }
 
-static enum outcome on_disguise(struct caller *caller, struct wire *in)
+static enum outcome on_tokenize(struct caller *caller, struct wire *in)
 {
-    return disguise_serve(in, &caller->reply, &caller->error) ? DONE : FAILED;
+    return tokenize_serve(in, &caller->reply, &caller->error) ? DONE : FAILED;
 }
 
 static enum outcome handle(struct caller *caller, struct message *message)
@@ -312,7 +313,7 @@ static enum outcome handle(struct caller *caller, struct message *message)
         [CONTROL_RELOAD_TOKENS] = on_reload_tokens,
         [CONTROL_OPEN_SANDBOX] = on_open_sandbox,
         [CONTROL_CLOSE_SANDBOX] = on_close_sandbox,
-        [CONTROL_DISGUISE] = on_disguise,
+        [CONTROL_TOKENIZE] = on_tokenize,
         [CONTROL_AWAIT_LINK] = on_await_link,
         [CONTROL_TAKE_DENIED] = on_take_denied,
         [CONTROL_RELOAD_CA] = on_reload_ca,
@@ -336,7 +337,7 @@ static void on_request(void *caller, struct message *message)
  * to be recognised. A command waits for its answer. */
 static bool may_be_worker(pid_t peer)
 {
-    return peer && (crew_has(peer) || (kill(peer, 0) != 0 && errno == ESRCH));
+    return peer && (worker_pool_has(peer) || (kill(peer, 0) != 0 && errno == ESRCH));
 }
 
 static void on_caller(UNUSED struct listener *listener, int fd)
@@ -374,7 +375,7 @@ void control_note_progress(void)
 /* In a state folder that has been made anew, the socket is another daemon's. */
 static void stop_listening(void)
 {
-    if (control.socket.events && !presence_is_lost())
+    if (control.socket.events && !daemon_lock_is_lost())
         unlink(state_path(STATE_CONTROL_SOCKET));
     listener_close(&control.socket);
 }

@@ -26,9 +26,9 @@ static struct {
     struct listener listener;
     struct address configured;
     struct list visitors;
-} monitor;
+} server;
 
-static void dismiss(void *owner)
+static void stop_worker(void *owner)
 {
     struct visitor *visitor = owner;
     stream_close(visitor->stream);
@@ -53,7 +53,7 @@ static const char *answer(struct bytes request, struct buf *body)
         buf_add_text(body, "There are /metrics and /healthz.\n");
         return "404 Not Found";
     }
-    bool is_well = supervisor.is_serving && !supervisor.stopping && crew_is_complete();
+    bool is_well = supervisor.is_serving && !supervisor.stopping && worker_pool_is_complete();
     buf_add_text(body, is_well ? "ok\n" : "not serving\n");
     return is_well ? "200 OK" : "503 Service Unavailable";
 }
@@ -83,31 +83,31 @@ static void on_ended(void *owner, enum stream_end how)
 {
     struct visitor *visitor = owner;
     if (how == STREAM_CUT || stream_is_flushed(visitor->stream))
-        dismiss(visitor);
+        stop_worker(visitor);
 }
 
 /* The oldest gives way, so that idle connections cannot make a health check fail. */
 static void on_visitor(UNUSED struct listener *listener, int fd)
 {
-    static const struct stream_events events = {on_data, on_ended, .drained = dismiss};
-    if (monitor.visitors.count == MOST_VISITORS)
-        dismiss(OWNER(monitor.visitors.first, struct visitor, node));
+    static const struct stream_events events = {on_data, on_ended, .drained = stop_worker};
+    if (server.visitors.count == MOST_VISITORS)
+        stop_worker(OWNER(server.visitors.first, struct visitor, node));
 
     struct visitor *visitor = NEW(struct visitor);
     visitor->stream = stream_open(fd, STREAM_CLIENT);
     stream_hand_to(visitor->stream, &events, visitor);
-    timer_init(&visitor->deadline, dismiss, visitor);
+    timer_init(&visitor->deadline, stop_worker, visitor);
     timer_set(&visitor->deadline, PATIENCE);
-    list_append(&monitor.visitors, &visitor->node);
+    list_append(&server.visitors, &visitor->node);
 }
 
-bool monitor_bind(const struct config *config, int *fd, struct error *error)
+bool metrics_listener_bind(const struct config *config, int *fd, struct error *error)
 {
     const struct address *wanted = config->metrics;
-    bool is_bound = wanted && monitor.listener.events &&
-                    (address_equal(wanted, &monitor.configured) ||
-                     address_equal(wanted, &monitor.listener.address));
-    *fd = is_bound ? fcntl(monitor.listener.fd, F_DUPFD_CLOEXEC, 0)
+    bool is_bound = wanted && server.listener.events &&
+                    (address_equal(wanted, &server.configured) ||
+                     address_equal(wanted, &server.listener.address));
+    *fd = is_bound ? fcntl(server.listener.fd, F_DUPFD_CLOEXEC, 0)
           : wanted ? handover_listen(wanted)
                    : -1;
     return !wanted || *fd >= 0 ||
@@ -115,32 +115,32 @@ bool monitor_bind(const struct config *config, int *fd, struct error *error)
                       address_format(wanted).text);
 }
 
-void monitor_serve(const struct config *config, int fd)
+void metrics_listener_serve(const struct config *config, int fd)
 {
     static const struct listener_events events = {.accepted = on_visitor};
-    listener_close(&monitor.listener);
+    listener_close(&server.listener);
     if (fd < 0)
         return;
-    monitor.configured = *config->metrics;
-    listener_open(&monitor.listener, fd, &events);
+    server.configured = *config->metrics;
+    listener_open(&server.listener, fd, &events);
 }
 
-void monitor_offer(struct handover *handover)
+void metrics_listener_offer(struct handover *handover)
 {
-    if (monitor.listener.events)
-        handover_offer(handover, monitor.listener.fd, &monitor.configured);
+    if (server.listener.events)
+        handover_offer(handover, server.listener.fd, &server.configured);
 }
 
-void monitor_close(void)
+void metrics_listener_close(void)
 {
-    listener_close(&monitor.listener);
-    LIST_EACH (struct visitor, visitor, &monitor.visitors, node)
-        dismiss(visitor);
+    listener_close(&server.listener);
+    LIST_EACH (struct visitor, visitor, &server.visitors, node)
+        stop_worker(visitor);
     metrics_end();
 }
 
-void monitor_describe(cJSON *status)
+void metrics_listener_describe(cJSON *status)
 {
     json_add_text(status, "metrics",
-                  monitor.listener.events ? address_format(&monitor.listener.address).text : NULL);
+                  server.listener.events ? address_format(&server.listener.address).text : NULL);
 }

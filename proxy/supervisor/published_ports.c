@@ -45,12 +45,12 @@ bool published_update(struct published *published, const cJSON *record, struct e
     return all_bound;
 }
 
-void published_send(const struct published *published, struct post *post)
+void published_send(const struct published *published, struct worker_slot *slot)
 {
     AUTO_BUF ports = {0};
     for (size_t i = 0; i < published->sockets.count; i++)
         wire_put_number(&ports, published->inside[i]);
-    post_send(post, TO_WORKER_PUBLISH, &ports, &published->sockets);
+    slot_send(slot, TO_WORKER_PUBLISH, &ports, &published->sockets);
 }
 
 void published_offer(const struct published *published, struct handover *handover)

@@ -14,6 +14,6 @@ struct published {
 /* Listens as the record's `published` says. If a port is taken, the others are still served. */
 MUST_CHECK bool published_update(struct published *published, const cJSON *record,
                                  struct error *error);
-void published_send(const struct published *published, struct post *post);
+void published_send(const struct published *published, struct worker_slot *slot);
 void published_offer(const struct published *published, struct handover *handover);
 void published_close(struct published *published);

@@ -17,13 +17,13 @@ void reaper_remove(const char *sandbox)
     if (running || clock_steady() < rests_until)
         return;
 
-    AUTO_WORDS environment = {0};
-    words_add_all(&environment, (names)environ);
-    words_set(&environment, BYTES("HERMES_EGRESS_HOME"), bytes_of(state_path(STATE_FOLDER)));
+    AUTO_STRVEC environment = {0};
+    strvec_add_all(&environment, (strv)environ);
+    strvec_set(&environment, BYTES("HERMES_EGRESS_HOME"), bytes_of(state_path(STATE_FOLDER)));
 
     struct error error;
-    struct child child = {NAMES("hermes-egress", "sandbox", "rm", "--if-idle", sandbox),
-                          platform_own_image(), words_list(&environment), .in = CHILD_NULL,
+    struct child child = {STRV("hermes-egress", "sandbox", "rm", "--if-idle", sandbox),
+                          platform_own_image(), strvec_items(&environment), .in = CHILD_NULL,
                           .out = CHILD_FD(STDERR_FILENO)};
     if (!process_start(&child, &running, &error)) {
         running = 0;

@@ -40,13 +40,13 @@ static void unbind(void)
 static bool bind_for(const struct config *config, bool tolerates_taken_port, struct error *error)
 {
     return shared_bind(config, tolerates_taken_port, &bound.listeners, error) &&
-           monitor_bind(config, &bound.metrics, error);
+           metrics_listener_bind(config, &bound.metrics, error);
 }
 
 static void serve_bound(void)
 {
     const struct config *config = supervisor.snapshot->config;
-    monitor_serve(config, take_fd(&bound.metrics));
+    metrics_listener_serve(config, take_fd(&bound.metrics));
     shared_serve(&bound.listeners, config->workers);
     bound.listeners = (struct listeners){0};
 }
@@ -107,7 +107,7 @@ static bool adopt(struct state_change *change, bool has_succeeded, struct error 
     snapshot_free(supervisor.snapshot);
     supervisor.snapshot = snapshot_hold(change->snapshot);
     serve_bound();
-    crew_update();
+    worker_pool_update();
     end_reload(running, NULL);
     return true;
 }
@@ -179,7 +179,7 @@ static bool adopt_authority(struct state_change *change, bool has_succeeded,
         return false;
     authority_free(supervisor.authority);
     supervisor.authority = OWNER(change, struct authority_change, change)->authority;
-    crew_change_authority();
+    worker_pool_change_authority();
     return true;
 }
 

@@ -35,7 +35,7 @@ static void work(struct job *job)
 
     for (size_t i = 0; i <= renewal->fresh.count; i++)
         if (renewal->is_wanted[i])
-            keyring_fetch(&renewal->fresh, i, &sources, &renewal->earlier, &route.courier);
+            keyring_fetch(&renewal->fresh, i, &sources, &renewal->earlier, &route.http_client);
 }
 
 static void note_failure(const char *name, struct key *key, const struct key *failed,
@@ -92,7 +92,7 @@ static void done(struct job *job)
 
     keyring_mask_messages(&renewal->snapshot->keyring);
     if (has_changed)
-        crew_update_keys();
+        worker_pool_update_keys();
     if (needs_tokens)
         state_change_reload_tokens(NULL);
 

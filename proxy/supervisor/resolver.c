@@ -7,7 +7,7 @@
 struct question {
     struct job job;
     struct node node;
-    struct asker *asker; /* NULL once that is released */
+    struct resolver_client *client; /* NULL once that is released */
     char *name;
     struct lookup lookup;
     bool is_started;
@@ -22,20 +22,20 @@ static void work(struct job *job)
     lookup_resolve(question->name, &question->lookup);
 }
 
-static void start_share(struct asker *asker)
+static void start_share(struct resolver_client *client)
 {
-    LIST_EACH (struct question, question, &asker->questions, node)
-        if (!question->is_started && asker->started < MOST_OPEN_LOOKUPS) {
+    LIST_EACH (struct question, question, &client->questions, node)
+        if (!question->is_started && client->started < MOST_OPEN_LOOKUPS) {
             question->is_started = true;
-            asker->started++;
+            client->started++;
             job_start(&queue, &question->job);
         }
 }
 
 static void discard(struct question *question)
 {
-    if (question->asker && question->is_started)
-        question->asker->started--;
+    if (question->client && question->is_started)
+        question->client->started--;
     list_remove(&question->node);
     free(question->name);
     free(question);
@@ -44,39 +44,39 @@ static void discard(struct question *question)
 static void done(struct job *job)
 {
     struct question *question = OWNER(job, struct question, job);
-    struct asker *asker = question->asker;
-    if (asker && question->node.list == &asker->questions)
-        asker->answered(asker, question->name, &question->lookup);
+    struct resolver_client *client = question->client;
+    if (client && question->node.list == &client->questions)
+        client->answered(client, question->name, &question->lookup);
     discard(question);
-    if (asker)
-        start_share(asker);
+    if (client)
+        start_share(client);
 }
 
-void resolver_ask(struct asker *asker, const char *name)
+void resolver_ask(struct resolver_client *client, const char *name)
 {
     struct question *question = NEW(struct question);
     *question = (struct question){{.work = work, done},
-                                  .asker = asker,
+                                  .client = client,
                                   string_copy(name),
                                   {.problem = "no thread could be started"}};
-    list_append(&asker->questions, &question->node);
-    start_share(asker);
+    list_append(&client->questions, &question->node);
+    start_share(client);
 }
 
-void resolver_forget(struct asker *asker)
+void resolver_forget(struct resolver_client *client)
 {
-    LIST_EACH (struct question, question, &asker->questions, node) {
+    LIST_EACH (struct question, question, &client->questions, node) {
         if (!question->is_started || job_cancel(&queue, &question->job))
             discard(question);
         else
-            list_append(&asker->forgotten, &question->node);
+            list_append(&client->forgotten, &question->node);
     }
 }
 
-void resolver_release(struct asker *asker)
+void resolver_release(struct resolver_client *client)
 {
-    LIST_EACH (struct question, question, &asker->forgotten, node) {
+    LIST_EACH (struct question, question, &client->forgotten, node) {
         list_remove(&question->node);
-        question->asker = NULL;
+        question->client = NULL;
     }
 }

@@ -17,10 +17,10 @@
 struct sandbox {
     struct node node;
     char *name;
-    struct post post;
+    struct worker_slot slot;
     struct published published;
 
-    /* Kept here too, so that its keeper waits in the queue while a worker is replaced. The
+    /* Kept here too, so that its listener holder waits in the queue while a worker is replaced. The
      * supervisor never accepts on it. */
     int link;
 
@@ -38,20 +38,20 @@ static struct sandbox *find(const char *name)
     return NULL;
 }
 
-struct post *sandboxes_post(const char *name)
+struct worker_slot *sandboxes_slot(const char *name)
 {
     struct sandbox *sandbox = find(name);
-    return sandbox ? &sandbox->post : NULL;
+    return sandbox ? &sandbox->slot : NULL;
 }
 
-static void equip(struct post *post)
+static void send_sockets(struct worker_slot *slot)
 {
-    struct sandbox *sandbox = OWNER(post, struct sandbox, post);
-    post_send(post, TO_WORKER_LINK, NULL, &(struct descriptors){{sandbox->link}, 1});
-    published_send(&sandbox->published, post);
+    struct sandbox *sandbox = OWNER(slot, struct sandbox, slot);
+    slot_send(slot, TO_WORKER_LINK, NULL, &(struct descriptors){{sandbox->link}, 1});
+    published_send(&sandbox->published, slot);
 }
 
-static void take_saved_refusals(const char *name, struct words *out)
+static void take_saved_refusals(const char *name, struct strvec *out)
 {
     AUTO_STRING *path = sandbox_path(name, "denied");
     AUTO_BUF list = {0};
@@ -59,18 +59,18 @@ static void take_saved_refusals(const char *name, struct words *out)
     if (!file_read(path, MIB, &list, &none))
         return;
     for (struct bytes rest = buf_view(&list); rest.len;)
-        words_add_once(out, bytes_cut(&rest, ','));
+        strvec_add_once(out, bytes_cut(&rest, ','));
     unlink(path);
 }
 
-static void take_refusals(struct sandbox *sandbox, struct words *out)
+static void take_refusals(struct sandbox *sandbox, struct strvec *out)
 {
-    for (names note = words_list(&sandbox->post.refusals); *note; note++)
-        words_add_once(out, bytes_of(*note));
-    words_free(&sandbox->post.refusals);
+    for (strv note = strvec_items(&sandbox->slot.refusals); *note; note++)
+        strvec_add_once(out, bytes_of(*note));
+    strvec_free(&sandbox->slot.refusals);
 }
 
-void sandboxes_take_refusals(const char *name, struct words *out)
+void sandboxes_take_refusals(const char *name, struct strvec *out)
 {
     if (holder_name_is_valid(bytes_of(name)))
         take_saved_refusals(name, out);
@@ -82,13 +82,13 @@ void sandboxes_take_refusals(const char *name, struct words *out)
 static void save_refusals(struct sandbox *sandbox)
 {
     AUTO_STRING *path = sandbox_path(sandbox->name, "denied");
-    AUTO_WORDS notes = {0};
+    AUTO_STRVEC notes = {0};
     AUTO_BUF list = {0};
     struct error error;
-    if (sandbox->post.refusals.count == 0 || presence_is_lost())
+    if (sandbox->slot.refusals.count == 0 || daemon_lock_is_lost())
         return;
     sandboxes_take_refusals(sandbox->name, &notes);
-    names_join(words_list(&notes), ",", &list);
+    strv_join(strvec_items(&notes), ",", &list);
     if (!file_create(path, buf_view(&list), 0600, &error) && error.number != ENOENT)
         log_line("%s", error.text);
 }
@@ -99,13 +99,13 @@ void sandboxes_save_refusals(void)
         save_refusals(sandbox);
 }
 
-static void vacated(struct post *post)
+static void closed(struct worker_slot *slot)
 {
-    struct sandbox *sandbox = OWNER(post, struct sandbox, post);
+    struct sandbox *sandbox = OWNER(slot, struct sandbox, slot);
     waiters_tell(&sandbox->waiters, NULL);
     if (supervisor.stopping)
         save_refusals(sandbox);
-    json_release(&post->record);
+    json_release(&slot->record);
     list_remove(&sandbox->node);
     loop_free_later(sandbox->name);
     loop_free_later(sandbox);
@@ -125,16 +125,17 @@ static struct sandbox *serve(const char *name, cJSON *record, struct error *erro
     struct sandbox *sandbox = NEW(struct sandbox);
     sandbox->name = string_copy(name);
     sandbox->link = link;
-    sandbox->post = (struct post){sandbox->name, record, .equip = equip, .vacated = vacated};
+    sandbox->slot =
+        (struct worker_slot){sandbox->name, record, .send_sockets = send_sockets, .closed = closed};
     list_append(&sandboxes, &sandbox->node);
-    post_open(&sandbox->post);
+    slot_open(&sandbox->slot);
     return sandbox;
 }
 
 static bool publish(struct sandbox *sandbox, struct error *error)
 {
-    bool all_bound = published_update(&sandbox->published, sandbox->post.record, error);
-    published_send(&sandbox->published, &sandbox->post);
+    bool all_bound = published_update(&sandbox->published, sandbox->slot.record, error);
+    published_send(&sandbox->published, &sandbox->slot);
     return all_bound;
 }
 
@@ -146,7 +147,7 @@ static void stop_serving(struct sandbox *sandbox, millis grace)
     sandbox->is_closing = true;
     job_close(take_fd(&sandbox->link));
     published_close(&sandbox->published);
-    post_close(&sandbox->post, grace);
+    slot_close(&sandbox->slot, grace);
 }
 
 struct sandbox_change {
@@ -183,12 +184,12 @@ static bool mint_tokens(struct state_change *change, struct error *error)
                           "token revoke %s`",
                           name, name);
 
-    AUTO_WORDS only = {0};
+    AUTO_STRVEC only = {0};
     struct holder *holder =
         present ? token_store_add_copy(&change->edits, present)
                 : token_store_add(&change->edits, name, json_text(record, "backend"));
-    json_words(record, "only", &only);
-    holder_scope(holder, cJSON_IsArray(json_get(record, "only")) ? words_list(&only) : NULL,
+    json_strvec(record, "only", &only);
+    holder_scope(holder, cJSON_IsArray(json_get(record, "only")) ? strvec_items(&only) : NULL,
                  json_number(record, "tokens_expire"));
     holder_reconcile(holder, change->snapshot->config, &change->keys);
     if (holder_equal(holder, present))
@@ -208,11 +209,11 @@ static bool finish_opening(struct state_change *change, bool has_succeeded, stru
     if (!sandbox)
         return (sandbox = serve(change->name, record, error)) && publish(sandbox, error);
 
-    bool changed = !cJSON_Compare(record, sandbox->post.record, true);
-    json_release(&sandbox->post.record);
-    sandbox->post.record = record;
+    bool changed = !cJSON_Compare(record, sandbox->slot.record, true);
+    json_release(&sandbox->slot.record);
+    sandbox->slot.record = record;
     if (changed || change->edits.holders.count)
-        post_update(&sandbox->post);
+        slot_update(&sandbox->slot);
     return publish(sandbox, error);
 }
 
@@ -312,8 +313,8 @@ void sandboxes_describe(cJSON *status)
             continue;
         cJSON *entry = json_append_object(array);
         json_add_text(entry, "name", sandbox->name);
-        json_add_text(entry, "backend", json_text(sandbox->post.record, "backend"));
-        json_add_number(entry, "worker", post_pid(&sandbox->post));
-        json_add_flag(entry, "linked", sandbox->post.linked);
+        json_add_text(entry, "backend", json_text(sandbox->slot.record, "backend"));
+        json_add_number(entry, "worker", slot_pid(&sandbox->slot));
+        json_add_flag(entry, "linked", sandbox->slot.linked);
     }
 }

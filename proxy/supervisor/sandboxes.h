@@ -1,5 +1,5 @@
 /* The sandboxes that the supervisor serves: for each, its tokens, its link's socket, its published
- * ports and a post. */
+ * ports and a slot. */
 #pragma once
 
 #include "base/json.h"
@@ -20,10 +20,10 @@ void sandboxes_clear_away(const char *name);
 void sandboxes_resume(void);
 
 /* NULL if it is not served. */
-struct post *sandboxes_post(const char *name);
+struct worker_slot *sandboxes_slot(const char *name);
 
-/* Moves its notes, as in refusal_notes.h, to `out`. */
-void sandboxes_take_refusals(const char *name, struct words *out);
+/* Moves its refusals, as in refusal_list.h, to `out`. */
+void sandboxes_take_refusals(const char *name, struct strvec *out);
 
 /* `run` lists them at its end, which may come under another daemon. */
 void sandboxes_save_refusals(void);

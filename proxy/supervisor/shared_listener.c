@@ -11,7 +11,7 @@
 
 struct share {
     struct node node;
-    struct post post;
+    struct worker_slot slot;
     struct descriptors sockets;
 };
 
@@ -95,17 +95,17 @@ static void give_sockets(struct share *share)
     share->sockets = sockets;
 }
 
-static void equip(struct post *post)
+static void send_sockets(struct worker_slot *slot)
 {
     AUTO_BUF body = GUARDED_BUF;
     wire_put_number(&body, supervisor.snapshot->config->listen_tls.is_on);
     wire_put_bytes(&body, buf_view(&supervisor.snapshot->identity));
-    post_send(post, TO_WORKER_LISTEN, &body, &OWNER(post, struct share, post)->sockets);
+    slot_send(slot, TO_WORKER_LISTEN, &body, &OWNER(slot, struct share, slot)->sockets);
 }
 
-static void vacated(struct post *post)
+static void closed(struct worker_slot *slot)
 {
-    loop_free_later(OWNER(post, struct share, post));
+    loop_free_later(OWNER(slot, struct share, slot));
 }
 
 static void keep_shares(size_t count, millis grace)
@@ -114,14 +114,15 @@ static void keep_shares(size_t count, millis grace)
         struct share *share = OWNER(shared.shares.last, struct share, node);
         list_remove(&share->node);
         descriptors_close(&share->sockets);
-        post_close(&share->post, grace);
+        slot_close(&share->slot, grace);
     }
     while (shared.shares.count < count) {
         struct share *share = NEW(struct share);
-        share->post = (struct post){SHARED_HOLDER, .equip = equip, .vacated = vacated};
+        share->slot =
+            (struct worker_slot){SHARED_HOLDER, .send_sockets = send_sockets, .closed = closed};
         list_append(&shared.shares, &share->node);
         give_sockets(share);
-        post_open(&share->post);
+        slot_open(&share->slot);
     }
 }
 
@@ -137,7 +138,7 @@ void shared_serve(struct listeners *listeners, size_t workers)
 
     LIST_EACH (struct share, share, &shared.shares, node) {
         give_sockets(share);
-        equip(&share->post);
+        send_sockets(&share->slot);
     }
     keep_shares(listeners->sockets.count ? workers : 0, DRAIN_TIME);
 }
@@ -165,13 +166,13 @@ void shared_describe(cJSON *status)
 {
     cJSON *workers = must(cJSON_AddArrayToObject(status, "workers"));
     LIST_EACH (struct share, share, &shared.shares, node)
-        if (post_pid(&share->post))
-            cJSON_AddItemToArray(workers, must(cJSON_CreateNumber(post_pid(&share->post))));
+        if (slot_pid(&share->slot))
+            cJSON_AddItemToArray(workers, must(cJSON_CreateNumber(slot_pid(&share->slot))));
 
-    AUTO_WORDS addresses = {0};
+    AUTO_STRVEC addresses = {0};
     const struct addresses *bound = &supervisor.listeners;
     for (size_t i = 0; i < bound->count; i++)
-        words_add(&addresses, bytes_of(address_format(&bound->items[i]).text));
-    json_add_names(status, "listen", words_list(&addresses));
+        strvec_add(&addresses, bytes_of(address_format(&bound->items[i]).text));
+    json_add_strv(status, "listen", strvec_items(&addresses));
     json_add_text(status, "listen_error", shared_problem());
 }

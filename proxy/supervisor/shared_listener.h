@@ -1,4 +1,4 @@
-/* The shared listener: its sockets, and the posts that serve them. */
+/* The shared listener: its sockets, and the slots that serve them. */
 #pragma once
 
 #include "base/json.h"

@@ -60,7 +60,7 @@ static bool save(struct state_change *change, struct error *error)
 /* Taking the lock would make a state folder that has been deleted anew. */
 static int take_lock(struct error *error)
 {
-    if (presence_is_lost()) {
+    if (daemon_lock_is_lost()) {
         error_set(error, false, "the state folder has been deleted");
         return -1;
     }
@@ -113,11 +113,11 @@ static void apply(struct state_change *change)
     if (change->is_saved)
         token_store_clear(&changes.unsaved);
     LIST_EACH (struct holder, edit, &change->edits.holders, node) {
-        WORDS_ADD(&change->differing, edit->name);
+        STRVEC_ADD(&change->differing, edit->name);
         if (!change->is_saved)
             token_store_add_copy(&changes.unsaved, edit);
     }
-    crew_update_tokens(words_list(&change->differing));
+    worker_pool_update_tokens(strvec_items(&change->differing));
 }
 
 static void begin(struct state_change *change)
@@ -145,7 +145,7 @@ static bool conclude(struct state_change *change, struct error *error)
     keyring_free(&change->keys);
     token_store_clear(&change->edits);
     token_store_free(change->loaded);
-    words_free(&change->differing);
+    strvec_free(&change->differing);
     free(change->basis);
     free(change->name);
     free(change);

@@ -43,7 +43,7 @@ struct state_change {
     struct list waiters;
     struct token_store *loaded;
     struct token_files files;
-    struct words differing;
+    struct strvec differing;
     char *basis;
     bool is_applied, is_saved, has_succeeded;
     struct error error;

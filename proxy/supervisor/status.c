@@ -20,10 +20,10 @@ cJSON *status_of_daemon(bool shows_tokens)
     json_add_number(status, "protocol", CONTROL_PROTOCOL);
     json_add_text(status, "problem", NULL);
     json_add_number(status, "audit_lost", (int64_t)audit_log_lost());
-    crew_describe(status);
+    worker_pool_describe(status);
     shared_describe(status);
     json_add_flag(status, "listen_tls", supervisor.snapshot->config->listen_tls.is_on);
-    monitor_describe(status);
+    metrics_listener_describe(status);
     status_add_credentials(status, supervisor.snapshot->config, &supervisor.snapshot->keyring,
                            token_store_find(supervisor.tokens, SHARED_HOLDER), shows_tokens);
     sandboxes_describe(status);

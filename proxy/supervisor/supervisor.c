@@ -25,7 +25,7 @@
 struct supervisor supervisor;
 
 static struct {
-    struct launch *launch;
+    struct supervisor_options *options;
     struct timer tick, impatience;
     struct watch signals[3];
     millis started;
@@ -35,7 +35,7 @@ static struct {
 static void report(const struct error *error)
 {
     if (!self.has_reported)
-        self.launch->started(error);
+        self.options->started(error);
     self.failed |= error && !self.has_reported;
     self.has_reported = true;
 }
@@ -47,11 +47,11 @@ static void supervisor_stop(millis grace)
         return;
     supervisor.stopping = true;
     control_stop();
-    if (presence_find() && !state_is_read_only())
-        monitor_close(); /* its socket is the successor's now */
+    if (daemon_lock_holder() && !state_is_read_only())
+        metrics_listener_close(); /* its socket is the successor's now */
     shared_stop(grace);
     sandboxes_stop(grace);
-    crew_stop();
+    worker_pool_stop();
     supervisor_note_progress();
 }
 
@@ -59,7 +59,7 @@ static void supervisor_stop(millis grace)
  */
 static void await_predecessor(void)
 {
-    pid_t predecessor = self.launch->takes_over ? presence_find() : 0;
+    pid_t predecessor = self.options->takes_over ? daemon_lock_holder() : 0;
     if (!predecessor) {
         report(NULL);
         return;
@@ -72,9 +72,9 @@ static void await_predecessor(void)
 static void on_progress(UNUSED void *owner)
 {
     control_note_progress();
-    if (supervisor.stopping && crew_is_gone() && state_changes_are_over())
+    if (supervisor.stopping && worker_pool_is_gone() && state_changes_are_over())
         loop_stop();
-    if (!supervisor.is_serving && !supervisor.stopping && crew_is_current() &&
+    if (!supervisor.is_serving && !supervisor.stopping && worker_pool_is_current() &&
         state_changes_are_over()) {
         supervisor.is_serving = true;
         log_line("serving, as version " VERSION);
@@ -95,7 +95,7 @@ static void on_tick(UNUSED void *owner)
     if (supervisor.stopping)
         return;
 
-    if (presence_is_lost()) {
+    if (daemon_lock_is_lost()) {
         log_line("%s has been deleted or moved, so the daemon ends", state_path(STATE_DAEMON_LOCK));
         supervisor_stop(0);
         return;
@@ -112,7 +112,7 @@ static void on_tick(UNUSED void *owner)
     renewal_tick();
     rates_tick();
     sweep_start();
-    crew_tick();
+    worker_pool_tick();
     supervisor_note_progress();
 }
 
@@ -146,22 +146,22 @@ static void watch_signals(void)
 }
 
 /* Replicas share their state, so they have neither a lock nor a control socket in it. */
-static bool take_lock(const struct launch *launch, struct error *error)
+static bool take_lock(const struct supervisor_options *options, struct error *error)
 {
-    if (launch->takes_over)
-        return (handover_fetch(error) || error->number == ESRCH) && presence_join(error);
-    return state_is_read_only() || presence_claim(error);
+    if (options->takes_over)
+        return (handover_fetch(error) || error->number == ESRCH) && daemon_lock_join(error);
+    return state_is_read_only() || daemon_lock_claim(error);
 }
 
 /* All that can fail comes before the old daemon is told to stop. One that does not hear that is
  * killed in the end. What it has changed since we read the tokens is read again. */
-static bool prepare(struct launch *launch, struct error *error)
+static bool prepare(struct supervisor_options *options, struct error *error)
 {
-    supervisor.snapshot = launch->snapshot;
-    if (!take_lock(launch, error) || !audit_log_open(error) ||
-        !reload_prepare_first(launch->tolerates_taken_port, error))
+    supervisor.snapshot = options->snapshot;
+    if (!take_lock(options, error) || !audit_log_open(error) ||
+        !reload_prepare_first(options->tolerates_taken_port, error))
         return false;
-    if (!launch->takes_over)
+    if (!options->takes_over)
         return true;
     if (!control_call(CONTROL_STOP, NULL, NULL, error) || !state_change_catch_up(error))
         log_line("as the old daemon stops: %s", error->text);
@@ -177,14 +177,14 @@ static void serve(void)
     timer_init(&self.impatience, on_progress, NULL);
     watch_signals();
     jobs_begin();
-    crew_begin();
+    worker_pool_begin();
 
     if (state_is_read_only() || control_open(stop_gently, &error)) {
         self.started = clock_steady();
         reload_serve_first();
         sweep_start();
         handover_end();
-        crew_tick();
+        worker_pool_tick();
         timer_set(&self.tick, SECONDS(1));
         supervisor_note_progress();
         loop_run();
@@ -193,9 +193,9 @@ static void serve(void)
     report(&error);
 
     control_close();
-    monitor_close();
+    metrics_listener_close();
     jobs_end();
-    crew_end();
+    worker_pool_end();
     rates_end();
     timer_stop(&self.tick);
     timer_stop(&self.impatience);
@@ -205,23 +205,23 @@ static void serve(void)
     loop_end();
 }
 
-bool supervisor_run(struct launch *launch)
+bool supervisor_run(struct supervisor_options *options)
 {
     struct error error;
-    supervisor.shell = launch->shell;
-    supervisor.authority = launch->authority;
-    self.launch = launch;
+    supervisor.shell = options->shell;
+    supervisor.authority = options->authority;
+    self.options = options;
     mask_by_daemon = NULL;
     supervisor.progress = TASK(on_progress, NULL);
 
     platform_allow_many_descriptors();
-    if (prepare(launch, &error))
+    if (prepare(options, &error))
         serve();
     else
         report(&error);
 
     handover_end();
-    state_changes_end(supervisor.is_serving && !presence_find());
+    state_changes_end(supervisor.is_serving && !daemon_lock_holder());
     audit_log_close();
     snapshot_free(supervisor.snapshot);
     authority_free(supervisor.authority);

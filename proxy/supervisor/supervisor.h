@@ -4,7 +4,7 @@
 
 #include "proxy/loader/snapshot.h"
 
-struct launch {
+struct supervisor_options {
     struct variables shell; /* the environment that `start` had */
     struct snapshot *snapshot;
     struct authority *authority;
@@ -16,5 +16,5 @@ struct launch {
     void (*started)(const struct error *error);
 };
 
-/* Takes what `launch` holds, and returns when the daemon has stopped. */
-MUST_CHECK bool supervisor_run(struct launch *launch);
+/* Takes what `options` holds, and returns when the daemon has stopped. */
+MUST_CHECK bool supervisor_run(struct supervisor_options *options);

@@ -10,7 +10,7 @@
 static struct {
     struct job survey, deletion;
     bool is_surveying, is_deleting;
-    struct words holders, abandoned, idle;
+    struct strvec holders, abandoned, idle;
 } sweep;
 
 static void look_at(const char *name)
@@ -18,28 +18,28 @@ static void look_at(const char *name)
     AUTO_JSON *record = sandbox_record_load(name);
     millis lifetime = json_number(record, "lifetime_ms");
     if (sandbox_folder_is_abandoned(name))
-        words_add_once(&sweep.abandoned, bytes_of(name));
+        strvec_add_once(&sweep.abandoned, bytes_of(name));
     else if (lifetime && sandbox_folder_idle_time(name) > lifetime)
-        WORDS_ADD(&sweep.idle, name);
+        STRVEC_ADD(&sweep.idle, name);
 }
 
 static void survey(UNUSED struct job *job)
 {
     sandbox_folders(&sweep.holders);
-    for (names name = words_list(&sweep.holders); *name; name++)
+    for (strv name = strvec_items(&sweep.holders); *name; name++)
         look_at(*name);
 }
 
 static void on_surveyed(UNUSED struct job *job)
 {
     bool acts = !supervisor.stopping;
-    for (names name = words_list(&sweep.abandoned); acts && *name; name++)
+    for (strv name = strvec_items(&sweep.abandoned); acts && *name; name++)
         sandboxes_clear_away(*name);
-    for (names name = words_list(&sweep.idle); acts && *name; name++)
+    for (strv name = strvec_items(&sweep.idle); acts && *name; name++)
         reaper_remove(*name);
-    words_free(&sweep.holders);
-    words_free(&sweep.abandoned);
-    words_free(&sweep.idle);
+    strvec_free(&sweep.holders);
+    strvec_free(&sweep.abandoned);
+    strvec_free(&sweep.idle);
     sweep.is_surveying = false;
 }
 
@@ -64,7 +64,7 @@ void sweep_start(void)
     sandboxes_resume();
     LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node)
         if (holder->backend)
-            WORDS_ADD(&sweep.holders, holder->name);
+            STRVEC_ADD(&sweep.holders, holder->name);
     sweep.is_surveying = true;
     sweep.survey = (struct job){.work = survey, on_surveyed};
     job_start(&queue, &sweep.survey);

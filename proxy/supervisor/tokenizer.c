@@ -40,7 +40,7 @@ static bool replace_secret(struct buf *text, const struct secret *secret, const 
     return secret && replace_key(text, secret_open(secret), token);
 }
 
-static names companions_of(const struct credential *credential)
+static strv companions_of(const struct credential *credential)
 {
     return credential->provider ? credential->provider->companions : NULL;
 }
@@ -56,8 +56,8 @@ static struct bytes shell_key(const struct credential *credential, const struct 
     return token_appears_in(value) ? NO_BYTES : bytes_trim(value);
 }
 
-static void disguise_text(const struct holder *holder, const struct variables *shell,
-                          struct bytes original, struct disguise *out)
+static void tokenize_text(const struct holder *holder, const struct variables *shell,
+                          struct bytes original, struct tokenized *out)
 {
     const struct snapshot *snapshot = supervisor.snapshot;
     AUTO_BUF text = GUARDED_BUF;
@@ -76,47 +76,47 @@ static void disguise_text(const struct holder *holder, const struct variables *s
         for (size_t age = 0; age < MOST_RETIRED; age++)
             found |= replace_secret(&text, key->retired[age],
                                     credential->kind == KEY_PLAIN ? stand_in : WITHHELD);
-        for (names variable = credential->variables; *variable; variable++)
+        for (strv variable = credential->variables; *variable; variable++)
             found |= replace_key(&text, shell_key(credential, shell, *variable), stand_in);
-        for (names variable = companions_of(credential); variable && *variable; variable++)
+        for (strv variable = companions_of(credential); variable && *variable; variable++)
             found |= replace_key(&text, shell_key(credential, shell, *variable), WITHHELD);
         if (found)
-            words_add_once(&out->replaced, bytes_of(credential->name));
+            strvec_add_once(&out->replaced, bytes_of(credential->name));
     }
-    words_add(&out->texts, buf_view(&text));
+    strvec_add(&out->texts, buf_view(&text));
 }
 
 static void describe_grant(const struct credential *credential, const struct key *key,
-                           const char *token, const struct variables *shell, struct disguise *out)
+                           const char *token, const struct variables *shell, struct tokenized *out)
 {
     struct bytes theirs = shell_key(credential, shell, credential->name);
-    words_add_all(&out->withheld, companions_of(credential));
+    strvec_add_all(&out->withheld, companions_of(credential));
     if (!key->secret && theirs.len)
-        words_printf(&out->warnings,
-                     "%s is set in this shell, but the daemon has no key for it; "
-                     "run `hermes-egress restart` from here",
-                     credential->name);
+        strvec_printf(&out->warnings,
+                      "%s is set in this shell, but the daemon has no key for it; "
+                      "run `hermes-egress restart` from here",
+                      credential->name);
     if (!key->secret || !token) {
-        words_add_all(&out->withheld, credential->variables);
+        strvec_add_all(&out->withheld, credential->variables);
         return;
     }
 
-    words_add(&out->granted, bytes_of(credential->name));
-    WORDS_ADD(&out->project, key->project);
+    strvec_add(&out->granted, bytes_of(credential->name));
+    STRVEC_ADD(&out->project, key->project);
     if (key->project && key->is_quota_project)
-        WORDS_ADD(&out->project, key->project);
-    for (names variable = credential->variables; *variable; variable++)
-        words_printf(&out->tokens, "%s=%s", *variable, token);
+        STRVEC_ADD(&out->project, key->project);
+    for (strv variable = credential->variables; *variable; variable++)
+        strvec_printf(&out->tokens, "%s=%s", *variable, token);
     if (theirs.len &&
         !secret_matches(credential->kind == KEY_OAUTH ? key->signing : key->secret, theirs))
-        words_printf(&out->warnings,
-                     "%s in this shell differs from the daemon's key, and the "
-                     "daemon's is used: %s. To change it, edit Hermes' .env or run `hermes-egress "
-                     "restart` from here",
-                     credential->name, key->origin);
+        strvec_printf(&out->warnings,
+                      "%s in this shell differs from the daemon's key, and the "
+                      "daemon's is used: %s. To change it, edit Hermes' .env or run `hermes-egress "
+                      "restart` from here",
+                      credential->name, key->origin);
 }
 
-bool disguise_serve(struct wire *request, struct buf *reply, struct error *error)
+bool tokenize_serve(struct wire *request, struct buf *reply, struct error *error)
 {
     const struct snapshot *snapshot = supervisor.snapshot;
     AUTO_STRING *sandbox = bytes_copy(wire_bytes(request));
@@ -136,16 +136,16 @@ bool disguise_serve(struct wire *request, struct buf *reply, struct error *error
     if (!wire_done(request))
         return fail(error, "the running daemon is another release; run `hermes-egress restart`");
 
-    AUTO_DISGUISE result = {0};
+    AUTO_TOKENIZED result = {0};
     for (size_t i = 0; i < snapshot->keyring.count; i++) {
         const struct credential *credential = &snapshot->config->credentials.items[i];
         describe_grant(credential, &snapshot->keyring.keys[i],
                        holder_token(holder, credential->name), &shell, &result);
     }
     for (uint64_t n = wire_number(&texts, UINT32_MAX); n; n--)
-        disguise_text(holder, &shell, wire_bytes(&texts), &result);
+        tokenize_text(holder, &shell, wire_bytes(&texts), &result);
 
     reply->care = BUF_GUARDED;
-    disguise_pack(&result, reply);
+    tokenized_pack(&result, reply);
     return true;
 }

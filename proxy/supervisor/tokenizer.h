@@ -4,4 +4,4 @@
 #include "base/error.h"
 #include "base/wire.h"
 
-MUST_CHECK bool disguise_serve(struct wire *request, struct buf *reply, struct error *error);
+MUST_CHECK bool tokenize_serve(struct wire *request, struct buf *reply, struct error *error);

@@ -24,12 +24,12 @@ enum {
 static struct {
     struct list workers;
     struct worker *spare;
-    size_t vacancies;
+    size_t empty_slots;
     bool knows_confinement;
     unsigned unconfined; /* the parts that any worker has lacked */
     struct timer spare_timer;
     struct watch child_ended;
-} crew;
+} pool;
 
 static void kill_worker(void *owner)
 {
@@ -38,26 +38,26 @@ static void kill_worker(void *owner)
         kill(worker->pid, SIGKILL);
 }
 
-static void release(struct post *post)
+static void release(struct worker_slot *slot)
 {
-    words_free(&post->refusals);
-    resolver_release(&post->asker);
+    strvec_free(&slot->refusals);
+    resolver_release(&slot->client);
 }
 
-static void vacate(struct post *post, const struct worker *worker)
+static void empty_slot(struct worker_slot *slot, const struct worker *worker)
 {
-    post->worker = NULL;
-    post->linked = false;
+    slot->worker = NULL;
+    slot->linked = false;
     if (worker->is_leaving) {
-        release(post);
+        release(slot);
         return;
     }
-    crew.vacancies++;
-    timer_set(&post->vacancy, clock_steady() - worker->started < SECONDS(1) ? RESTART_PAUSE : 0);
+    pool.empty_slots++;
+    timer_set(&slot->refill, clock_steady() - worker->started < SECONDS(1) ? RESTART_PAUSE : 0);
 }
 
 /* A worker is gone once it is reaped and all that it sent has been read. */
-static void bury_if_gone(struct worker *worker)
+static void free_if_gone(struct worker *worker)
 {
     if (worker->pid || worker->channel)
         return;
@@ -65,11 +65,11 @@ static void bury_if_gone(struct worker *worker)
     timer_stop(&worker->last_chance);
     loop_free_later(worker);
 
-    struct post *post = worker->post;
-    if (post && worker->is_leaving && post->vacated)
-        post->vacated(post);
-    if (post)
-        vacate(post, worker);
+    struct worker_slot *slot = worker->slot;
+    if (slot && worker->is_leaving && slot->closed)
+        slot->closed(slot);
+    if (slot)
+        empty_slot(slot, worker);
     supervisor_note_progress();
 }
 
@@ -79,23 +79,23 @@ static void on_broken(void *owner)
     channel_close(worker->channel);
     worker->channel = NULL;
     requests_end(worker);
-    if (crew.spare == worker)
-        crew.spare = NULL;
+    if (pool.spare == worker)
+        pool.spare = NULL;
 
     /* It is on its way out; a sanitizer may still have a report to write. */
     timer_set(&worker->last_chance, worker->is_leaving ? SECONDS(5) : EXIT_ALLOWANCE);
-    bury_if_gone(worker);
+    free_if_gone(worker);
 }
 
 static void note_confinement(unsigned parts)
 {
-    unsigned missing = CONFINED_FULLY & ~parts & ~crew.unconfined;
+    unsigned missing = CONFINED_FULLY & ~parts & ~pool.unconfined;
     for (size_t i = 0; i < COUNT(confinement_parts); i++)
         if (missing & confinement_parts[i].part)
             log_line("workers run without %s: %s", confinement_parts[i].name,
                      confinement_parts[i].needs);
-    crew.unconfined |= missing;
-    crew.knows_confinement = true;
+    pool.unconfined |= missing;
+    pool.knows_confinement = true;
     supervisor_note_progress();
 }
 
@@ -122,15 +122,15 @@ static void on_message(void *owner, struct message *message)
 
 static void on_child_ended(UNUSED void *owner)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node) {
+    LIST_EACH (struct worker, worker, &pool.workers, node) {
         int status;
         if (!worker->pid || waitpid(worker->pid, &status, WNOHANG) != worker->pid)
             continue;
         if (!worker->is_leaving || status != 0)
             log_line("worker %ld (%s) ended unexpectedly, with status %d", (long)worker->pid,
-                     worker->post ? worker->post->holder : "spare", process_exit_code(status));
+                     worker->slot ? worker->slot->holder : "spare", process_exit_code(status));
         worker->pid = 0;
-        bury_if_gone(worker);
+        free_if_gone(worker);
     }
 }
 
@@ -155,12 +155,12 @@ static struct worker *start_worker(void)
 
     AUTO_FD ours = pair[0];
     AUTO_FD theirs = pair[1];
-    AUTO_WORDS environment = {0};
+    AUTO_STRVEC environment = {0};
     confinement_environment(&environment);
     pid_t pid;
-    struct child child = {NAMES("hermes-egress", WORKER_COMMAND),
+    struct child child = {STRV("hermes-egress", WORKER_COMMAND),
                           platform_own_image(),
-                          words_list(&environment),
+                          strvec_items(&environment),
                           .in = CHILD_NULL,
                           .out = CHILD_NULL,
                           .extra = CHILD_FD(theirs),
@@ -175,7 +175,7 @@ static struct worker *start_worker(void)
     worker->channel = channel_open(take_fd(&ours), LARGEST_FROM_WORKER, false, &events, worker);
     requests_begin(worker);
     timer_init(&worker->last_chance, kill_worker, worker);
-    list_append(&crew.workers, &worker->node);
+    list_append(&pool.workers, &worker->node);
 
     send_leaf_key(worker);
     return worker;
@@ -183,14 +183,14 @@ static struct worker *start_worker(void)
 
 static void keep_a_spare(UNUSED void *owner)
 {
-    if (!crew.spare && !supervisor.stopping)
-        crew.spare = start_worker();
+    if (!pool.spare && !supervisor.stopping)
+        pool.spare = start_worker();
 }
 
 static void pack_keys(const struct worker *worker, struct buf *out)
 {
     keys_pack(supervisor.snapshot->config, &supervisor.snapshot->keyring,
-              token_store_find(supervisor.tokens, worker->post->holder), out);
+              token_store_find(supervisor.tokens, worker->slot->holder), out);
 }
 
 static void send_policy(struct worker *worker)
@@ -200,7 +200,7 @@ static void send_policy(struct worker *worker)
     wire_put_number(&body, ++worker->policy_sent);
     wire_put_bytes(&body, buf_view(&snapshot->roots.index));
     addresses_pack(&supervisor.listeners, &body);
-    rules_pack(snapshot->config, worker->post->record, &body);
+    rules_pack(snapshot->config, worker->slot->record, &body);
     pack_keys(worker, &body);
     channel_send(worker->channel, TO_WORKER_POLICY, &body, NULL);
 }
@@ -224,9 +224,9 @@ static void send_batch(struct worker *worker, struct buf *batch)
  */
 static void batch_tokens(struct worker *worker, const char *name, struct buf *batch)
 {
-    const struct post *post = worker->post;
-    bool is_own = string_is(name, post->holder);
-    if (post->record && !is_own)
+    const struct worker_slot *slot = worker->slot;
+    bool is_own = string_is(name, slot->holder);
+    if (slot->record && !is_own)
         return;
 
     const struct holder *holder = token_store_find(supervisor.tokens, name);
@@ -241,8 +241,8 @@ static void batch_tokens(struct worker *worker, const char *name, struct buf *ba
 static void send_all_tokens(struct worker *worker)
 {
     struct buf batch = {0};
-    batch_tokens(worker, worker->post->holder, &batch);
-    if (!worker->post->record)
+    batch_tokens(worker, worker->slot->holder, &batch);
+    if (!worker->slot->record)
         LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node)
             if (holder_is_minted(holder))
                 batch_tokens(worker, holder->name, &batch);
@@ -251,31 +251,31 @@ static void send_all_tokens(struct worker *worker)
 
 static void fill(void *owner)
 {
-    struct post *post = owner;
-    struct worker *worker = crew.spare ? crew.spare : start_worker();
+    struct worker_slot *slot = owner;
+    struct worker *worker = pool.spare ? pool.spare : start_worker();
     if (!worker) {
-        timer_set(&post->vacancy, RESTART_PAUSE);
+        timer_set(&slot->refill, RESTART_PAUSE);
         return;
     }
-    crew.spare = NULL;
-    crew.vacancies--;
-    timer_set(&crew.spare_timer, SPARE_DELAY);
+    pool.spare = NULL;
+    pool.empty_slots--;
+    timer_set(&pool.spare_timer, SPARE_DELAY);
 
-    worker->post = post;
-    post->worker = worker;
+    worker->slot = slot;
+    slot->worker = worker;
     send_policy(worker);
     send_all_tokens(worker);
-    post->equip(post);
+    slot->send_sockets(slot);
 }
 
-void post_open(struct post *post)
+void slot_open(struct worker_slot *slot)
 {
-    timer_init(&post->vacancy, fill, post);
-    crew.vacancies++;
-    fill(post);
+    timer_init(&slot->refill, fill, slot);
+    pool.empty_slots++;
+    fill(slot);
 }
 
-static void dismiss(struct worker *worker, millis grace)
+static void stop_worker(struct worker *worker, millis grace)
 {
     worker->is_leaving = true;
     if (!worker->channel)
@@ -284,104 +284,104 @@ static void dismiss(struct worker *worker, millis grace)
     struct buf body = {0};
     wire_put_number(&body, (uint64_t)grace);
     channel_send(worker->channel, TO_WORKER_DRAIN, &body, NULL);
-    if (worker->post && grace)
-        post_sync(worker->post);
+    if (worker->slot && grace)
+        slot_sync(worker->slot);
     timer_set(&worker->last_chance, grace + (grace ? EXIT_ALLOWANCE : SECONDS(2)));
 }
 
-void post_close(struct post *post, millis grace)
+void slot_close(struct worker_slot *slot, millis grace)
 {
-    if (post->worker) {
-        dismiss(post->worker, grace);
+    if (slot->worker) {
+        stop_worker(slot->worker, grace);
         return;
     }
-    timer_stop(&post->vacancy);
-    crew.vacancies--;
-    if (post->vacated)
-        post->vacated(post);
-    release(post);
+    timer_stop(&slot->refill);
+    pool.empty_slots--;
+    if (slot->closed)
+        slot->closed(slot);
+    release(slot);
 }
 
-void post_send(struct post *post, unsigned type, struct buf *body,
+void slot_send(struct worker_slot *slot, unsigned type, struct buf *body,
                const struct descriptors *sockets)
 {
-    if (post->worker && post->worker->channel)
-        channel_send(post->worker->channel, type, body, sockets);
+    if (slot->worker && slot->worker->channel)
+        channel_send(slot->worker->channel, type, body, sockets);
 }
 
-void post_update(struct post *post)
+void slot_update(struct worker_slot *slot)
 {
-    if (post->worker && post->worker->channel)
-        send_policy(post->worker);
+    if (slot->worker && slot->worker->channel)
+        send_policy(slot->worker);
 }
 
-void post_sync(struct post *post)
+void slot_sync(struct worker_slot *slot)
 {
     AUTO_BUF body = {0};
-    if (post->worker)
-        wire_put_number(&body, ++post->worker->policy_sent);
-    post_send(post, TO_WORKER_SYNC, &body, NULL);
+    if (slot->worker)
+        wire_put_number(&body, ++slot->worker->policy_sent);
+    slot_send(slot, TO_WORKER_SYNC, &body, NULL);
 }
 
-bool post_is_current(const struct post *post)
+bool slot_is_current(const struct worker_slot *slot)
 {
-    return post->worker && post->worker->policy_confirmed == post->worker->policy_sent;
+    return slot->worker && slot->worker->policy_confirmed == slot->worker->policy_sent;
 }
 
-pid_t post_pid(const struct post *post)
+pid_t slot_pid(const struct worker_slot *slot)
 {
-    return post->worker ? post->worker->pid : 0;
+    return slot->worker ? slot->worker->pid : 0;
 }
 
-void crew_update(void)
+void worker_pool_update(void)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node)
-        if (worker->post && worker->channel)
+    LIST_EACH (struct worker, worker, &pool.workers, node)
+        if (worker->slot && worker->channel)
             send_policy(worker);
 }
 
-void crew_update_keys(void)
+void worker_pool_update_keys(void)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node)
-        if (worker->post && worker->channel)
+    LIST_EACH (struct worker, worker, &pool.workers, node)
+        if (worker->slot && worker->channel)
             send_keys(worker);
 }
 
-void crew_update_tokens(names holders)
+void worker_pool_update_tokens(strv holders)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node) {
+    LIST_EACH (struct worker, worker, &pool.workers, node) {
         struct buf batch = {0};
-        for (names name = holders; worker->post && worker->channel && *name; name++)
+        for (strv name = holders; worker->slot && worker->channel && *name; name++)
             batch_tokens(worker, *name, &batch);
         send_batch(worker, &batch);
     }
 }
 
-void crew_change_authority(void)
+void worker_pool_change_authority(void)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node)
+    LIST_EACH (struct worker, worker, &pool.workers, node)
         if (worker->channel)
             send_leaf_key(worker);
-    crew_update();
+    worker_pool_update();
 }
 
-bool crew_has_confirmed(void)
+bool worker_pool_has_confirmed(void)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node)
+    LIST_EACH (struct worker, worker, &pool.workers, node)
         if (worker->policy_confirmed != worker->policy_sent)
             return false;
     return true;
 }
 
-bool crew_is_current(void)
+bool worker_pool_is_current(void)
 {
-    return crew_has_confirmed() && crew.vacancies == 0 && crew.knows_confinement;
+    return worker_pool_has_confirmed() && pool.empty_slots == 0 && pool.knows_confinement;
 }
 
 /* Ticks are counted, not seconds, so a laptop that wakes from sleep kills nobody. */
-void crew_tick(void)
+void worker_pool_tick(void)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node) {
+    LIST_EACH (struct worker, worker, &pool.workers, node) {
         if (!worker->channel || worker->is_leaving)
             continue;
         if (++worker->unanswered_pings > MOST_UNANSWERED_PINGS) {
@@ -393,48 +393,48 @@ void crew_tick(void)
     keep_a_spare(NULL);
 }
 
-void crew_describe(cJSON *status)
+void worker_pool_describe(cJSON *status)
 {
     cJSON *parts = must(cJSON_AddObjectToObject(status, "confinement"));
     for (size_t i = 0; i < COUNT(confinement_parts); i++)
         json_add_flag(parts, confinement_parts[i].name,
-                      !(crew.unconfined & confinement_parts[i].part));
+                      !(pool.unconfined & confinement_parts[i].part));
 }
 
-bool crew_is_complete(void)
+bool worker_pool_is_complete(void)
 {
-    return crew.vacancies == 0;
+    return pool.empty_slots == 0;
 }
 
-bool crew_has(pid_t pid)
+bool worker_pool_has(pid_t pid)
 {
-    LIST_EACH (struct worker, worker, &crew.workers, node)
+    LIST_EACH (struct worker, worker, &pool.workers, node)
         if (worker->pid == pid)
             return true;
     return false;
 }
 
-void crew_begin(void)
+void worker_pool_begin(void)
 {
-    timer_init(&crew.spare_timer, keep_a_spare, NULL);
-    watch_init(&crew.child_ended, WATCH_SIGNAL, SIGCHLD, on_child_ended, NULL);
-    watch_start(&crew.child_ended);
+    timer_init(&pool.spare_timer, keep_a_spare, NULL);
+    watch_init(&pool.child_ended, WATCH_SIGNAL, SIGCHLD, on_child_ended, NULL);
+    watch_start(&pool.child_ended);
 }
 
-void crew_stop(void)
+void worker_pool_stop(void)
 {
-    if (crew.spare)
-        dismiss(crew.spare, 0);
-    crew.spare = NULL;
+    if (pool.spare)
+        stop_worker(pool.spare, 0);
+    pool.spare = NULL;
 }
 
-bool crew_is_gone(void)
+bool worker_pool_is_gone(void)
 {
-    return crew.workers.count == 0;
+    return pool.workers.count == 0;
 }
 
-void crew_end(void)
+void worker_pool_end(void)
 {
-    timer_stop(&crew.spare_timer);
-    watch_stop(&crew.child_ended);
+    timer_stop(&pool.spare_timer);
+    watch_stop(&pool.child_ended);
 }

@@ -49,37 +49,38 @@ static bool on_want_leaf(struct worker *worker, struct wire *in)
     return true;
 }
 
-static void on_resolved(struct asker *asker, const char *name, const struct lookup *lookup)
+static void on_resolved(struct resolver_client *client, const char *name,
+                        const struct lookup *lookup)
 {
     struct buf body = {0};
     wire_put_text(&body, name);
     lookup_pack(lookup, &body);
-    channel_send(OWNER(asker, struct post, asker)->worker->channel, TO_WORKER_ADDRESSES, &body,
-                 NULL);
+    channel_send(OWNER(client, struct worker_slot, client)->worker->channel, TO_WORKER_ADDRESSES,
+                 &body, NULL);
 }
 
 static bool on_want_addresses(struct worker *worker, struct wire *in)
 {
-    struct asker *asker = &worker->post->asker;
+    struct resolver_client *client = &worker->slot->client;
     struct host host;
-    if (asker->questions.count == MOST_OPEN_LOOKUPS || !read_name(in, &host))
+    if (client->questions.count == MOST_OPEN_LOOKUPS || !read_name(in, &host))
         return false;
-    asker->answered = on_resolved;
-    resolver_ask(asker, host.name);
+    client->answered = on_resolved;
+    resolver_ask(client, host.name);
     return true;
 }
 
 /* Only the shared listener speaks for others, and never for a sandbox. */
-static char *holder_for(const struct post *post, struct bytes bearer)
+static char *holder_for(const struct worker_slot *slot, struct bytes minted_holder)
 {
-    if (post->record || !holder_name_is_valid(bearer))
-        return string_copy(post->holder);
-    char *name = bytes_copy(bearer);
+    if (slot->record || !holder_name_is_valid(minted_holder))
+        return string_copy(slot->holder);
+    char *name = bytes_copy(minted_holder);
     const struct holder *holder = token_store_find(supervisor.tokens, name);
     if (!holder || holder_is_minted(holder))
         return name;
     release_string(&name);
-    return string_copy(post->holder);
+    return string_copy(slot->holder);
 }
 
 /* A request counts against all of its credentials, or against none. */
@@ -89,7 +90,7 @@ static bool on_want_permit(struct worker *worker, struct wire *in)
     size_t count = 0, slowest = 0;
     millis longest = 0;
     for (; wire_more(in) && count < MOST_SWAPS; count++) {
-        AUTO_STRING *holder = holder_for(worker->post, wire_bytes(in));
+        AUTO_STRING *holder = holder_for(worker->slot, wire_bytes(in));
         const struct credential *credential =
             config_credential(supervisor.snapshot->config, wire_bytes(in));
         meters[count] = credential && token_store_find(supervisor.tokens, holder)
@@ -121,13 +122,14 @@ static bool on_audit(struct worker *worker, struct wire *in)
         audit_unpack(in, &record);
         if (in->broken)
             return false;
-        AUTO_STRING *bearer = record.bearer.len ? holder_for(worker->post, record.bearer) : NULL;
-        const char *sandbox = bearer ? bearer : worker->post->holder;
+        AUTO_STRING *minted_holder =
+            record.minted_holder.len ? holder_for(worker->slot, record.minted_holder) : NULL;
+        const char *sandbox = minted_holder ? minted_holder : worker->slot->holder;
         audit_format(&record, sandbox, &lines);
         if (supervisor.snapshot->config->metrics)
             metrics_count(&record, sandbox);
-        if (worker->post->record)
-            refusal_notes_add(&worker->post->refusals, &record);
+        if (worker->slot->record)
+            refusal_list_add(&worker->slot->refusals, &record);
     }
     audit_log_write(buf_view(&lines), &supervisor.snapshot->config->limits);
     return true;
@@ -142,7 +144,7 @@ static bool on_confirm(struct worker *worker, struct wire *in)
 
 static bool on_linked(struct worker *worker, struct wire *in)
 {
-    worker->post->linked = wire_flag(in);
+    worker->slot->linked = wire_flag(in);
     supervisor_note_progress();
     return wire_done(in);
 }
@@ -164,7 +166,7 @@ bool requests_serve(struct worker *worker, struct message *message)
         [FROM_WORKER_PONG] = on_pong,
         [FROM_WORKER_WANT_PERMIT] = on_want_permit,
     };
-    bool may_speak = worker->post || message->type == FROM_WORKER_PONG;
+    bool may_speak = worker->slot || message->type == FROM_WORKER_PONG;
     return may_speak && message->type < COUNT(handlers) &&
            channel_queued(worker->channel) < MOST_UNREAD_MESSAGES &&
            handlers[message->type](worker, &message->body);
@@ -178,6 +180,6 @@ void requests_begin(struct worker *worker)
 void requests_end(struct worker *worker)
 {
     timer_stop(&worker->leaf_timer);
-    if (worker->post)
-        resolver_forget(&worker->post->asker);
+    if (worker->slot)
+        resolver_forget(&worker->slot->client);
 }

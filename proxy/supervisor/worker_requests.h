@@ -1,5 +1,5 @@
 /* What the supervisor does for a worker that asks. A worker may have been subverted, so nothing
- * that it says is trusted, and all that it can ask for is rationed. Private to the crew. */
+ * that it says is trusted, and all that it can ask for is rationed. Private to the worker pool. */
 #pragma once
 
 #include "proxy/supervisor/worker_slot.h"

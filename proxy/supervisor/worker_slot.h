@@ -10,21 +10,21 @@
 struct worker;
 
 /* A job that always has a worker: one sandbox's link, or a share of the shared listener. */
-struct post {
+struct worker_slot {
     const char *holder; /* whose tokens it serves, and its name in the audit log */
     cJSON *record;      /* a sandbox's; NULL for the shared listener */
     struct worker *worker;
     bool linked;
-    struct words refusals; /* as in refusal_notes.h */
-    struct asker asker;    /* here, so that a worker gains no look-ups by dying */
+    struct strvec refusals;        /* as in refusal_list.h */
+    struct resolver_client client; /* here, so that a worker gains no look-ups by dying */
 
-    /* Sends a new worker the post's sockets. */
-    void (*equip)(struct post *post);
+    /* Sends a new worker the slot's sockets. */
+    void (*send_sockets)(struct worker_slot *slot);
 
-    /* Optional. The post was closed, and its worker has handed in its last records. */
-    void (*vacated)(struct post *post);
+    /* Optional. The slot was closed, and its worker has handed in its last records. */
+    void (*closed)(struct worker_slot *slot);
 
-    struct timer vacancy;
+    struct timer refill;
 };
 
 struct worker {
@@ -32,7 +32,7 @@ struct worker {
     pid_t pid; /* 0 once it is reaped */
     struct channel *channel;
     bool has_told_confinement;
-    struct post *post;
+    struct worker_slot *slot;
     millis started;
     bool is_leaving;
     struct timer last_chance;

@@ -57,10 +57,10 @@ static void want_addresses(const char *name)
 static void want_permit(const struct verdict *verdict)
 {
     struct buf body = {0};
-    for (size_t i = 0; i < verdict->pass_count; i++) {
-        const struct pass *pass = verdict->passes[i];
-        wire_put_text(&body, pass->bearer ? pass->bearer->name : NULL);
-        wire_put_text(&body, pass->credential);
+    for (size_t i = 0; i < verdict->token_count; i++) {
+        const struct token_entry *entry = verdict->token_entries[i];
+        wire_put_text(&body, entry->minted_holder ? entry->minted_holder->name : NULL);
+        wire_put_text(&body, entry->credential);
     }
     channel_send(worker.channel, FROM_WORKER_WANT_PERMIT, &body, NULL);
 }
@@ -106,7 +106,7 @@ static void on_proxied_client(int fd)
 
 static struct address on_dns_query(const struct host *name)
 {
-    return doors_lookup(relay.policy, name);
+    return transparent_listeners_lookup(relay.policy, name);
 }
 
 static void on_link_changed(bool up)
@@ -136,8 +136,10 @@ static void on_policy(struct message *message)
     keys_unpack(&message->body, policy, relay.policy);
     relay_adopt(policy, roots);
 
-    struct address doors[LINK_MOST_DOORS];
-    link_want_doors(doors, doors_list(policy, doors, COUNT(doors)));
+    struct address transparent_listeners[LINK_MOST_TRANSPARENT_LISTENERS];
+    link_want_transparent_listeners(
+        transparent_listeners,
+        transparent_listeners_list(policy, transparent_listeners, COUNT(transparent_listeners)));
     send_number(FROM_WORKER_CONFIRM, number);
 }
 
@@ -163,7 +165,7 @@ static void on_listen(struct message *message)
 {
     static const struct listener_events events = {clients_have_room, .accepted = on_shared_client};
     bool speaks_tls = wire_flag(&message->body);
-    client_sleeve_prepare(speaks_tls, wire_bytes(&message->body));
+    listener_tls_prepare(speaks_tls, wire_bytes(&message->body));
     relay.is_shared = true;
     close_listeners();
     for (size_t i = 0; i < size_min(message->fds.count, MOST_LISTENERS); i++)

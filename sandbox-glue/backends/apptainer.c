@@ -8,7 +8,7 @@
 #include "base/process.h"
 #include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/backends/engineless.h"
-#include "sandbox-glue/backends/remote_command.h"
+#include "sandbox-glue/backends/helper_command.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "state/folder.h"
 
@@ -38,7 +38,7 @@ static char *fetch_image(const char *program, const char *name, struct error *er
         return string_copy(path);
 
     pid_t pid;
-    struct child build = {NAMES(program, "build", draft, uri), .in = CHILD_NULL,
+    struct child build = {STRV(program, "build", draft, uri), .in = CHILD_NULL,
                           .out = CHILD_FD(STDERR_FILENO)};
     if (!folder_make(state_path(STATE_IMAGES), 0700, error) || !process_start(&build, &pid, error))
         return NULL;
@@ -53,7 +53,7 @@ static char *fetch_image(const char *program, const char *name, struct error *er
 
 static bool prepare(struct plan *plan, struct error *error)
 {
-    if (!(plan->engine = find_program(plan->backend, error)) || !enclosed_prepare(plan, error) ||
+    if (!(plan->engine = find_program(plan->backend, error)) || !engineless_prepare(plan, error) ||
         !(plan->image_name = docker_default_image(plan->config, error)))
         return false;
     AUTO_STRING *path = path_resolve(plan->image_name, NULL);
@@ -64,24 +64,24 @@ static bool prepare(struct plan *plan, struct error *error)
 
     /* An image that is a folder shows all that is in it. */
     AUTO_MOUNTS root = {0};
-    words_add_all(&root.lifted, words_list(&plan->mounts.lifted));
+    strvec_add_all(&root.lifted, strvec_items(&plan->mounts.lifted));
     mounts_add(&root, plan->image.id, "/", true);
     return mounts_judge(&root, plan->config, plan->engine, error);
 }
 
-static bool add_storage(struct words *argv, const struct plan *plan, const char *sandbox,
+static bool add_storage(struct strvec *argv, const struct plan *plan, const char *sandbox,
                         struct error *error)
 {
-    AUTO_STRING *home = enclosed_folder(plan, sandbox, "home", error);
-    AUTO_STRING *workspace = enclosed_folder(plan, sandbox, "workspace", error);
-    AUTO_STRING *overlay = enclosed_folder(plan, sandbox, "overlay", error);
+    AUTO_STRING *home = engineless_folder(plan, sandbox, "home", error);
+    AUTO_STRING *workspace = engineless_folder(plan, sandbox, "workspace", error);
+    AUTO_STRING *overlay = engineless_folder(plan, sandbox, "overlay", error);
     if (!home || !workspace || !overlay)
         return false;
 
-    if (enclosed_is_persistent(plan))
-        WORDS_ADD(argv, "--overlay", overlay);
+    if (engineless_is_persistent(plan))
+        STRVEC_ADD(argv, "--overlay", overlay);
     else
-        WORDS_ADD(argv, "--writable-tmpfs");
+        STRVEC_ADD(argv, "--writable-tmpfs");
     if (!mounts_have_target(&plan->mounts, HOME))
         mount_add_long_flags(&(struct mount){.source = home, HOME}, argv);
     if (!mounts_have_target(&plan->mounts, "/workspace"))
@@ -92,33 +92,34 @@ static bool add_storage(struct words *argv, const struct plan *plan, const char 
 static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
-    AUTO_WORDS argv = {0};
-    bool has_network = enclosed_add_network(&argv);
-    WORDS_ADD(&argv, plan->engine, "--quiet", "exec", "--containall", "--no-home", "--cleanenv",
-              "--no-mount", "hostfs,bind-paths,cwd", "--no-privs", "--pwd", "/");
+    AUTO_STRVEC argv = {0};
+    bool has_network = engineless_add_network(&argv);
+    STRVEC_ADD(&argv, plan->engine, "--quiet", "exec", "--containall", "--no-home", "--cleanenv",
+               "--no-mount", "hostfs,bind-paths,cwd", "--no-privs", "--pwd", "/");
     if (!has_network)
-        WORDS_ADD(&argv, "--net", "--network", "none");
-    if (!sandbox_furnish(sandbox->name, error) || !add_storage(&argv, plan, sandbox->name, error))
+        STRVEC_ADD(&argv, "--net", "--network", "none");
+    if (!injected_files_write(sandbox->name, error) ||
+        !add_storage(&argv, plan, sandbox->name, error))
         return false;
 
     AUTO_MOUNTS own = {0};
-    furnishings_list(sandbox->name,
-                     &(struct furnishing){plan_is_air_gap(plan), true, .others = &plan->mounts},
-                     &own);
-    enclosed_add_mounts(&plan->mounts, &argv, mount_add_long_flags);
-    enclosed_add_mounts(&own, &argv, mount_add_long_flags);
-    WORDS_ADD(&argv, plan->image.id);
+    injected_files_list(sandbox->name,
+                        &(struct injection){plan_is_air_gap(plan), true, .others = &plan->mounts},
+                        &own);
+    engineless_add_mounts(&plan->mounts, &argv, mount_add_long_flags);
+    engineless_add_mounts(&own, &argv, mount_add_long_flags);
+    STRVEC_ADD(&argv, plan->image.id);
 
     /* Variables such as APPTAINER_BIND and APPTAINERENV_* would add to the sandbox unjudged. */
-    AUTO_STRING *folder = enclosed_workdir(plan, "/workspace");
-    struct session session = {plan, sandbox, admitted, NAMES("HOME=" HOME), folder};
-    return session_run_here(&session, words_list(&argv),
-                            NAMES("PATH", "HOME", "USER", "TMPDIR", "XDG_RUNTIME_DIR",
-                                  "APPTAINER_TMPDIR", "SINGULARITY_TMPDIR"),
-                            exit_code, error);
+    AUTO_STRING *folder = engineless_workdir(plan, "/workspace");
+    struct helper_command job = {plan, sandbox, admitted, STRV("HOME=" HOME), folder};
+    return helper_command_run_local(&job, strvec_items(&argv),
+                                    STRV("PATH", "HOME", "USER", "TMPDIR", "XDG_RUNTIME_DIR",
+                                         "APPTAINER_TMPDIR", "SINGULARITY_TMPDIR"),
+                                    exit_code, error);
 }
 
 const struct backend apptainer_backend = {"apptainer", TAKES_MOUNTS | TAKES_PORTS | TAKES_IMAGE,
-                                          prepare, enclosed_compare, .run = run};
+                                          prepare, engineless_compare, .run = run};
 const struct backend singularity_backend = {"singularity", TAKES_MOUNTS | TAKES_PORTS | TAKES_IMAGE,
-                                            prepare, enclosed_compare, .run = run};
+                                            prepare, engineless_compare, .run = run};

@@ -31,8 +31,8 @@ const struct backend *backend_choose(struct plan *plan, struct error *error)
     AUTO_STRING *bwrap = engine || error->is_usage ? NULL : process_find("bwrap");
     if (!bwrap)
         return &docker_backend;
-    WORDS_ADD(&plan->notices, "no container engine is installed, so the sandbox is made with "
-                              "bubblewrap, from this machine's own programs");
+    STRVEC_ADD(&plan->notices, "no container engine is installed, so the sandbox is made with "
+                               "bubblewrap, from this machine's own programs");
     plan->backend = bwrap_backend.name;
     return &bwrap_backend;
 }
@@ -51,5 +51,5 @@ void plan_free(struct plan *plan)
     release_string(&plan->image_name);
     image_free(&plan->image);
     engine_flags_free(&plan->extra);
-    words_free(&plan->notices);
+    strvec_free(&plan->notices);
 }

@@ -13,7 +13,7 @@ struct plan {
     const char *backend; /* NULL if none was named */
     const struct backend *kind;
     const char *name; /* NULL for a sandbox that lasts for this command */
-    names command;
+    strv command;
     struct mounts mounts;
     bool has_workspace;
     millis time_limit;
@@ -25,7 +25,7 @@ struct plan {
     struct image image;
     struct engine_traits traits;
     struct engine_flags extra;
-    struct words notices;
+    struct strvec notices;
 };
 
 /* The groups of `run`'s flags that a backend can honour. */
@@ -53,8 +53,8 @@ struct backend {
     bool (*run)(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error);
 
-    const char *warning;  /* said on every run, if it isolates less than it might seem to */
-    names kept_variables; /* of the host's, without being asked for */
+    const char *warning; /* said on every run, if it isolates less than it might seem to */
+    strv kept_variables; /* of the host's, without being asked for */
 };
 
 extern const struct backend *const backends[]; /* ends with NULL */

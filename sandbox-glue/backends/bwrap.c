@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "sandbox-glue/backends/engineless.h"
-#include "sandbox-glue/backends/remote_command.h"
+#include "sandbox-glue/backends/helper_command.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/inside.h"
 #include "state/sandbox_folder.h"
@@ -39,12 +39,12 @@ static const char *const system_paths[] = {
     "/etc/crypto-policies",
 };
 
-static void list_system(struct words *out)
+static void list_system(struct strvec *out)
 {
     for (size_t i = 0; i < COUNT(system_paths); i++) {
         glob_t found = {0};
         if (glob(system_paths[i], 0, NULL, &found) == 0)
-            words_add_all(out, (names)found.gl_pathv);
+            strvec_add_all(out, (strv)found.gl_pathv);
         globfree(&found);
     }
 }
@@ -52,11 +52,11 @@ static void list_system(struct words *out)
 /* A key file may well be kept under /usr/local. */
 static bool judge_system(const struct plan *plan, struct error *error)
 {
-    AUTO_WORDS paths = {0};
+    AUTO_STRVEC paths = {0};
     AUTO_MOUNTS system = {0};
     list_system(&paths);
-    words_add_all(&system.lifted, words_list(&plan->mounts.lifted));
-    for (names path = words_list(&paths); *path; path++)
+    strvec_add_all(&system.lifted, strvec_items(&plan->mounts.lifted));
+    for (strv path = strvec_items(&paths); *path; path++)
         mounts_add(&system, *path, *path, true);
     return mounts_judge(&system, plan->config, plan->engine, error) ||
            fail_in(error, "the bwrap backend shows this machine's programs");
@@ -67,24 +67,24 @@ static bool prepare(struct plan *plan, struct error *error)
     if (!(plan->engine = process_find("bwrap")))
         return fail(error,
                     "bubblewrap is not installed; on Debian it is in the package bubblewrap");
-    return enclosed_prepare(plan, error) && judge_system(plan, error);
+    return engineless_prepare(plan, error) && judge_system(plan, error);
 }
 
 /* A link stays a link, so it cannot show what it leads to. */
-static void add_system(struct words *argv)
+static void add_system(struct strvec *argv)
 {
-    AUTO_WORDS paths = {0};
+    AUTO_STRVEC paths = {0};
     list_system(&paths);
-    for (names path = words_list(&paths); *path; path++) {
+    for (strv path = strvec_items(&paths); *path; path++) {
         char target[PATH_MAX] = "";
         if (readlink(*path, target, sizeof target - 1) > 0)
-            WORDS_ADD(argv, "--symlink", target, *path);
+            STRVEC_ADD(argv, "--symlink", target, *path);
         else
-            WORDS_ADD(argv, "--ro-bind", *path, *path);
+            STRVEC_ADD(argv, "--ro-bind", *path, *path);
     }
 }
 
-static bool add_own_etc(struct words *argv, const char *sandbox, struct error *error)
+static bool add_own_etc(struct strvec *argv, const char *sandbox, struct error *error)
 {
     AUTO_STRING *passwd = string_format("%s:x:%u:%u::" HOME ":/bin/sh\n",
                                         getuid() ? "user" : "root", getuid(), getgid());
@@ -101,61 +101,61 @@ static bool add_own_etc(struct words *argv, const char *sandbox, struct error *e
         unlink(path);
         if (!file_create(path, bytes_of(files[i][1]), 0644, error))
             return false;
-        WORDS_ADD(argv, "--ro-bind", path, target);
+        STRVEC_ADD(argv, "--ro-bind", path, target);
     }
     return true;
 }
 
-static bool add_folder(struct words *argv, const struct plan *plan, const char *part,
+static bool add_folder(struct strvec *argv, const struct plan *plan, const char *part,
                        const char *target, struct error *error)
 {
     AUTO_STRING *path = NULL;
-    if (!enclosed_is_persistent(plan))
-        WORDS_ADD(argv, "--tmpfs", target);
-    else if ((path = enclosed_folder(plan, plan->name, part, error)))
-        WORDS_ADD(argv, "--bind", path, target);
-    return path || !enclosed_is_persistent(plan);
+    if (!engineless_is_persistent(plan))
+        STRVEC_ADD(argv, "--tmpfs", target);
+    else if ((path = engineless_folder(plan, plan->name, part, error)))
+        STRVEC_ADD(argv, "--bind", path, target);
+    return path || !engineless_is_persistent(plan);
 }
 
-static void add_mount(const struct mount *mount, struct words *argv)
+static void add_mount(const struct mount *mount, struct strvec *argv)
 {
-    WORDS_ADD(argv, mount->is_read_only ? "--ro-bind" : "--bind", mount->source, mount->target);
+    STRVEC_ADD(argv, mount->is_read_only ? "--ro-bind" : "--bind", mount->source, mount->target);
 }
 
 static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
-    AUTO_WORDS argv = {0};
-    bool has_network = !plan_is_air_gap(plan) && enclosed_add_network(&argv);
-    WORDS_ADD(&argv, plan->engine, "--unshare-user", "--unshare-all",
-              has_network ? "--share-net" : NULL);
-    WORDS_ADD(&argv, "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--hostname",
-              "sandbox", "--chdir", "/");
+    AUTO_STRVEC argv = {0};
+    bool has_network = !plan_is_air_gap(plan) && engineless_add_network(&argv);
+    STRVEC_ADD(&argv, plan->engine, "--unshare-user", "--unshare-all",
+               has_network ? "--share-net" : NULL);
+    STRVEC_ADD(&argv, "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--hostname",
+               "sandbox", "--chdir", "/");
     add_system(&argv);
 
     /* Fresh ones, since a socket can be reached through a read-only mount. */
-    WORDS_ADD(&argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/run", "--tmpfs", "/tmp",
-              "--tmpfs", "/var", "--dir", "/var/tmp");
-    if (!sandbox_furnish(sandbox->name, error) || !add_own_etc(&argv, sandbox->name, error) ||
+    STRVEC_ADD(&argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/run", "--tmpfs", "/tmp",
+               "--tmpfs", "/var", "--dir", "/var/tmp");
+    if (!injected_files_write(sandbox->name, error) || !add_own_etc(&argv, sandbox->name, error) ||
         !add_folder(&argv, plan, "home", HOME, error) ||
         !add_folder(&argv, plan, "workspace", "/workspace", error))
         return false;
 
     AUTO_MOUNTS own = {0};
-    furnishings_list(sandbox->name,
-                     &(struct furnishing){plan_is_air_gap(plan), true, &plan->mounts, true}, &own);
-    enclosed_add_mounts(&plan->mounts, &argv, add_mount);
-    enclosed_add_mounts(&own, &argv, add_mount);
-    WORDS_ADD(&argv, "--");
+    injected_files_list(
+        sandbox->name, &(struct injection){plan_is_air_gap(plan), true, &plan->mounts, true}, &own);
+    engineless_add_mounts(&plan->mounts, &argv, add_mount);
+    engineless_add_mounts(&own, &argv, add_mount);
+    STRVEC_ADD(&argv, "--");
 
-    AUTO_STRING *folder = enclosed_workdir(plan, "/workspace");
-    struct session session = {
+    AUTO_STRING *folder = engineless_workdir(plan, "/workspace");
+    struct helper_command job = {
         plan, sandbox, admitted,
-        NAMES("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" HOME,
-              "LANG=C.UTF-8"),
+        STRV("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" HOME,
+             "LANG=C.UTF-8"),
         folder};
-    return session_run_here(&session, words_list(&argv), NULL, exit_code, error);
+    return helper_command_run_local(&job, strvec_items(&argv), NULL, exit_code, error);
 }
 
 const struct backend bwrap_backend = {"bwrap", TAKES_MOUNTS | TAKES_PORTS, prepare,
-                                      enclosed_compare, .run = run};
+                                      engineless_compare, .run = run};

@@ -20,7 +20,7 @@ char *docker_default_image(const struct config *config, struct error *error)
         error_add_context(error, "name an image with --image, as Hermes' own cannot be read");
         return NULL;
     }
-    const char *theirs = hermes_setting(&hermes, NAMES("terminal", "docker_image"));
+    const char *theirs = hermes_setting(&hermes, STRV("terminal", "docker_image"));
     return string_copy(theirs ? theirs : DEFAULT_IMAGE);
 }
 
@@ -35,20 +35,20 @@ static bool read_extra_args(struct plan *plan, struct error *error)
     if (extra->name || extra->detaches)
         return fail_usage(error, "--name and --detach are ours to give; use `run --name`");
 
-    for (names spec = words_list(&extra->volumes); *spec; spec++)
+    for (strv spec = strvec_items(&extra->volumes); *spec; spec++)
         if (!mounts_add_spec(&plan->mounts, *spec, base, error))
             return false;
-    return admission_check_own_variables(words_list(&extra->variables), error);
+    return admission_check_own_variables(strvec_items(&extra->variables), error);
 }
 
 static void note_unenforced(struct plan *plan, bool is_wanted, bool is_enforced, const char *limit,
                             const char *needs)
 {
-    if (is_wanted && !is_enforced && engine_is_news(plan->engine, limit))
-        words_printf(&plan->notices,
-                     "this engine cannot enforce %s, so sandboxes run without that "
-                     "limit; it needs %s. This is said only once",
-                     limit, needs);
+    if (is_wanted && !is_enforced && engine_is_unreported(plan->engine, limit))
+        strvec_printf(&plan->notices,
+                      "this engine cannot enforce %s, so sandboxes run without that "
+                      "limit; it needs %s. This is said only once",
+                      limit, needs);
 }
 
 static void note_limits(struct plan *plan)
@@ -83,18 +83,18 @@ static bool prepare(struct plan *plan, struct error *error)
            fail_usage(error, "the image has no command of its own; name one after --");
 }
 
-static void add_limits(struct words *argv, const struct plan *plan)
+static void add_limits(struct strvec *argv, const struct plan *plan)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
     const struct engine_traits *traits = &plan->traits;
     bool exceeds_machine = traits->cores > 0 && settings->cores > traits->cores;
     if (settings->cores > 0 && traits->limits_cpu)
-        words_printf(argv, "--cpus=%g", exceeds_machine ? traits->cores : settings->cores);
+        strvec_printf(argv, "--cpus=%g", exceeds_machine ? traits->cores : settings->cores);
     if (settings->memory_mb && traits->limits_memory)
-        words_printf(argv, "--memory=%zum", settings->memory_mb);
+        strvec_printf(argv, "--memory=%zum", settings->memory_mb);
     if (settings->disk_mb && traits->limits_disk)
-        words_printf(argv, "--storage-opt=size=%zum", settings->disk_mb);
-    WORDS_ADD(argv, "--shm-size=1g", traits->limits_pids ? "--pids-limit=" PIDS_LIMIT : NULL);
+        strvec_printf(argv, "--storage-opt=size=%zum", settings->disk_mb);
+    STRVEC_ADD(argv, "--shm-size=1g", traits->limits_pids ? "--pids-limit=" PIDS_LIMIT : NULL);
 }
 
 static bool runs_as_host_user(const struct plan *plan)
@@ -110,33 +110,33 @@ static bool runs_as_root(const struct plan *plan)
     return plan->extra.user ? user_is_root(plan->extra.user) : !plan->image.has_own_user;
 }
 
-static void add_user(struct words *argv, const struct plan *plan)
+static void add_user(struct strvec *argv, const struct plan *plan)
 {
-    WORDS_ADD(argv, "--cap-drop", "ALL", "--security-opt", "no-new-privileges");
-    WORDS_ADD(argv, "--cap-add", "DAC_OVERRIDE", "--cap-add", "CHOWN", "--cap-add", "FOWNER");
+    STRVEC_ADD(argv, "--cap-drop", "ALL", "--security-opt", "no-new-privileges");
+    STRVEC_ADD(argv, "--cap-add", "DAC_OVERRIDE", "--cap-add", "CHOWN", "--cap-add", "FOWNER");
     if (!runs_as_host_user(plan) || runs_as_root(plan))
-        WORDS_ADD(argv, "--cap-add", "SETUID", "--cap-add", "SETGID");
+        STRVEC_ADD(argv, "--cap-add", "SETUID", "--cap-add", "SETGID");
     if (!runs_as_host_user(plan))
         return;
 
     bool is_root = runs_as_root(plan);
-    words_printf(argv, "--user=%u:%u", is_root ? 0 : getuid(), is_root ? 0 : getgid());
+    strvec_printf(argv, "--user=%u:%u", is_root ? 0 : getuid(), is_root ? 0 : getgid());
     if (!is_root)
-        WORDS_ADD(argv, "-e", "HOME=/root"); /* the image has no home for this user */
+        STRVEC_ADD(argv, "-e", "HOME=/root"); /* the image has no home for this user */
 }
 
-static void add_tmpfs(struct words *argv, const struct plan *plan, const char *target,
+static void add_tmpfs(struct strvec *argv, const struct plan *plan, const char *target,
                       const char *options)
 {
     if (mounts_have_target(&plan->mounts, target))
         return;
-    WORDS_ADD(argv, "--tmpfs");
-    words_printf(argv, "%s:rw,nosuid,%s", target, options);
+    STRVEC_ADD(argv, "--tmpfs");
+    strvec_printf(argv, "%s:rw,nosuid,%s", target, options);
 }
 
 /* Debian 12's runc gives a tmpfs the mode of the folder that it covers, whatever is asked, which
  * shuts out any user but root. Podman can hand it to the user; Docker mounts a volume itself. */
-static void add_users_tmpfs(struct words *argv, const struct plan *plan, const char *target,
+static void add_users_tmpfs(struct strvec *argv, const struct plan *plan, const char *target,
                             const char *size)
 {
     bool is_root = runs_as_root(plan);
@@ -144,13 +144,13 @@ static void add_users_tmpfs(struct words *argv, const struct plan *plan, const c
     if (is_root || plan->traits.is_podman)
         add_tmpfs(argv, plan, target, options);
     else if (!mounts_have_target(&plan->mounts, target))
-        words_printf(argv,
-                     "--mount=type=volume,target=%s,volume-nocopy,volume-opt=type=tmpfs,"
-                     "volume-opt=device=tmpfs,\"volume-opt=o=nosuid,nodev,mode=1777,size=%s\"",
-                     target, size);
+        strvec_printf(argv,
+                      "--mount=type=volume,target=%s,volume-nocopy,volume-opt=type=tmpfs,"
+                      "volume-opt=device=tmpfs,\"volume-opt=o=nosuid,nodev,mode=1777,size=%s\"",
+                      target, size);
 }
 
-static void add_own_folder(struct words *argv, const struct plan *plan, const char *part,
+static void add_own_folder(struct strvec *argv, const struct plan *plan, const char *part,
                            const char *target, const char *size)
 {
     AUTO_STRING *path =
@@ -163,7 +163,7 @@ static void add_own_folder(struct words *argv, const struct plan *plan, const ch
 }
 
 /* An unnamed container keeps the image's /root, where many images have their tools. */
-static void add_folders(struct words *argv, const struct plan *plan)
+static void add_folders(struct strvec *argv, const struct plan *plan)
 {
     add_tmpfs(argv, plan, "/tmp", "size=512m");
     add_tmpfs(argv, plan, "/var/tmp", "noexec,size=256m");
@@ -177,13 +177,13 @@ static void add_folders(struct words *argv, const struct plan *plan)
 void docker_add_container(struct engine_command *command, const struct plan *plan,
                           const char *sandbox, const struct admitted *admitted)
 {
-    struct words *argv = &command->argv;
+    struct strvec *argv = &command->argv;
     bool is_air_gap = plan_is_air_gap(plan);
-    WORDS_ADD(argv, "--log-driver", "none", image_has_own_init(&plan->image) ? NULL : "--init");
+    STRVEC_ADD(argv, "--log-driver", "none", image_has_own_init(&plan->image) ? NULL : "--init");
     add_limits(argv, plan);
     add_user(argv, plan);
     add_folders(argv, plan);
-    words_add_all(argv, words_list(&admitted->flags));
+    strvec_add_all(argv, strvec_items(&admitted->flags));
 
     container_add_mounts(command, &plan->mounts);
     container_add_isolation(command, sandbox, is_air_gap,
@@ -191,7 +191,7 @@ void docker_add_container(struct engine_command *command, const struct plan *pla
     if (!is_air_gap)
         container_add_link_variables(command, plan->config, &plan->image, admitted);
     container_add_variables(command,
-                            words_list(plan->name ? &admitted->tokens : &admitted->variables));
+                            strvec_items(plan->name ? &admitted->tokens : &admitted->variables));
     container_add_image(command, plan->image_name, plan->name);
 }
 
@@ -202,17 +202,17 @@ void docker_add_workdir(struct engine_command *command, const struct plan *plan)
     bool keeps_own = plan->image.has_workdir && !mounts_have_target(&plan->mounts, "/workspace");
 
     if (bytes_skip(&cwd, "~"))
-        words_printf(&command->argv, "--workdir=/root%s", cwd.ptr);
+        strvec_printf(&command->argv, "--workdir=/root%s", cwd.ptr);
     else if (cwd.len && !bytes_is(cwd, "."))
-        words_printf(&command->argv, "--workdir=%s%s", *cwd.ptr == '/' ? "" : "/workspace/",
-                     cwd.ptr);
+        strvec_printf(&command->argv, "--workdir=%s%s", *cwd.ptr == '/' ? "" : "/workspace/",
+                      cwd.ptr);
     else if (!keeps_own)
-        WORDS_ADD(&command->argv, "--workdir=/workspace");
+        STRVEC_ADD(&command->argv, "--workdir=/workspace");
 }
 
 void docker_add_session(struct engine_command *command, const struct plan *plan)
 {
-    WORDS_ADD(&command->argv, "-i", isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "-t" : NULL);
+    STRVEC_ADD(&command->argv, "-i", isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "-t" : NULL);
     docker_add_workdir(command, plan);
 }
 
@@ -220,9 +220,9 @@ void docker_add_command(struct engine_command *command, const struct plan *plan,
                         const struct admitted *admitted, bool with_entrypoint)
 {
     if (with_entrypoint)
-        words_add_all(&command->argv, words_list(&plan->image.entrypoint));
-    words_add_all(&command->argv,
-                  words_list(admitted->command.count ? &admitted->command : &plan->image.command));
+        strvec_add_all(&command->argv, strvec_items(&plan->image.entrypoint));
+    strvec_add_all(&command->argv, strvec_items(admitted->command.count ? &admitted->command
+                                                                        : &plan->image.command));
 }
 
 static bool run(const struct plan *plan, struct registration *sandbox,
@@ -233,7 +233,7 @@ static bool run(const struct plan *plan, struct registration *sandbox,
 
     AUTO_STRING *container = string_format("hermes-egress-%s", sandbox->name);
     AUTO_ENGINE_COMMAND command = engine_command_for_container(plan->engine, plan->streams);
-    WORDS_ADD(&command.argv, "--rm", "--name", container);
+    STRVEC_ADD(&command.argv, "--rm", "--name", container);
     docker_add_session(&command, plan);
     docker_add_container(&command, plan, sandbox->name, admitted);
     docker_add_command(&command, plan, admitted, true);
@@ -241,9 +241,9 @@ static bool run(const struct plan *plan, struct registration *sandbox,
     /* Only a plain `docker run` with no terminal is known to succeed with the container's end. */
     bool can_detach =
         plan->traits.is_podman || plan->streams || plan->extra.passed.count || isatty(STDIN_FILENO);
-    return sandbox_furnish(sandbox->name, error) &&
-           container_attend(&command, container, sandbox->name, plan->time_limit, can_detach,
-                            exit_code, error);
+    return injected_files_write(sandbox->name, error) &&
+           container_run(&command, container, sandbox->name, plan->time_limit, can_detach,
+                         exit_code, error);
 }
 
 enum { TAKES = TAKES_PORTS | TAKES_MOUNTS | TAKES_IMAGE | TAKES_ENGINE };

@@ -27,56 +27,56 @@ char *named_volume(const char *sandbox, const char *part)
 }
 
 /* A key may stand in them, and the record is a file. */
-static void describe_extra_args(names flags, struct words *out)
+static void describe_extra_args(strv flags, struct strvec *out)
 {
     AUTO_BUF text = GUARDED_BUF;
     unsigned char digest[crypto_generichash_BYTES_MIN];
     char hex[2 * sizeof digest + 1];
-    names_join(flags, "\n", &text);
+    strv_join(flags, "\n", &text);
     crypto_generichash(digest, sizeof digest, (const unsigned char *)buf_string(&text),
                        buf_len(&text), NULL, 0);
-    words_printf(out, "extra arguments=%zu words (digest %.8s)", names_count(flags),
-                 sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
+    strvec_printf(out, "extra arguments=%zu words (digest %.8s)", strv_count(flags),
+                  sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
 }
 
 /* What is fixed when a container is made, as WHAT=VALUE. */
-static void describe(const struct plan *plan, struct words *out)
+static void describe(const struct plan *plan, struct strvec *out)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
-    AUTO_WORDS mounts = {0};
+    AUTO_STRVEC mounts = {0};
     AUTO_BUF mount_list = {0};
     mounts_describe(&plan->mounts, &mounts);
-    names_join(words_list(&mounts), " ", &mount_list);
+    strv_join(strvec_items(&mounts), " ", &mount_list);
 
     struct bytes id = bytes_of(plan->image.id);
     bytes_skip(&id, "sha256:");
-    words_printf(out, "image=%.*s", BYTES_ARG(bytes_first(id, 12)));
-    words_printf(out, "mounts=%s", mounts.count ? buf_string(&mount_list) : "none");
-    words_printf(out, "network=%s",
-                 plan_is_air_gap(plan) ? "air gap"
-                 : plan->streams       ? "stream link"
-                                       : "link");
-    words_printf(out, "persistence=%s", settings->is_persistent ? "on" : "off");
-    words_printf(out, "user=%s", settings->runs_as_host_user ? "the host's" : "the usual");
-    words_printf(out, "limits=%g cores, %zu MB of memory, %zu MB of disk", settings->cores,
-                 settings->memory_mb, settings->disk_mb);
-    describe_extra_args(words_list(&plan->extra.passed), out);
-    words_printf(out, "engine=%s", plan->traits.is_podman ? "podman" : "docker");
+    strvec_printf(out, "image=%.*s", BYTES_ARG(bytes_first(id, 12)));
+    strvec_printf(out, "mounts=%s", mounts.count ? buf_string(&mount_list) : "none");
+    strvec_printf(out, "network=%s",
+                  plan_is_air_gap(plan) ? "air gap"
+                  : plan->streams       ? "stream link"
+                                        : "link");
+    strvec_printf(out, "persistence=%s", settings->is_persistent ? "on" : "off");
+    strvec_printf(out, "user=%s", settings->runs_as_host_user ? "the host's" : "the usual");
+    strvec_printf(out, "limits=%g cores, %zu MB of memory, %zu MB of disk", settings->cores,
+                  settings->memory_mb, settings->disk_mb);
+    describe_extra_args(strvec_items(&plan->extra.passed), out);
+    strvec_printf(out, "engine=%s", plan->traits.is_podman ? "podman" : "docker");
 }
 
 /* Making it anew would end its processes and lose what was installed, so that is left to the user.
  */
 bool named_compare(const struct plan *plan, cJSON *record, struct error *error)
 {
-    AUTO_WORDS wanted = {0};
-    AUTO_WORDS made = {0};
+    AUTO_STRVEC wanted = {0};
+    AUTO_STRVEC made = {0};
     describe(plan, &wanted);
-    json_words(record, "made_with", &made);
+    json_strvec(record, "made_with", &made);
 
-    for (names entry = words_list(&wanted); *entry; entry++) {
+    for (strv entry = strvec_items(&wanted); *entry; entry++) {
         struct bytes now = bytes_of(*entry);
         AUTO_STRING *what = bytes_copy(bytes_cut(&now, '='));
-        const char *then = names_value(words_list(&made), what);
+        const char *then = strv_value(strvec_items(&made), what);
         enum container_state state;
         if (!then || bytes_is(now, then))
             continue;
@@ -110,8 +110,8 @@ static bool create(const struct plan *plan, struct registration *sandbox,
     const struct sandbox_settings *settings = &plan->config->sandbox;
     AUTO_STRING *container =
         string_format("hermes-egress-%s-%06x", plan->name, randombytes_uniform(1 << 24));
-    AUTO_WORDS made_with = {0};
-    AUTO_WORDS guarded = {0};
+    AUTO_STRVEC made_with = {0};
+    AUTO_STRVEC guarded = {0};
     AUTO_STRING *data = named_data_path(plan->name, NULL);
     bool had_data = file_exists(data);
     describe(plan, &made_with);
@@ -124,27 +124,27 @@ static bool create(const struct plan *plan, struct registration *sandbox,
     json_add_flag(record, "persistent", settings->is_persistent);
     json_add_flag(record, "streams", plan->streams);
     json_add_flag(record, "remote", plan->traits.is_remote);
-    json_add_names(record, "made_with", words_list(&made_with));
-    json_add_names(record, "guarded", words_list(&guarded));
+    json_add_strv(record, "made_with", strvec_items(&made_with));
+    json_add_strv(record, "guarded", strvec_items(&guarded));
     json_add_flag(record, "durable", true); /* first, so that no container is without a record */
 
     AUTO_ENGINE_COMMAND command = engine_command_for_container(plan->engine, plan->streams);
-    WORDS_ADD(&command.argv, "--name", container, plan->streams ? NULL : "-d");
+    STRVEC_ADD(&command.argv, "--name", container, plan->streams ? NULL : "-d");
     docker_add_workdir(&command, plan);
     docker_add_container(&command, plan, plan->name, admitted);
     if (image_has_own_init(&plan->image))
-        words_add_all(&command.argv, words_list(&plan->image.entrypoint));
-    WORDS_ADD(&command.argv, INSIDE_HELPER, "idle");
+        strvec_add_all(&command.argv, strvec_items(&plan->image.entrypoint));
+    STRVEC_ADD(&command.argv, INSIDE_HELPER, "idle");
 
     AUTO_BUF id = {0};
     if ((!settings->is_persistent || make_data_folders(plan, record, error)) &&
-        sandbox_record_save(plan->name, record, error) && sandbox_furnish(plan->name, error) &&
+        sandbox_record_save(plan->name, record, error) && injected_files_write(plan->name, error) &&
         container_create(&command, container, plan->name, &id, error) &&
-        (!plan->streams || engine_call(plan->engine, NAMES("start", container), NULL, error)))
+        (!plan->streams || engine_call(plan->engine, STRV("start", container), NULL, error)))
         return true;
 
     json_add_flag(record, "durable", false);
-    engine_try(plan->engine, NAMES("rm", "-f", "-v", container));
+    engine_try(plan->engine, STRV("rm", "-f", "-v", container));
     if (!had_data)
         folder_remove(data);
     return false;
@@ -160,35 +160,35 @@ static bool bring_up(const struct plan *plan, struct registration *sandbox,
 
     if (state == CONTAINER_GONE && !create(plan, sandbox, admitted, error))
         return fail_in(error, "cannot make the sandbox %s", plan->name);
-    if (state == CONTAINER_STOPPED && !sandbox_furnish(plan->name, error))
+    if (state == CONTAINER_STOPPED && !injected_files_write(plan->name, error))
         return false;
     if (state != CONTAINER_GONE &&
-        !carrier_refurnish(plan->engine, sandbox->record, plan->name, &plan->mounts,
-                           state == CONTAINER_STOPPED, error))
+        !exec_transport_reinject(plan->engine, sandbox->record, plan->name, &plan->mounts,
+                                 state == CONTAINER_STOPPED, error))
         return false;
     if (state == CONTAINER_STOPPED &&
-        !engine_call(plan->engine, NAMES("start", container), NULL, error))
+        !engine_call(plan->engine, STRV("start", container), NULL, error))
         return fail_in(error, "cannot start the sandbox %s", plan->name);
-    return carrier_connect(plan->engine, sandbox->record, plan->name, error) &&
+    return exec_transport_connect(plan->engine, sandbox->record, plan->name, error) &&
            (plan_is_air_gap(plan) || sandbox_await_link(plan->name, error));
 }
 
-struct session {
+struct exec_target {
     const char *engine, *container;
     char id[16];
 };
 
 static void signal_session(const void *owner, int number)
 {
-    const struct session *session = owner;
+    const struct exec_target *target = owner;
     AUTO_STRING *text = string_format("%d", number);
-    engine_try(session->engine,
-               NAMES("exec", session->container, INSIDE_HELPER, "signal", session->id, text));
+    engine_try(target->engine,
+               STRV("exec", target->container, INSIDE_HELPER, "signal", target->id, text));
 }
 
-static void end_session(const void *session)
+static void end_session(const void *target)
 {
-    signal_session(session, SIGKILL);
+    signal_session(target, SIGKILL);
 }
 
 bool named_run(const struct plan *plan, struct registration *sandbox,
@@ -202,33 +202,34 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
         return true;
     }
 
-    struct session session = {plan->engine, .container = json_text(sandbox->record, "container")};
-    snprintf(session.id, sizeof session.id, "%08x", randombytes_random());
+    struct exec_target target = {plan->engine,
+                                 .container = json_text(sandbox->record, "container")};
+    snprintf(target.id, sizeof target.id, "%08x", randombytes_random());
     AUTO_ENGINE_COMMAND command = engine_command_new(plan->engine, "exec");
     docker_add_session(&command, plan);
     if (!plan_is_air_gap(plan))
         container_add_link_variables(&command, plan->config, &plan->image, admitted);
-    container_add_variables(&command, words_list(&admitted->variables));
-    WORDS_ADD(&command.argv, session.container, INSIDE_HELPER, "attend", session.id);
-    json_words(sandbox->record, "guarded", &command.argv);
-    WORDS_ADD(&command.argv, "--");
+    container_add_variables(&command, strvec_items(&admitted->variables));
+    STRVEC_ADD(&command.argv, target.container, INSIDE_HELPER, "attend", target.id);
+    json_strvec(sandbox->record, "guarded", &command.argv);
+    STRVEC_ADD(&command.argv, "--");
     docker_add_command(&command, plan, admitted, !image_has_own_init(&plan->image));
 
     struct child client;
-    struct attendance attendance = {.time_limit = plan->time_limit,
-                                    .pass_on = signal_session,
-                                    .end = end_session,
-                                    .what = &session};
+    struct foreground_child foreground = {.time_limit = plan->time_limit,
+                                          .pass_on = signal_session,
+                                          .end = end_session,
+                                          .what = &target};
     if (!engine_command_child(&command, &client, error))
         return false;
 
     /* Ctrl-C would end the client and leave the command; but only the foreground may read a
      * terminal. */
     client.own_group = !isatty(STDIN_FILENO);
-    struct janitor janitor = janitor_start(end_session, &session);
-    bool finished = process_start(&client, &attendance.pid, error) &&
-                    foreground_wait(&attendance, exit_code, error);
-    janitor_dismiss(&janitor);
+    struct cleanup_process cleanup_process = cleanup_process_start(end_session, &target);
+    bool finished = process_start(&client, &foreground.pid, error) &&
+                    foreground_wait(&foreground, exit_code, error);
+    cleanup_process_stop(&cleanup_process);
     return finished;
 }
 
@@ -238,7 +239,7 @@ bool named_stop(const char *sandbox, const cJSON *record, struct error *error)
     enum container_state state;
     if (!engine_container_state(engine, container, &state, error) ||
         (state == CONTAINER_RUNNING &&
-         !engine_call(engine, NAMES("stop", "-t", "2", container), NULL, error)))
+         !engine_call(engine, STRV("stop", "-t", "2", container), NULL, error)))
         return false;
     sandbox_unlink(sandbox, NULL);
     return true;
@@ -250,7 +251,7 @@ bool named_remove(const char *sandbox, const cJSON *record, struct error *error)
     enum container_state state;
     if (!engine_container_state(engine, container, &state, error) ||
         (state != CONTAINER_GONE &&
-         !engine_call(engine, NAMES("rm", "-f", "-v", container), NULL, error)))
+         !engine_call(engine, STRV("rm", "-f", "-v", container), NULL, error)))
         return false;
     sandbox_forget(sandbox);
     return true;
@@ -262,21 +263,21 @@ static bool empty_from_inside(const char *sandbox, const char *part, const cJSON
 {
     AUTO_STRING *path = named_data_path(sandbox, part);
     AUTO_STRING *helper = helper_find(error);
-    AUTO_WORDS argv = {0};
+    AUTO_STRVEC argv = {0};
     AUTO_STRING *volume = named_volume(sandbox, part);
     if (json_flag(origin, "remote"))
-        return engine_call(engine_of(origin), NAMES("volume", "rm", "-f", volume), NULL, error);
+        return engine_call(engine_of(origin), STRV("volume", "rm", "-f", volume), NULL, error);
     if (folder_remove(path))
         return true;
     if (!helper || !json_text(origin, "engine") || !json_text(origin, "image"))
         return false;
 
-    WORDS_ADD(&argv, "run", "--rm", "--network=none", "--user=0", "--pull=never", "--entrypoint",
-              "/helper");
+    STRVEC_ADD(&argv, "run", "--rm", "--network=none", "--user=0", "--pull=never", "--entrypoint",
+               "/helper");
     mount_add_flags(&(struct mount){.source = helper, "/helper", "ro", true}, &argv);
     mount_add_flags(&(struct mount){.source = path, "/data", "z"}, &argv);
-    WORDS_ADD(&argv, json_text(origin, "image"), "empty", "/data");
-    return engine_call(engine_of(origin), words_list(&argv), NULL, error);
+    STRVEC_ADD(&argv, json_text(origin, "image"), "empty", "/data");
+    return engine_call(engine_of(origin), strvec_items(&argv), NULL, error);
 }
 
 bool named_purge(const char *sandbox, struct error *error)

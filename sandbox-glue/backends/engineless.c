@@ -9,12 +9,12 @@
 #include "sandbox-glue/link/helper_path.h"
 #include "state/sandbox_folder.h"
 
-bool enclosed_is_persistent(const struct plan *plan)
+bool engineless_is_persistent(const struct plan *plan)
 {
     return plan->name && plan->config->sandbox.is_persistent;
 }
 
-bool enclosed_prepare(struct plan *plan, struct error *error)
+bool engineless_prepare(struct plan *plan, struct error *error)
 {
     LIST_EACH (struct mount, mount, &plan->mounts.all, node)
         if (*mount->source != '/')
@@ -27,7 +27,7 @@ bool enclosed_prepare(struct plan *plan, struct error *error)
 }
 
 /* The record of such a sandbox lasts only while its command runs. */
-bool enclosed_compare(const struct plan *plan, cJSON *record, struct error *error)
+bool engineless_compare(const struct plan *plan, cJSON *record, struct error *error)
 {
     if (json_flag(record, "durable"))
         return fail_usage(error,
@@ -38,24 +38,24 @@ bool enclosed_compare(const struct plan *plan, cJSON *record, struct error *erro
     return true;
 }
 
-char *enclosed_folder(const struct plan *plan, const char *sandbox, const char *part,
-                      struct error *error)
+char *engineless_folder(const struct plan *plan, const char *sandbox, const char *part,
+                        struct error *error)
 {
-    char *path =
-        enclosed_is_persistent(plan) ? named_data_path(sandbox, part) : sandbox_path(sandbox, part);
+    char *path = engineless_is_persistent(plan) ? named_data_path(sandbox, part)
+                                                : sandbox_path(sandbox, part);
     if (!folder_make(path, 0755, error))
         release_string(&path);
     return path;
 }
 
-bool enclosed_add_network(struct words *argv)
+bool engineless_add_network(struct strvec *argv)
 {
     struct error denied;
     AUTO_BUF nothing = {0};
     AUTO_STRING *helper = helper_find(&denied);
-    if (!helper || !process_output(NAMES(helper, "enclose"), &nothing, &denied))
+    if (!helper || !process_output(STRV(helper, "enclose"), &nothing, &denied))
         return false;
-    WORDS_ADD(argv, helper, "enclose");
+    STRVEC_ADD(argv, helper, "enclose");
     return true;
 }
 
@@ -67,8 +67,8 @@ static size_t depth_of(const char *path)
     return depth;
 }
 
-void enclosed_add_mounts(const struct mounts *mounts, struct words *argv,
-                         void (*add)(const struct mount *mount, struct words *argv))
+void engineless_add_mounts(const struct mounts *mounts, struct strvec *argv,
+                           void (*add)(const struct mount *mount, struct strvec *argv))
 {
     for (size_t depth = 0, left = mounts->all.count; left; depth++)
         LIST_EACH (struct mount, mount, &mounts->all, node)
@@ -78,7 +78,7 @@ void enclosed_add_mounts(const struct mounts *mounts, struct words *argv,
             }
 }
 
-char *enclosed_workdir(const struct plan *plan, const char *usual)
+char *engineless_workdir(const struct plan *plan, const char *usual)
 {
     const char *cwd = plan->config->sandbox.cwd;
     if (!cwd || !*cwd || string_is(cwd, "."))

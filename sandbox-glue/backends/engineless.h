@@ -4,23 +4,23 @@
 #include "sandbox-glue/backends/backend.h"
 
 /* Checks the command, and judges the mounts. */
-MUST_CHECK bool enclosed_prepare(struct plan *plan, struct error *error);
+MUST_CHECK bool engineless_prepare(struct plan *plan, struct error *error);
 
 /* For a backend's `compare`: takes a named sandbox for this command alone. */
-MUST_CHECK bool enclosed_compare(const struct plan *plan, cJSON *record, struct error *error);
+MUST_CHECK bool engineless_compare(const struct plan *plan, cJSON *record, struct error *error);
 
 /* Makes one of a named sandbox's lasting folders, or else a folder that goes with the sandbox. */
-char *enclosed_folder(const struct plan *plan, const char *sandbox, const char *part,
-                      struct error *error);
-bool enclosed_is_persistent(const struct plan *plan);
+char *engineless_folder(const struct plan *plan, const char *sandbox, const char *part,
+                        struct error *error);
+bool engineless_is_persistent(const struct plan *plan);
 
 /* Starts a command line with a network namespace in which low ports can be bound. False where this
  * machine does not permit that, and the launcher has to make its own. */
-bool enclosed_add_network(struct words *argv);
+bool engineless_add_network(struct strvec *argv);
 
 /* Adds mounts, each after those that it lies in. */
-void enclosed_add_mounts(const struct mounts *mounts, struct words *argv,
-                         void (*add)(const struct mount *mount, struct words *argv));
+void engineless_add_mounts(const struct mounts *mounts, struct strvec *argv,
+                           void (*add)(const struct mount *mount, struct strvec *argv));
 
 /* Where the command starts: as the config says, or else at `usual`. */
-char *enclosed_workdir(const struct plan *plan, const char *usual);
+char *engineless_workdir(const struct plan *plan, const char *usual);

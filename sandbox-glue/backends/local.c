@@ -30,7 +30,7 @@ static void kill_command(const void *pid)
 }
 
 /* Not process_start(), which cannot make a child end with us. */
-static _Noreturn void become(names argv, names environment, const char *folder)
+static _Noreturn void become(strv argv, strv environment, const char *folder)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -49,27 +49,28 @@ static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
     AUTO_STRING *link = sandbox_link_path(sandbox->name, NULL);
-    AUTO_FD proxy = doorway_bind(LOOPBACK_BYTES, 0, SOCK_STREAM);
-    int keeper = proxy < 0 ? -1 : keeper_start(link, proxy, KEEPER_OF_PROXY);
-    if (keeper < 0)
+    AUTO_FD proxy = loopback_listeners_bind(LOOPBACK_BYTES, 0, SOCK_STREAM);
+    int listener_holder = proxy < 0 ? -1 : listener_holder_start(link, proxy, HOLDS_PROXY_PORT);
+    if (listener_holder < 0)
         return fail(error, "the daemon did not take the link; see %s",
                     state_path(STATE_DAEMON_LOG));
 
     struct address address = socket_address(proxy);
     AUTO_STRING *url = string_format("http://%s", address_format(&address).text);
-    AUTO_WORDS environment = {0};
+    AUTO_STRVEC environment = {0};
     environment_for_proxy(url, state_path(STATE_BUNDLE), &environment);
-    environment_merge(&environment, words_list(&admitted->variables));
+    environment_merge(&environment, strvec_items(&admitted->variables));
     environment_add_base_urls(&environment);
 
-    struct attendance attendance = {fork(), plan->time_limit, .end = kill_command,
-                                    .what = &attendance.pid};
-    if (attendance.pid == 0)
-        become(words_list(&admitted->command), words_list(&environment), plan->config->sandbox.cwd);
+    struct foreground_child foreground = {fork(), plan->time_limit, .end = kill_command,
+                                          .what = &foreground.pid};
+    if (foreground.pid == 0)
+        become(strvec_items(&admitted->command), strvec_items(&environment),
+               plan->config->sandbox.cwd);
 
-    bool ran = attendance.pid > 0 ? foreground_wait(&attendance, exit_code, error)
+    bool ran = foreground.pid > 0 ? foreground_wait(&foreground, exit_code, error)
                                   : fail_errno(error, "cannot start the command");
-    keeper_stop(keeper);
+    listener_holder_stop(listener_holder);
     return ran;
 }
 
@@ -80,6 +81,6 @@ const struct backend local_backend = {
     .warning = "the local backend does not isolate: the command gets tokens and the proxy, but it "
                "can read "
                "your files, keys included, and go around the proxy",
-    .kept_variables = NAMES("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "LANG",
-                            "LC_ALL", "TZ", "TMPDIR"),
+    .kept_variables = STRV("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "LANG",
+                           "LC_ALL", "TZ", "TMPDIR"),
 };

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/process.h"
-#include "sandbox-glue/backends/remote_command.h"
+#include "sandbox-glue/backends/helper_command.h"
 
 static bool prepare(struct plan *plan, struct error *error)
 {
@@ -14,16 +14,17 @@ static bool prepare(struct plan *plan, struct error *error)
     return plan_need_command(plan, error);
 }
 
-/* Whatever the config says, the far side gets no agent, display, port or tunnel of this machine. */
+/* Whatever the config says, the remote side gets no agent, display, port or tunnel of this machine.
+ */
 static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
-    struct session session = {plan, sandbox, admitted, .folder = plan->config->sandbox.cwd};
-    return session_run_afar(&session,
-                            NAMES(plan->engine, "-a", "-x", "-k", "-T", "-e", "none", "-o",
-                                  "ClearAllForwardings=yes", "-o", "Tunnel=no", "-o",
-                                  "RemoteCommand=none", "--", plan->config->sandbox.ssh_host),
-                            exit_code, error);
+    struct helper_command job = {plan, sandbox, admitted, .folder = plan->config->sandbox.cwd};
+    return helper_command_run_remote(
+        &job,
+        STRV(plan->engine, "-a", "-x", "-k", "-T", "-e", "none", "-o", "ClearAllForwardings=yes",
+             "-o", "Tunnel=no", "-o", "RemoteCommand=none", "--", plan->config->sandbox.ssh_host),
+        exit_code, error);
 }
 
 const struct backend ssh_backend = {"ssh", TAKES_PORTS | TAKES_SSH_HOST, prepare, .run = run};

@@ -10,26 +10,26 @@
 #include "state/sandbox_folder.h"
 
 /* Where the script stands in `bash [-l] -c SCRIPT`; 0 for any other command. */
-static size_t script_index(const struct words *command)
+static size_t script_index(const struct strvec *command)
 {
-    names argv = words_list(command);
+    strv argv = strvec_items(command);
     size_t flag = command->count == 4 && string_is(argv[1], "-l") ? 2 : 1;
     return command->count == flag + 2 && string_is(argv[0], "bash") && string_is(argv[flag], "-c")
                ? flag + 1
                : 0;
 }
 
-static void add_command(const struct admitted *admitted, struct words *argv)
+static void add_command(const struct admitted *admitted, struct strvec *argv)
 {
     size_t at = script_index(&admitted->command);
     for (size_t i = 0; i < admitted->command.count; i++) {
         AUTO_BUF script = {0};
         struct bytes word = bytes_of(admitted->command.items[i]);
         if (at && i == at) {
-            hermes_script_renew_tokens(word, words_list(&admitted->tokens), &script);
+            hermes_script_renew_tokens(word, strvec_items(&admitted->tokens), &script);
             word = buf_view(&script);
         }
-        words_add(argv, word);
+        strvec_add(argv, word);
     }
 }
 
@@ -46,7 +46,7 @@ static bool report_left_out(const struct admitted *admitted, const struct regist
     if (!all)
         all = must(cJSON_AddObjectToObject(sandbox->record, LEFT_OUT));
 
-    for (names each = words_list(&admitted->left_out); *each; each++) {
+    for (strv each = strvec_items(&admitted->left_out); *each; each++) {
         struct bytes why = bytes_of(*each);
         AUTO_STRING *name = bytes_copy(bytes_cut(&why, '='));
         AUTO_STRING *notice = string_format("Hermes' commands run without %s. %s", name, why.ptr);
@@ -87,17 +87,17 @@ static bool is_the_sandboxs_own(const char *source)
  * nothing: Hermes mounts temporary copies, and the container outlives them. */
 static bool judge_mounts(const struct call *call, const cJSON *record, struct error *error)
 {
-    AUTO_WORDS recorded = {0};
-    AUTO_WORDS volumes = {0};
+    AUTO_STRVEC recorded = {0};
+    AUTO_STRVEC volumes = {0};
     AUTO_MOUNTS mounts = {0};
-    json_words(record, "volumes", &recorded);
-    for (names spec = words_list(&recorded); *spec; spec++) {
+    json_strvec(record, "volumes", &recorded);
+    for (strv spec = strvec_items(&recorded); *spec; spec++) {
         struct bytes rest = bytes_of(*spec);
         AUTO_STRING *source = bytes_copy(bytes_cut(&rest, ':'));
         if (*source != '/' || (file_exists(source) && !is_the_sandboxs_own(source)))
-            WORDS_ADD(&volumes, *spec);
+            STRVEC_ADD(&volumes, *spec);
     }
-    return call_judge_volumes(call, words_list(&volumes), &mounts, error);
+    return call_judge_volumes(call, strvec_items(&volumes), &mounts, error);
 }
 
 /* What Hermes makes of a container that has stopped is left to the engine's own answer. */
@@ -110,8 +110,9 @@ static bool renew_stream(const struct call *call, const struct registration *san
     return engine_container_state(call->engine, wrapped_container(sandbox->record), &state,
                                   error) &&
            (state != CONTAINER_RUNNING ||
-            (carrier_refurnish(call->engine, sandbox->record, sandbox->name, NULL, false, error) &&
-             carrier_connect(call->engine, sandbox->record, sandbox->name, error)));
+            (exec_transport_reinject(call->engine, sandbox->record, sandbox->name, NULL, false,
+                                     error) &&
+             exec_transport_connect(call->engine, sandbox->record, sandbox->name, error)));
 }
 
 bool wrapper_exec(struct call *call, struct error *error)
@@ -123,7 +124,7 @@ bool wrapper_exec(struct call *call, struct error *error)
         engine_flags_parse(call->rest, &flags, error) && check_flags(&flags, error) &&
         wrapped_claim(call, flags.operands.items[0], &sandbox, error) &&
         judge_mounts(call, sandbox.record, error) &&
-        call_admit(call, &flags, words_list(&flags.operands) + 1, &sandbox, &admitted, error) &&
+        call_admit(call, &flags, strvec_items(&flags.operands) + 1, &sandbox, &admitted, error) &&
         renew_stream(call, &sandbox, error) && report_left_out(&admitted, &sandbox, error);
     AUTO_STRING *container = is_admitted ? string_copy(wrapped_container(sandbox.record)) : NULL;
     registration_close(&sandbox, NULL);
@@ -133,10 +134,10 @@ bool wrapper_exec(struct call *call, struct error *error)
     call_succeed(call);
     struct child client;
     AUTO_ENGINE_COMMAND command = engine_command_new(call->engine, "exec");
-    WORDS_ADD(&command.argv, flags.detaches ? "-d" : NULL);
-    words_add_all(&command.argv, words_list(&admitted.flags));
-    container_add_variables(&command, words_list(&admitted.variables));
-    WORDS_ADD(&command.argv, container);
+    STRVEC_ADD(&command.argv, flags.detaches ? "-d" : NULL);
+    strvec_add_all(&command.argv, strvec_items(&admitted.flags));
+    container_add_variables(&command, strvec_items(&admitted.variables));
+    STRVEC_ADD(&command.argv, container);
     add_command(&admitted, &command.argv);
     return engine_command_child(&command, &client, error) && call_become_engine(&client, error);
 }

@@ -23,7 +23,7 @@ static bool take_source_line(struct bytes *script, struct bytes *before, struct 
 
 /* The step is on the same line, so that bash's messages keep their line numbers. It leaves alone a
  * variable that the agent has set to something other than a token. */
-void hermes_script_renew_tokens(struct bytes script, names tokens, struct buf *out)
+void hermes_script_renew_tokens(struct bytes script, strv tokens, struct buf *out)
 {
     struct bytes before, line;
     if (!take_source_line(&script, &before, &line)) {
@@ -49,8 +49,8 @@ void hermes_script_renew_tokens(struct bytes script, names tokens, struct buf *o
 
 bool hermes_script_is_internal(struct bytes script)
 {
-    names file_tools = NAMES("cat ", "head ", "sed -n ", "wc ", "base64 ", "command -v ",
-                             "test -e ", "echo $HOME'", "echo ~");
+    strv file_tools = STRV("cat ", "head ", "sed -n ", "wc ", "base64 ", "command -v ", "test -e ",
+                           "echo $HOME'", "echo ~");
     size_t at = bytes_find(script, BYTES("\neval '"));
     if (at == NOT_FOUND)
         return bytes_has(script, SNAPSHOT);

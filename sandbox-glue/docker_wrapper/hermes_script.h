@@ -7,7 +7,7 @@
 
 /* Copies the script, with a step that keeps the snapshot from bringing back tokens that have been
  * rotated since. `tokens` are NAME=VALUE. */
-void hermes_script_renew_tokens(struct bytes script, names tokens, struct buf *out);
+void hermes_script_renew_tokens(struct bytes script, strv tokens, struct buf *out);
 
 /* Whether Hermes keeps the script's output from the model: it drops that of the script which makes
  * the snapshot, and may take that of its file tools for the contents of a file. */

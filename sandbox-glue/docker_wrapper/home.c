@@ -26,7 +26,7 @@ static char *note_path(void)
 static cJSON *describe_environment(void)
 {
     cJSON *note = must(cJSON_CreateObject());
-    for (names name = locating; *name; name++) {
+    for (strv name = locating; *name; name++) {
         const char *value = getenv(*name);
         AUTO_STRING *path = value && *value ? path_resolve(value, NULL) : NULL;
         if (path)
@@ -38,7 +38,7 @@ static cJSON *describe_environment(void)
 /* A NULL note unsets them. */
 static void adopt(const cJSON *note)
 {
-    for (names name = locating; *name; name++)
+    for (strv name = locating; *name; name++)
         if (json_text(note, *name))
             setenv(*name, json_text(note, *name), true);
         else
@@ -83,12 +83,12 @@ void wrapper_find_home(const char *container)
 {
     AUTO_JSON *present = describe_environment();
     AUTO_STRING *folder = path_resolve(NOTES, NULL);
-    AUTO_WORDS notes = {0};
+    AUTO_STRVEC notes = {0};
     if (json_first(present))
         return;
 
     folder_list(folder, &notes);
-    for (names path = words_list(&notes); *path; path++) {
+    for (strv path = strvec_items(&notes); *path; path++) {
         AUTO_JSON *note = json_load(*path);
         adopt(note);
         if (has_container(container))

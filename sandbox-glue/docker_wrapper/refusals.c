@@ -40,23 +40,23 @@ void refusal_keep(const char *path, const struct error *refusal)
         say("%s", problem.text);
 }
 
-void refusals_list(struct words *out)
+void refusals_list(struct strvec *out)
 {
     AUTO_STRING *folder = refusals_folder();
-    AUTO_WORDS sandboxes = {0};
+    AUTO_STRVEC sandboxes = {0};
     folder_list(folder, out);
     sandbox_folders(&sandboxes);
-    for (names sandbox = words_list(&sandboxes); *sandbox; sandbox++) {
+    for (strv sandbox = strvec_items(&sandboxes); *sandbox; sandbox++) {
         AUTO_STRING *path = refusal_path_of_sandbox(*sandbox);
         if (file_exists(path))
-            WORDS_ADD(out, path);
+            STRVEC_ADD(out, path);
     }
 }
 
 void refusals_dismiss(void)
 {
-    AUTO_WORDS paths = {0};
+    AUTO_STRVEC paths = {0};
     refusals_list(&paths);
-    for (names path = words_list(&paths); *path; path++)
+    for (strv path = strvec_items(&paths); *path; path++)
         unlink(*path);
 }

@@ -13,5 +13,5 @@ char *refusal_path_of_sandbox(const char *sandbox);
 void refusal_keep(const char *path, const struct error *refusal);
 
 /* Adds the path of each that is kept. */
-void refusals_list(struct words *out);
+void refusals_list(struct strvec *out);
 void refusals_dismiss(void);

@@ -10,7 +10,7 @@
 #include "state/sandbox_folder.h"
 #include "tokens/store/store.h"
 
-static bool judge_places(const struct call *call, names volumes, struct mounts *mounts,
+static bool judge_places(const struct call *call, strv volumes, struct mounts *mounts,
                          struct error *error)
 {
     AUTO_STRING *base = path_folder(call->config->file);
@@ -22,20 +22,20 @@ static bool judge_places(const struct call *call, names volumes, struct mounts *
     return mounts_judge(mounts, call->config, call->engine, error);
 }
 
-bool call_judge_volumes(const struct call *call, names volumes, struct mounts *mounts,
+bool call_judge_volumes(const struct call *call, strv volumes, struct mounts *mounts,
                         struct error *error)
 {
     return judge_places(call, volumes, mounts, error) && mounts_search(mounts, call->config, error);
 }
 
-bool wrapper_would_run(names argv, struct error *error)
+bool wrapper_would_run(strv argv, struct error *error)
 {
     AUTO_CALL call = {0};
     AUTO_ENGINE_FLAGS flags = {0};
     AUTO_MOUNTS mounts = {0};
     if (!call_load(&call, error) || !engine_flags_parse(argv, &flags, error) ||
-        !judge_places(&call, words_list(&flags.volumes), &mounts, error) ||
-        !admission_check_own_variables(words_list(&flags.variables), error))
+        !judge_places(&call, strvec_items(&flags.volumes), &mounts, error) ||
+        !admission_check_own_variables(strvec_items(&flags.variables), error))
         return false;
 
     AUTO_JSON *status = daemon_status(false, error);
@@ -44,7 +44,7 @@ bool wrapper_would_run(names argv, struct error *error)
 
     /* The shared listener's tokens stand for those that the container would get. */
     AUTO_ADMITTED admitted = {0};
-    struct admission_request request = {SHARED_HOLDER, words_list(&flags.variables),
+    struct admission_request request = {SHARED_HOLDER, strvec_items(&flags.variables),
                                         .exposed = call.config->sandbox.exposed};
     return mounts_search(&mounts, call.config, error) &&
            admit_as(ADMIT_HERMES_TRIAL, &request, &admitted, error);
@@ -53,7 +53,7 @@ bool wrapper_would_run(names argv, struct error *error)
 static void fill_record(const struct call *call, const struct engine_flags *flags,
                         const struct mounts *mounts, const char *container, cJSON *record)
 {
-    AUTO_WORDS volumes = {0};
+    AUTO_STRVEC volumes = {0};
     mounts_describe(mounts, &volumes);
     engine_note(call->engine, record);
     json_add_text(record, "backend", strstr(call->engine, "podman") ? "podman" : "docker");
@@ -61,8 +61,8 @@ static void fill_record(const struct call *call, const struct engine_flags *flag
     json_add_text(record, "image", flags->operands.items[0]);
     json_add_flag(record, "wrapped", true);
     json_add_flag(record, "air_gap", flags->is_air_gap || !call->config->sandbox.has_network);
-    json_add_names(record, "volumes", words_list(&volumes));
-    json_add_names(record, "host_ports", call->config->sandbox.host_ports);
+    json_add_strv(record, "volumes", strvec_items(&volumes));
+    json_add_strv(record, "host_ports", call->config->sandbox.host_ports);
 }
 
 static bool has_ended(const struct call *call, const char *container)
@@ -87,11 +87,10 @@ static bool settle(struct call *call, struct registration *sandbox, bool awaits_
 {
     AUTO_BUF answer = {0};
     struct error gone;
-    bool exists =
-        engine_call(call->engine,
-                    NAMES("container", "inspect", "--format", "{{.Id}} {{.State.Running}}",
-                          json_text(sandbox->record, "container")),
-                    &answer, &gone);
+    bool exists = engine_call(call->engine,
+                              STRV("container", "inspect", "--format", "{{.Id}} {{.State.Running}}",
+                                   json_text(sandbox->record, "container")),
+                              &answer, &gone);
     struct bytes running = buf_view(&answer);
     AUTO_STRING *id = bytes_copy(bytes_cut(&running, ' '));
 
@@ -113,19 +112,19 @@ static bool create_and_start(struct call *call, const struct engine_flags *flags
     AUTO_BUF id = {0};
     if (!container_create(command, container, sandbox->name, &id, error)) {
         if (buf_len(&id))
-            engine_try(engine, NAMES("rm", "-f", "-v", container));
+            engine_try(engine, STRV("rm", "-f", "-v", container));
         return false;
     }
-    if (starts && !command->furnishing.is_air_gap &&
-        !carrier_ensure(engine, container, sandbox->name, true, error))
+    if (starts && !command->injection.is_air_gap &&
+        !exec_transport_ensure(engine, container, sandbox->name, true, error))
         return false;
     if (starts && !flags->detaches)
         return call_run_engine(
             call,
             &(struct child){
-                .argv = NAMES(engine, "start", flags->is_interactive ? "-ai" : "-a", container)},
+                .argv = STRV(engine, "start", flags->is_interactive ? "-ai" : "-a", container)},
             error);
-    return (!starts || engine_call(engine, NAMES("start", container), NULL, error)) &&
+    return (!starts || engine_call(engine, STRV("start", container), NULL, error)) &&
            (fd_write(STDOUT_FILENO, buf_view(&id)) || fail_errno(error, "cannot write"));
 }
 
@@ -134,15 +133,15 @@ static bool make_container(struct call *call, const struct engine_flags *flags,
                            struct registration *sandbox, struct error *error)
 {
     AUTO_ADMITTED admitted = {0};
-    AUTO_WORDS program = {0};
-    words_add_all(&program, words_list(&image->entrypoint));
-    words_add_all(&program, flags->operands.count > 1 ? words_list(&flags->operands) + 1
-                                                      : words_list(&image->command));
+    AUTO_STRVEC program = {0};
+    strvec_add_all(&program, strvec_items(&image->entrypoint));
+    strvec_add_all(&program, flags->operands.count > 1 ? strvec_items(&flags->operands) + 1
+                                                       : strvec_items(&image->command));
     if (program.count == 0)
         return fail_usage(error, "the image has no command of its own; name one");
     if (!registration_serve(sandbox, error) ||
-        !call_admit(call, flags, words_list(&program), sandbox, &admitted, error) ||
-        !sandbox_furnish(sandbox->name, error))
+        !call_admit(call, flags, strvec_items(&program), sandbox, &admitted, error) ||
+        !injected_files_write(sandbox->name, error))
         return false;
 
     bool is_air_gap = json_flag(sandbox->record, "air_gap");
@@ -150,16 +149,16 @@ static bool make_container(struct call *call, const struct engine_flags *flags,
     bool streams = json_flag(sandbox->record, "streams");
     AUTO_ENGINE_COMMAND command = engine_command_new(call->engine, streams ? "create" : call->verb);
     command.streams = streams;
-    WORDS_ADD(&command.argv, flags->detaches && !streams ? "-d" : NULL);
-    words_add_all(&command.argv, words_list(&admitted.flags));
-    WORDS_ADD(&command.argv, "--name", json_text(sandbox->record, "container"));
+    STRVEC_ADD(&command.argv, flags->detaches && !streams ? "-d" : NULL);
+    strvec_add_all(&command.argv, strvec_items(&admitted.flags));
+    STRVEC_ADD(&command.argv, "--name", json_text(sandbox->record, "container"));
     container_add_mounts(&command, mounts);
     container_add_isolation(&command, sandbox->name, is_air_gap, is_root && !flags->is_read_only);
     if (!is_air_gap)
         container_add_link_variables(&command, call->config, image, &admitted);
-    container_add_variables(&command, words_list(&admitted.variables));
+    container_add_variables(&command, strvec_items(&admitted.variables));
     container_add_image(&command, flags->operands.items[0], true);
-    words_add_all(&command.argv, words_list(&admitted.command));
+    strvec_add_all(&command.argv, strvec_items(&admitted.command));
 
     struct child client;
     registration_ready(sandbox);
@@ -172,14 +171,14 @@ static bool make_container(struct call *call, const struct engine_flags *flags,
 /* These name things, so a token cannot take a key's place in them. */
 static bool check_names(const struct engine_flags *flags, struct error *error)
 {
-    AUTO_WORDS texts = {0};
-    AUTO_DISGUISE disguise = {0};
-    WORDS_ADD(&texts, flags->operands.items[0], flags->name);
-    words_add_all(&texts, words_list(&flags->volumes));
-    return disguise_request(NULL, words_list(&texts), &disguise, error) &&
-           (disguise.replaced.count == 0 ||
+    AUTO_STRVEC texts = {0};
+    AUTO_TOKENIZED tokenized = {0};
+    STRVEC_ADD(&texts, flags->operands.items[0], flags->name);
+    strvec_add_all(&texts, strvec_items(&flags->volumes));
+    return tokenize_request(NULL, strvec_items(&texts), &tokenized, error) &&
+           (tokenized.replaced.count == 0 ||
             fail_usage(error, "the key of %s is in the name of the container, its image or a mount",
-                       disguise.replaced.items[0]));
+                       tokenized.replaced.items[0]));
 }
 
 bool wrapper_run(struct call *call, struct error *error)
@@ -190,7 +189,7 @@ bool wrapper_run(struct call *call, struct error *error)
     if (!engine_flags_parse(call->rest, &flags, error) ||
         !(flags.operands.count || fail_usage(error, "`%s` needs an image", call->verb)) ||
         !call->ensure_daemon(true, error) || !check_names(&flags, error) ||
-        !call_judge_volumes(call, words_list(&flags.volumes), &mounts, error) ||
+        !call_judge_volumes(call, strvec_items(&flags.volumes), &mounts, error) ||
         !(flags.never_pulls ? engine_inspect_image : engine_get_image)(
             call->engine, flags.operands.items[0], &image, error))
         return false;
@@ -228,70 +227,72 @@ bool wrapper_run(struct call *call, struct error *error)
     return made;
 }
 
-static bool ensure_carrier(const struct call *call, const char *sandbox, struct error *error)
+static bool ensure_exec_transport(const struct call *call, const char *sandbox, struct error *error)
 {
     AUTO_JSON *record = sandbox_record_load(sandbox);
     return !json_flag(record, "streams") || json_flag(record, "air_gap") ||
-           carrier_ensure(call->engine, wrapped_container(record), sandbox, true, error);
+           exec_transport_ensure(call->engine, wrapped_container(record), sandbox, true, error);
 }
 
-/* The last carrier may be on its way out, and decides that under this lock. */
-static bool succeed_carrier(const struct call *call, const char *sandbox, struct error *error)
+/* The last exec transport may be on its way out, and decides that under this lock. */
+static bool succeed_exec_transport(const struct call *call, const char *sandbox,
+                                   struct error *error)
 {
     AUTO_FD setup = sandbox_lock_setup(sandbox);
-    return ensure_carrier(call, sandbox, error);
+    return ensure_exec_transport(call, sandbox, error);
 }
 
 /* The engine resolves a mount's path anew at each start, so it is judged anew. */
-static bool prepare_start(struct call *call, const char *container, struct words *argv,
-                          struct words *linked, struct error *error)
+static bool prepare_start(struct call *call, const char *container, struct strvec *argv,
+                          struct strvec *linked, struct error *error)
 {
     AUTO_MOUNTS mounts = {0};
-    AUTO_WORDS volumes = {0};
+    AUTO_STRVEC volumes = {0};
     struct registration sandbox = NO_REGISTRATION;
     bool is_ready = wrapped_claim(call, container, &sandbox, error) &&
-                    (json_words(sandbox.record, "volumes", &volumes),
-                     call_judge_volumes(call, words_list(&volumes), &mounts, error)) &&
-                    ensure_carrier(call, sandbox.name, error);
+                    (json_strvec(sandbox.record, "volumes", &volumes),
+                     call_judge_volumes(call, strvec_items(&volumes), &mounts, error)) &&
+                    ensure_exec_transport(call, sandbox.name, error);
     if (is_ready)
-        WORDS_ADD(argv, wrapped_container(sandbox.record));
+        STRVEC_ADD(argv, wrapped_container(sandbox.record));
     if (is_ready && !json_flag(sandbox.record, "air_gap"))
-        WORDS_ADD(linked, sandbox.name, wrapped_container(sandbox.record));
+        STRVEC_ADD(linked, sandbox.name, wrapped_container(sandbox.record));
     registration_close(&sandbox, NULL);
     return is_ready;
 }
 
 /* Other flags, such as Podman's --all, could start containers that are not named. */
-static bool pass_start_flag(names *rest, struct words *argv, struct error *error)
+static bool pass_start_flag(strv *rest, struct strvec *argv, struct error *error)
 {
-    names switches = NAMES("-a", "-i", "-ai", "-ia", "--attach", "--interactive");
-    names valued = NAMES("-t", "--time", "--timeout", "-s", "--signal", "--detach-keys");
+    strv switches = STRV("-a", "-i", "-ai", "-ia", "--attach", "--interactive");
+    strv valued = STRV("-t", "--time", "--timeout", "-s", "--signal", "--detach-keys");
     struct bytes word = bytes_of(**rest), flag = bytes_take_until(&word, "=");
-    if (!names_have(switches, flag) && !names_have(valued, flag))
+    if (!strv_has(switches, flag) && !strv_has(valued, flag))
         return fail_usage(error, "%s is refused: it is not known to leave the isolation intact",
                           value_shown(**rest));
-    WORDS_ADD(argv, **rest);
-    if (names_have(valued, flag) && word.len == 0 && (*rest)[1]) {
+    STRVEC_ADD(argv, **rest);
+    if (strv_has(valued, flag) && word.len == 0 && (*rest)[1]) {
         ++*rest;
-        WORDS_ADD(argv, **rest);
+        STRVEC_ADD(argv, **rest);
     }
     return true;
 }
 
 bool wrapper_start(struct call *call, struct error *error)
 {
-    AUTO_WORDS argv = {0};
-    AUTO_WORDS linked = {0}; /* each sandbox, and then its container */
-    WORDS_ADD(&argv, call->engine, call->verb);
-    for (names rest = call->rest; *rest; rest++)
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC linked = {0}; /* each sandbox, and then its container */
+    STRVEC_ADD(&argv, call->engine, call->verb);
+    for (strv rest = call->rest; *rest; rest++)
         if (**rest == '-' ? !pass_start_flag(&rest, &argv, error)
                           : !prepare_start(call, *rest, &argv, &linked, error))
             return false;
-    if (!call_run_engine(call, &(struct child){.argv = words_list(&argv)}, error))
+    if (!call_run_engine(call, &(struct child){.argv = strvec_items(&argv)}, error))
         return false;
 
-    for (names pair = words_list(&linked); *pair && call->exit_code == 0; pair += 2)
-        if (!succeed_carrier(call, pair[0], error) || !await_link(call, pair[0], pair[1], error))
+    for (strv pair = strvec_items(&linked); *pair && call->exit_code == 0; pair += 2)
+        if (!succeed_exec_transport(call, pair[0], error) ||
+            !await_link(call, pair[0], pair[1], error))
             return false;
     return true;
 }

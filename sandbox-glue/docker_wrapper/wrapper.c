@@ -36,10 +36,10 @@ void call_free(struct call *call)
 
 bool call_run_engine(struct call *call, const struct child *child, struct error *error)
 {
-    struct attendance attendance = {0};
+    struct foreground_child foreground = {0};
     foreground_begin();
-    return process_start(child, &attendance.pid, error) &&
-           foreground_wait(&attendance, &call->exit_code, error);
+    return process_start(child, &foreground.pid, error) &&
+           foreground_wait(&foreground, &call->exit_code, error);
 }
 
 bool call_become_engine(const struct child *child, struct error *error)
@@ -53,21 +53,21 @@ bool call_become_engine(const struct child *child, struct error *error)
     return fail_errno(error, "cannot run %s", child->argv[0]);
 }
 
-static bool pass_on(struct call *call, names more, bool comes_back, struct error *error)
+static bool pass_on(struct call *call, strv more, bool comes_back, struct error *error)
 {
-    AUTO_WORDS argv = {0};
-    WORDS_ADD(&argv, call->engine);
-    words_add_all(&argv, call->all);
-    words_add_all(&argv, more);
-    struct child child = {.argv = words_list(&argv)};
+    AUTO_STRVEC argv = {0};
+    STRVEC_ADD(&argv, call->engine);
+    strvec_add_all(&argv, call->all);
+    strvec_add_all(&argv, more);
+    struct child child = {.argv = strvec_items(&argv)};
     return comes_back ? call_run_engine(call, &child, error) : call_become_engine(&child, error);
 }
 
 char *wrapped_find(const char *container)
 {
-    AUTO_WORDS all = {0};
+    AUTO_STRVEC all = {0};
     sandbox_folders(&all);
-    for (names name = words_list(&all); *name; name++) {
+    for (strv name = strvec_items(&all); *name; name++) {
         AUTO_JSON *record = sandbox_record_load(*name);
         if (json_flag(record, "wrapped") &&
             (string_is(json_text(record, "container"), container) ||
@@ -105,12 +105,13 @@ bool wrapped_claim(const struct call *call, const char *container, struct regist
            registration_serve(sandbox, error);
 }
 
-bool call_admit(const struct call *call, const struct engine_flags *flags, names command,
+bool call_admit(const struct call *call, const struct engine_flags *flags, strv command,
                 const struct registration *sandbox, struct admitted *out, struct error *error)
 {
     struct admission_request request = {
-        json_flag(sandbox->record, "air_gap") ? NULL : sandbox->name, words_list(&flags->variables),
-        call->config->sandbox.exposed, command, .flags = words_list(&flags->passed)};
+        json_flag(sandbox->record, "air_gap") ? NULL : sandbox->name,
+        strvec_items(&flags->variables), call->config->sandbox.exposed, command,
+        .flags = strvec_items(&flags->passed)};
 
     /* A skill adds its variables to every `exec`, so refusing one would end all commands. */
     return admit_as(string_is(call->verb, "exec") ? ADMIT_HERMES_EXEC : ADMIT_HERMES_RUN, &request,
@@ -118,29 +119,29 @@ bool call_admit(const struct call *call, const struct engine_flags *flags, names
 }
 
 /* The words that are neither flags nor their values. */
-static void operands_of(const struct call *call, struct words *out)
+static void operands_of(const struct call *call, struct strvec *out)
 {
-    names valued = string_is(call->verb, "exec")
-                       ? NAMES("-e", "--env", "--env-file", "-u", "--user", "-w", "--workdir")
-                       : NAMES("-t", "--time", "--timeout", "-s", "--signal", "--format");
-    for (names argv = call->rest; *argv; argv++) {
-        if (names_have(valued, bytes_of(*argv)) && argv[1])
+    strv valued = string_is(call->verb, "exec")
+                      ? STRV("-e", "--env", "--env-file", "-u", "--user", "-w", "--workdir")
+                      : STRV("-t", "--time", "--timeout", "-s", "--signal", "--format");
+    for (strv argv = call->rest; *argv; argv++) {
+        if (strv_has(valued, bytes_of(*argv)) && argv[1])
             argv++;
         else if (**argv != '-')
-            WORDS_ADD(out, *argv);
+            STRVEC_ADD(out, *argv);
     }
 }
 
 static char *first_operand(const struct call *call)
 {
-    AUTO_WORDS operands = {0};
+    AUTO_STRVEC operands = {0};
     operands_of(call, &operands);
-    return string_copy(*words_list(&operands));
+    return string_copy(*strvec_items(&operands));
 }
 
 static bool on_remove(struct call *call, struct error *error)
 {
-    AUTO_WORDS containers = {0};
+    AUTO_STRVEC containers = {0};
     operands_of(call, &containers);
     if (!pass_on(call, NULL, true, error))
         return false;
@@ -155,7 +156,7 @@ static bool on_remove(struct call *call, struct error *error)
     return true;
 }
 
-static bool mentions(names argv, const char *text)
+static bool mentions(strv argv, const char *text)
 {
     for (; *argv; argv++)
         if (strstr(*argv, text))
@@ -171,23 +172,23 @@ static bool on_list(struct call *call, struct error *error)
         return pass_on(call, NULL, false, error);
 
     /* By id, since a label outlasts our record, and `exec` would refuse that container forever. */
-    AUTO_WORDS all = {0};
-    AUTO_WORDS filters = {0};
+    AUTO_STRVEC all = {0};
+    AUTO_STRVEC filters = {0};
     sandbox_folders(&all);
-    for (names name = words_list(&all); *name; name++) {
+    for (strv name = strvec_items(&all); *name; name++) {
         AUTO_JSON *record = sandbox_record_load(*name);
         if (is_usable(call, record) && json_flag(record, "durable"))
-            words_printf(&filters, "--filter=id=%s", wrapped_container(record));
+            strvec_printf(&filters, "--filter=id=%s", wrapped_container(record));
     }
     return pass_on(
-        call, filters.count ? words_list(&filters) : NAMES("--filter=label=hermes-egress.none"),
+        call, filters.count ? strvec_items(&filters) : STRV("--filter=label=hermes-egress.none"),
         false, error);
 }
 
 /* Asked for an air gap, Hermes reuses a container whose network is "none". Ours all say that. */
 static bool on_inspect(struct call *call, struct error *error)
 {
-    size_t count = names_count(call->rest);
+    size_t count = strv_count(call->rest);
     AUTO_STRING *sandbox = count ? wrapped_find(call->rest[count - 1]) : NULL;
     AUTO_JSON *record = sandbox ? sandbox_record_load(sandbox) : NULL;
     if (!record || json_flag(record, "air_gap") ||
@@ -199,18 +200,16 @@ static bool on_inspect(struct call *call, struct error *error)
 /* Calls that neither start a container nor give one anything of the host's. */
 static bool is_harmless(const struct call *call)
 {
-    names verbs =
-        NAMES("version", "info", "help", "images", "pull", "rmi", "history", "stop", "kill", "wait",
-              "pause", "unpause", "logs", "top", "stats", "port", "diff", "events");
-    names kinds = NAMES("image", "volume", "network", "context", "system");
-    names actions =
-        NAMES("inspect", "ls", "list", "show", "exists", "info", "df", "pull", "history");
-    if (!call->verb || names_have(verbs, bytes_of(call->verb)))
+    strv verbs = STRV("version", "info", "help", "images", "pull", "rmi", "history", "stop", "kill",
+                      "wait", "pause", "unpause", "logs", "top", "stats", "port", "diff", "events");
+    strv kinds = STRV("image", "volume", "network", "context", "system");
+    strv actions = STRV("inspect", "ls", "list", "show", "exists", "info", "df", "pull", "history");
+    if (!call->verb || strv_has(verbs, bytes_of(call->verb)))
         return true;
     if (!*call->rest)
-        return names_have(NAMES("-v", "--version", "-h", "--help"), bytes_of(call->verb));
+        return strv_has(STRV("-v", "--version", "-h", "--help"), bytes_of(call->verb));
     return (string_is(*call->rest, "--help") && !call->rest[1]) ||
-           (names_have(kinds, bytes_of(call->verb)) && names_have(actions, bytes_of(*call->rest)));
+           (strv_has(kinds, bytes_of(call->verb)) && strv_has(actions, bytes_of(*call->rest)));
 }
 
 static bool dispatch(struct call *call, struct error *error)
@@ -231,7 +230,7 @@ static bool dispatch(struct call *call, struct error *error)
     if (is_harmless(call))
         return pass_on(call, NULL, false, error);
     for (size_t i = 0; i < COUNT(handlers); i++)
-        if (names_have(handlers[i].verbs, bytes_of(call->verb)))
+        if (strv_has(handlers[i].verbs, bytes_of(call->verb)))
             return handlers[i].handle(call, error);
     return fail_usage(error,
                       "`%s` is not known to leave the isolation intact, so " WRAPPER_NAME
@@ -239,24 +238,24 @@ static bool dispatch(struct call *call, struct error *error)
                       value_shown(call->verb));
 }
 
-static bool has_verb(const struct call *call, names verbs)
+static bool has_verb(const struct call *call, strv verbs)
 {
-    return names_have(verbs, bytes_of(call->verb));
+    return strv_has(verbs, bytes_of(call->verb));
 }
 
 /* Where a refusal of this call is kept, unless it is of no consequence. One profile's containers
  * may be refused while another's are not, and so may one container's commands. */
 static char *own_refusal_path(const struct call *call)
 {
-    if (has_verb(call, NAMES("exec"))) {
+    if (has_verb(call, STRV("exec"))) {
         AUTO_STRING *container = first_operand(call);
         AUTO_STRING *sandbox = container ? wrapped_find(container) : NULL;
         return sandbox ? refusal_path_of_sandbox(sandbox) : refusal_path("exec");
     }
-    if (!has_verb(call, NAMES("run", "create", "start", "restart")))
+    if (!has_verb(call, STRV("run", "create", "start", "restart")))
         return refusal_path("other");
 
-    for (names word = call->rest; *word; word++) {
+    for (strv word = call->rest; *word; word++) {
         const char *label = strstr(*word, "hermes-profile=");
         if (!label)
             continue;
@@ -269,13 +268,13 @@ static char *own_refusal_path(const struct call *call)
     }
 
     /* Hermes uses `create` only to probe for disk limits, and does without them if that fails. */
-    return has_verb(call, NAMES("create")) ? NULL : refusal_path("run");
+    return has_verb(call, STRV("create")) ? NULL : refusal_path("run");
 }
 
 void call_succeed(const struct call *call)
 {
     AUTO_STRING *own = own_refusal_path(call);
-    AUTO_STRING *general = refusal_path(has_verb(call, NAMES("exec")) ? "exec" : "run");
+    AUTO_STRING *general = refusal_path(has_verb(call, STRV("exec")) ? "exec" : "run");
     if (own)
         unlink(own);
     unlink(general);
@@ -285,7 +284,7 @@ void call_succeed(const struct call *call)
 /* What every call needs. */
 static bool prepare(struct call *call, struct error *error)
 {
-    AUTO_STRING *container = has_verb(call, NAMES("run", "create")) ? NULL : first_operand(call);
+    AUTO_STRING *container = has_verb(call, STRV("run", "create")) ? NULL : first_operand(call);
     if (container)
         wrapper_find_home(container);
 
@@ -301,7 +300,7 @@ static bool prepare(struct call *call, struct error *error)
 static bool carry_out(struct call *call, struct error *error)
 {
     if (dispatch(call, error)) {
-        if (has_verb(call, NAMES("run", "start", "restart")))
+        if (has_verb(call, STRV("run", "start", "restart")))
             call_succeed(call);
         return true;
     }
@@ -314,11 +313,11 @@ static bool carry_out(struct call *call, struct error *error)
 int wrapper_main(char **argv, ensure_daemon_fn *ensure_daemon)
 {
     struct error error;
-    AUTO_WORDS arguments = {0};
-    words_add_all(&arguments, (names)argv);
+    AUTO_STRVEC arguments = {0};
+    strvec_add_all(&arguments, (strv)argv);
     process_hide_arguments(argv);
 
-    names all = words_list(&arguments), verb = all + (string_is(all[0], "container") && all[1]);
+    strv all = strvec_items(&arguments), verb = all + (string_is(all[0], "container") && all[1]);
     AUTO_CALL call = {ensure_daemon, .verb = *verb, .all = all, .rest = *verb ? verb + 1 : verb};
     if (prepare(&call, &error) && carry_out(&call, &error))
         return call.exit_code;

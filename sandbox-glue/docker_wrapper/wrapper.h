@@ -16,7 +16,7 @@ struct call {
     struct config *config;
     char *engine;
     const char *verb;
-    names all, rest; /* its arguments, and those after the verb */
+    strv all, rest; /* its arguments, and those after the verb */
     int exit_code;
 };
 
@@ -35,7 +35,7 @@ MUST_CHECK bool call_run_engine(struct call *call, const struct child *child, st
 /* Becomes the engine's client, so that Hermes can signal it as it would without us. */
 MUST_CHECK bool call_become_engine(const struct child *child, struct error *error);
 
-MUST_CHECK bool call_admit(const struct call *call, const struct engine_flags *flags, names command,
+MUST_CHECK bool call_admit(const struct call *call, const struct engine_flags *flags, strv command,
                            const struct registration *sandbox, struct admitted *out,
                            struct error *error);
 
@@ -44,7 +44,7 @@ MUST_CHECK bool call_admit(const struct call *call, const struct engine_flags *f
 #define LEFT_OUT "left_out"
 
 /* Applies the rules for mounts to SOURCE:TARGET[:OPTIONS] items. */
-MUST_CHECK bool call_judge_volumes(const struct call *call, names volumes, struct mounts *mounts,
+MUST_CHECK bool call_judge_volumes(const struct call *call, strv volumes, struct mounts *mounts,
                                    struct error *error);
 
 /* The sandbox whose container has this name, or an id that starts so; else NULL. */
@@ -65,7 +65,7 @@ void wrapper_find_home(const char *container);
 
 /* Judges these flags of a `run`, and starts nothing. What only the daemon can tell is judged only
  * if it runs. */
-MUST_CHECK bool wrapper_would_run(names argv, struct error *error);
+MUST_CHECK bool wrapper_would_run(strv argv, struct error *error);
 
 MUST_CHECK bool wrapper_run(struct call *call, struct error *error);
 MUST_CHECK bool wrapper_start(struct call *call, struct error *error);

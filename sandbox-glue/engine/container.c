@@ -16,15 +16,15 @@
 struct engine_command engine_command_new(const char *engine, const char *verb)
 {
     struct engine_command command = {.env_file.care = BUF_WIPED, .env_fd = -1};
-    WORDS_ADD(&command.argv, engine, verb);
-    words_add_all(&command.environment, (names)environ);
+    STRVEC_ADD(&command.argv, engine, verb);
+    strvec_add_all(&command.environment, (strv)environ);
     return command;
 }
 
 void engine_command_free(struct engine_command *command)
 {
-    words_free(&command->argv);
-    words_free(&command->environment);
+    strvec_free(&command->argv);
+    strvec_free(&command->environment);
     buf_free(&command->env_file);
     release_fd(&command->env_fd);
 }
@@ -39,10 +39,10 @@ char *container_home_label(void)
                          sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
 }
 
-static void mount_furnishings(struct engine_command *command, const char *sandbox)
+static void mount_injected_files(struct engine_command *command, const char *sandbox)
 {
     AUTO_MOUNTS own = {0};
-    furnishings_list(sandbox, &command->furnishing, &own);
+    injected_files_list(sandbox, &command->injection, &own);
     LIST_EACH (struct mount, mount, &own.all, node)
         mount_add_flags(&(struct mount){.source = mount->source, mount->target, "ro,z", true},
                         &command->argv);
@@ -51,30 +51,30 @@ static void mount_furnishings(struct engine_command *command, const char *sandbo
 void container_add_isolation(struct engine_command *command, const char *sandbox, bool is_air_gap,
                              bool can_write_stores)
 {
-    struct words *argv = &command->argv;
+    struct strvec *argv = &command->argv;
     AUTO_STRING *home = container_home_label();
-    WORDS_ADD(argv, "--network=none", "--entrypoint", INSIDE_HELPER, "--label", home, "--label");
-    words_printf(argv, SANDBOX_LABEL "=%s", sandbox);
-    command->furnishing.is_air_gap = is_air_gap;
-    command->furnishing.covers_stores = !can_write_stores && !command->streams;
+    STRVEC_ADD(argv, "--network=none", "--entrypoint", INSIDE_HELPER, "--label", home, "--label");
+    strvec_printf(argv, SANDBOX_LABEL "=%s", sandbox);
+    command->injection.is_air_gap = is_air_gap;
+    command->injection.covers_stores = !can_write_stores && !command->streams;
     if (!command->streams)
-        mount_furnishings(command, sandbox);
+        mount_injected_files(command, sandbox);
 
     /* Left unset, these are filled in from the host's own settings, with any password. */
-    for (names name = NAMES("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY",
-                            "all_proxy", "FTP_PROXY", "ftp_proxy");
+    for (strv name = STRV("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY",
+                          "all_proxy", "FTP_PROXY", "ftp_proxy");
          *name; name++)
         if (is_air_gap || to_lower(**name) != 'h') {
-            WORDS_ADD(argv, "-e");
-            words_printf(argv, "%s=", *name);
+            STRVEC_ADD(argv, "-e");
+            strvec_printf(argv, "%s=", *name);
         }
     if (!is_air_gap)
-        WORDS_ADD(argv, "--sysctl", "net.ipv4.ip_unprivileged_port_start=0");
+        STRVEC_ADD(argv, "--sysctl", "net.ipv4.ip_unprivileged_port_start=0");
 }
 
 void container_add_mounts(struct engine_command *command, const struct mounts *mounts)
 {
-    command->furnishing.others = mounts;
+    command->injection.others = mounts;
     LIST_EACH (struct mount, mount, &mounts->all, node)
         mount_add_flags(mount, &command->argv);
 }
@@ -83,13 +83,13 @@ void container_add_mounts(struct engine_command *command, const struct mounts *m
 void container_add_link_variables(struct engine_command *command, const struct config *config,
                                   const struct image *image, const struct admitted *admitted)
 {
-    AUTO_WORDS own = {0};
-    environment_for_link(config, words_list(&image->environment), &own);
-    for (names entry = words_list(&own); *entry; entry++) {
+    AUTO_STRVEC own = {0};
+    environment_for_link(config, strvec_items(&image->environment), &own);
+    for (strv entry = strvec_items(&own); *entry; entry++) {
         struct bytes rest = bytes_of(*entry);
         AUTO_STRING *name = bytes_copy(bytes_cut(&rest, '='));
-        if (!names_value(words_list(&admitted->variables), name))
-            WORDS_ADD(&command->argv, "-e", *entry);
+        if (!strv_value(strvec_items(&admitted->variables), name))
+            STRVEC_ADD(&command->argv, "-e", *entry);
     }
 }
 
@@ -111,30 +111,30 @@ static void add_variable(struct engine_command *command, const char *entry)
         buf_printf(&command->env_file, "%s\n", entry);
         return;
     }
-    words_set(&command->environment, name, value);
-    WORDS_ADD(&command->argv, "-e");
-    words_add(&command->argv, name);
+    strvec_set(&command->environment, name, value);
+    STRVEC_ADD(&command->argv, "-e");
+    strvec_add(&command->argv, name);
 }
 
-void container_add_variables(struct engine_command *command, names variables)
+void container_add_variables(struct engine_command *command, strv variables)
 {
-    AUTO_WORDS entries = {0};
+    AUTO_STRVEC entries = {0};
     environment_admit(&entries, variables);
-    for (names entry = words_list(&entries); *entry; entry++)
+    for (strv entry = strvec_items(&entries); *entry; entry++)
         add_variable(command, *entry);
-    WORDS_ADD(&command->argv, "--env-file");
-    words_printf(&command->argv, "/dev/fd/%d", CHILD_EXTRA_FD);
+    STRVEC_ADD(&command->argv, "--env-file");
+    strvec_printf(&command->argv, "/dev/fd/%d", CHILD_EXTRA_FD);
 }
 
 void container_add_image(struct engine_command *command, const char *image, bool is_lasting)
 {
-    WORDS_ADD(&command->argv, image);
-    if (command->furnishing.is_air_gap)
-        WORDS_ADD(&command->argv, "exec");
+    STRVEC_ADD(&command->argv, image);
+    if (command->injection.is_air_gap)
+        STRVEC_ADD(&command->argv, "exec");
     else if (command->streams)
-        WORDS_ADD(&command->argv, "await", is_lasting ? "0" : "40");
+        STRVEC_ADD(&command->argv, "await", is_lasting ? "0" : "40");
     else
-        WORDS_ADD(&command->argv, "link");
+        STRVEC_ADD(&command->argv, "link");
 }
 
 bool engine_command_child(struct engine_command *command, struct child *out, struct error *error)
@@ -142,9 +142,9 @@ bool engine_command_child(struct engine_command *command, struct child *out, str
     command->env_fd = platform_memory_file();
     if (command->env_fd < 0 || !fd_write(command->env_fd, buf_view(&command->env_file)))
         return fail_errno(error, "cannot pass the variables on");
-    *out =
-        (struct child){words_list(&command->argv), .environment = words_list(&command->environment),
-                       .extra = CHILD_FD(command->env_fd)};
+    *out = (struct child){strvec_items(&command->argv),
+                          .environment = strvec_items(&command->environment),
+                          .extra = CHILD_FD(command->env_fd)};
     return true;
 }
 
@@ -160,7 +160,7 @@ bool container_choose_link(const struct config *config, const struct engine_trai
                            bool *streams, struct error *error)
 {
     *streams = config->sandbox.forces_stream || traits->is_elsewhere ||
-               names_have(words_list(&flags->passed), BYTES("runsc"));
+               strv_has(strvec_items(&flags->passed), BYTES("runsc"));
     if (*streams && flags->is_read_only)
         return fail_usage(
             error, "--read-only is refused: the stream link copies its helper into the container");
@@ -179,8 +179,8 @@ bool container_create(struct engine_command *command, const char *container, con
 {
     struct child client;
     return engine_command_child(command, &client, error) && process_collect(&client, id, error) &&
-           (!command->streams || carrier_furnish(command->argv.items[0], container, sandbox,
-                                                 &command->furnishing, error));
+           (!command->streams || exec_transport_inject(command->argv.items[0], container, sandbox,
+                                                       &command->injection, error));
 }
 
 struct container {
@@ -193,9 +193,9 @@ static void remove_container(const void *owner)
     struct error error;
 
     /* Podman's `rm -f` would first wait for it to stop by itself. */
-    if (engine_call(container->engine, NAMES("kill", container->name), NULL, &error) ||
+    if (engine_call(container->engine, STRV("kill", container->name), NULL, &error) ||
         !strcasestr(error.text, "no such container"))
-        engine_try(container->engine, NAMES("rm", "-f", "-v", container->name));
+        engine_try(container->engine, STRV("rm", "-f", "-v", container->name));
 }
 
 /* It may still be in the making. */
@@ -214,28 +214,28 @@ static bool start_client(struct engine_command *command, const char *container, 
     if (!command->streams)
         return engine_command_child(command, &client, error) && process_start(&client, pid, error);
     return container_create(command, container, sandbox, &id, error) &&
-           (command->furnishing.is_air_gap ||
-            carrier_ensure(engine, container, sandbox, false, error)) &&
-           process_start(&(struct child){.argv = NAMES(engine, "start", "-a", "-i", container)},
-                         pid, error);
+           (command->injection.is_air_gap ||
+            exec_transport_ensure(engine, container, sandbox, false, error)) &&
+           process_start(&(struct child){.argv = STRV(engine, "start", "-a", "-i", container)}, pid,
+                         error);
 }
 
-bool container_attend(struct engine_command *command, const char *name, const char *sandbox,
-                      millis time_limit, bool can_detach, int *exit_code, struct error *error)
+bool container_run(struct engine_command *command, const char *name, const char *sandbox,
+                   millis time_limit, bool can_detach, int *exit_code, struct error *error)
 {
     struct container container = {command->argv.items[0], name};
-    struct attendance attendance = {
+    struct foreground_child foreground = {
         .time_limit = time_limit, .end = remove_container, .what = &container};
-    struct janitor janitor = janitor_start(remove_abandoned, &container);
-    bool started = start_client(command, name, sandbox, &attendance.pid, error);
-    bool finished = started && foreground_wait(&attendance, exit_code, error);
+    struct cleanup_process cleanup_process = cleanup_process_start(remove_abandoned, &container);
+    bool started = start_client(command, name, sandbox, &foreground.pid, error);
+    bool finished = started && foreground_wait(&foreground, exit_code, error);
 
     /* A client that is interrupted or detached leaves its container behind, in spite of --rm. */
-    if (attendance.was_signalled)
+    if (foreground.was_signalled)
         clock_sleep(200);
-    bool saw_it_end = finished && *exit_code == 0 && !attendance.was_signalled && !can_detach;
+    bool saw_it_end = finished && *exit_code == 0 && !foreground.was_signalled && !can_detach;
     if (!saw_it_end)
         remove_container(&container);
-    janitor_dismiss(&janitor);
+    cleanup_process_stop(&cleanup_process);
     return finished;
 }

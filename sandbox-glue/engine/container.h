@@ -10,12 +10,13 @@
 #include "sandbox-glue/workspace/mounts.h"
 
 struct engine_command {
-    struct words argv;
+    struct strvec argv;
     struct buf env_file;
-    struct words environment; /* the client's own */
+    struct strvec environment; /* the client's own */
     int env_fd;
-    struct furnishing furnishing;
-    bool streams; /* by the stream link, so the container is created, furnished, then started */
+    struct injection injection;
+    bool streams; /* by the stream link, so the container is created, given our files, then started
+                   */
 };
 
 #define AUTO_ENGINE_COMMAND CLEANUP(engine_command_free) struct engine_command
@@ -46,7 +47,7 @@ void container_add_link_variables(struct engine_command *command, const struct c
                                   const struct image *image, const struct admitted *admitted);
 
 /* No value stands in an argument. Java's options keep our trust store. */
-void container_add_variables(struct engine_command *command, names variables);
+void container_add_variables(struct engine_command *command, strv variables);
 
 /* The image, and the helper's arguments up to the command that it is to become. */
 void container_add_image(struct engine_command *command, const char *image, bool is_lasting);
@@ -61,6 +62,6 @@ MUST_CHECK bool container_create(struct engine_command *command, const char *con
 
 /* Runs an engine's client in the foreground, and removes `container` after it, come what may.
  * `can_detach` says that the client may succeed while the container runs on. */
-MUST_CHECK bool container_attend(struct engine_command *command, const char *container,
-                                 const char *sandbox, millis time_limit, bool can_detach,
-                                 int *exit_code, struct error *error);
+MUST_CHECK bool container_run(struct engine_command *command, const char *container,
+                              const char *sandbox, millis time_limit, bool can_detach,
+                              int *exit_code, struct error *error);

@@ -42,9 +42,9 @@ static char *hermes_engine(void)
     AUTO_KEY_ENVIRONMENT env = {0};
     struct found_variable found;
     struct error unreadable;
-    variables_add_environment(&shell, (names)environ);
+    variables_add_environment(&shell, (strv)environ);
     bool is_set = key_environment_load(&env, &shell, &unreadable) &&
-                  key_environment_find(&env, NAMES(ENGINE_VARIABLE), &found);
+                  key_environment_find(&env, STRV(ENGINE_VARIABLE), &found);
     char *name = bytes_copy(is_set ? found.value : bytes_of(getenv(ENGINE_VARIABLE)));
     if (!*name || engine_is_wrapper(name))
         release_string(&name);
@@ -68,7 +68,7 @@ char *engine_find(const struct config *config, const char *kind, struct error *e
     if (suits(hermes, wants_podman))
         return named_engine(hermes, NULL, ENGINE_VARIABLE, error);
 
-    for (names name = kind ? NAMES(kind) : NAMES("docker", "podman"); *name; name++) {
+    for (strv name = kind ? STRV(kind) : STRV("docker", "podman"); *name; name++) {
         char *path = process_find(*name);
         if (path && !engine_is_wrapper(path))
             return path;
@@ -83,16 +83,16 @@ char *engine_find(const struct config *config, const char *kind, struct error *e
     return NULL;
 }
 
-bool engine_call(const char *engine, names arguments, struct buf *out, struct error *error)
+bool engine_call(const char *engine, strv arguments, struct buf *out, struct error *error)
 {
-    AUTO_WORDS argv = {0};
+    AUTO_STRVEC argv = {0};
     AUTO_BUF ignored = {0};
-    WORDS_ADD(&argv, engine);
-    words_add_all(&argv, arguments);
-    return process_output(words_list(&argv), out ? out : &ignored, error);
+    STRVEC_ADD(&argv, engine);
+    strvec_add_all(&argv, arguments);
+    return process_output(strvec_items(&argv), out ? out : &ignored, error);
 }
 
-bool engine_try(const char *engine, names arguments)
+bool engine_try(const char *engine, strv arguments)
 {
     struct error ignored;
     return engine_call(engine, arguments, NULL, &ignored);
@@ -100,7 +100,7 @@ bool engine_try(const char *engine, names arguments)
 
 bool engine_answers(const char *engine, struct error *error)
 {
-    return engine_call(engine, NAMES("version"), NULL, error) ||
+    return engine_call(engine, STRV("version"), NULL, error) ||
            fail_in(error,
                    "the container engine does not answer. Start it and check that you may use "
                    "it, or do without it with --backend bwrap. It said");
@@ -109,7 +109,7 @@ bool engine_answers(const char *engine, struct error *error)
 bool user_is_root(const char *user)
 {
     struct bytes rest = bytes_of(user);
-    return names_have(NAMES("", "0", "root"), bytes_cut(&rest, ':'));
+    return strv_has(STRV("", "0", "root"), bytes_cut(&rest, ':'));
 }
 
 bool engine_inspect_image(const char *engine, const char *name, struct image *out,
@@ -118,7 +118,7 @@ bool engine_inspect_image(const char *engine, const char *name, struct image *ou
     AUTO_BUF output = {0};
     if (!is_alnum(*name))
         return fail_usage(error, "`%s` is not the name of an image", name);
-    if (!engine_call(engine, NAMES("image", "inspect", name), &output, error))
+    if (!engine_call(engine, STRV("image", "inspect", name), &output, error))
         return false;
 
     AUTO_JSON *list = json_parse(buf_view(&output));
@@ -126,9 +126,9 @@ bool engine_inspect_image(const char *engine, const char *name, struct image *ou
     out->id = bytes_copy(bytes_of(json_text(json_first(list), "Id")));
     out->has_workdir = bytes_of(json_text(config, "WorkingDir")).len > 1;
     out->has_own_user = !user_is_root(json_text(config, "User"));
-    json_words(config, "Entrypoint", &out->entrypoint);
-    json_words(config, "Cmd", &out->command);
-    json_words(config, "Env", &out->environment);
+    json_strvec(config, "Entrypoint", &out->entrypoint);
+    json_strvec(config, "Cmd", &out->command);
+    json_strvec(config, "Env", &out->environment);
     return true;
 }
 
@@ -138,7 +138,7 @@ bool engine_get_image(const char *engine, const char *name, struct image *out, s
         return true;
 
     pid_t pid;
-    struct child pull = {NAMES(engine, "pull", name), .in = CHILD_NULL,
+    struct child pull = {STRV(engine, "pull", name), .in = CHILD_NULL,
                          .out = CHILD_FD(STDERR_FILENO)};
     if (error->is_usage || !engine_answers(engine, error) || !process_start(&pull, &pid, error))
         return false;
@@ -151,25 +151,25 @@ bool engine_get_image(const char *engine, const char *name, struct image *out, s
 
 bool image_has_own_init(const struct image *image)
 {
-    return names_have(NAMES("/init", "/package/admin/s6-overlay/command/init"),
-                      bytes_of(*words_list(&image->entrypoint)));
+    return strv_has(STRV("/init", "/package/admin/s6-overlay/command/init"),
+                    bytes_of(*strvec_items(&image->entrypoint)));
 }
 
 void image_set_entrypoint(struct image *image, const char *program)
 {
     if (!program)
         return;
-    words_free(&image->entrypoint);
-    words_free(&image->command);
-    WORDS_ADD(&image->entrypoint, *program ? program : NULL);
+    strvec_free(&image->entrypoint);
+    strvec_free(&image->command);
+    STRVEC_ADD(&image->entrypoint, *program ? program : NULL);
 }
 
 void image_free(struct image *image)
 {
     release_string(&image->id);
-    words_free(&image->entrypoint);
-    words_free(&image->command);
-    words_free(&image->environment);
+    strvec_free(&image->entrypoint);
+    strvec_free(&image->command);
+    strvec_free(&image->environment);
 }
 
 bool engine_container_state(const char *engine, const char *container, enum container_state *out,
@@ -178,7 +178,7 @@ bool engine_container_state(const char *engine, const char *container, enum cont
     AUTO_BUF output = {0};
     *out = CONTAINER_GONE;
     if (!engine_call(engine,
-                     NAMES("container", "inspect", "--format", "{{.State.Running}}", container),
+                     STRV("container", "inspect", "--format", "{{.State.Running}}", container),
                      &output, error))
         return strcasestr(error->text, "no such container") ||
                strcasestr(error->text, "no such object");
@@ -188,20 +188,20 @@ bool engine_container_state(const char *engine, const char *container, enum cont
 
 void engine_note(const char *engine, cJSON *record)
 {
-    AUTO_WORDS environment = {0};
-    for (names name = reaching; *name; name++)
+    AUTO_STRVEC environment = {0};
+    for (strv name = reaching; *name; name++)
         if (getenv(*name))
-            words_set(&environment, bytes_of(*name), bytes_of(getenv(*name)));
+            strvec_set(&environment, bytes_of(*name), bytes_of(getenv(*name)));
     json_add_text(record, "engine", engine);
-    json_add_names(record, "engine_environment", words_list(&environment));
+    json_add_strv(record, "engine_environment", strvec_items(&environment));
 }
 
 const char *engine_of(const cJSON *record)
 {
-    AUTO_WORDS environment = {0};
-    json_words(record, "engine_environment", &environment);
-    for (names name = reaching; *name; name++) {
-        const char *value = names_value(words_list(&environment), *name);
+    AUTO_STRVEC environment = {0};
+    json_strvec(record, "engine_environment", &environment);
+    for (strv name = reaching; *name; name++) {
+        const char *value = strv_value(strvec_items(&environment), *name);
         if (value)
             setenv(*name, value, true);
         else

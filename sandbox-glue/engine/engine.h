@@ -11,14 +11,14 @@
 char *engine_find(const struct config *config, const char *kind, struct error *error);
 
 /* `out` may be NULL. */
-MUST_CHECK bool engine_call(const char *engine, names arguments, struct buf *out,
+MUST_CHECK bool engine_call(const char *engine, strv arguments, struct buf *out,
                             struct error *error);
-bool engine_try(const char *engine, names arguments); /* for what may have happened already */
+bool engine_try(const char *engine, strv arguments); /* for what may have happened already */
 MUST_CHECK bool engine_answers(const char *engine, struct error *error);
 
 struct image {
     char *id;
-    struct words entrypoint, command, environment;
+    struct strvec entrypoint, command, environment;
     bool has_workdir;
     bool has_own_user; /* one other than root */
 };
@@ -63,4 +63,4 @@ MUST_CHECK bool engine_traits(const char *engine, const char *image, struct engi
                               struct error *error);
 
 /* True the first time that it is asked about a topic for an engine, and never again. */
-bool engine_is_news(const char *engine, const char *topic);
+bool engine_is_unreported(const char *engine, const char *topic);

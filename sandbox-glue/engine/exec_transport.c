@@ -17,29 +17,29 @@
 #include "state/sandbox_folder.h"
 #include "tokens/kinds/stand_in.h"
 
-#define LOCK_NAME "carrier.lock"
-#define NEWS_NAME "carrier.log"
-#define PATIENCE  SECONDS(30)
+#define LOCK_NAME    "carrier.lock"
+#define FAILURE_NAME "carrier.log"
+#define PATIENCE     SECONDS(30)
 
 enum { LOCK_FD = CHILD_EXTRA_FD, RETRY_MS = 20 };
 
-bool carrier_furnish(const char *engine, const char *container, const char *sandbox,
-                     const struct furnishing *how, struct error *error)
+bool exec_transport_inject(const char *engine, const char *container, const char *sandbox,
+                           const struct injection *how, struct error *error)
 {
     AUTO_BUF archive = {0};
     AUTO_BUF ignored = {0};
     AUTO_STRING *root = string_format("%s:/", container);
     AUTO_FD file = platform_memory_file();
-    if (!furnishings_pack(sandbox, how, &archive, error))
+    if (!injected_files_pack(sandbox, how, &archive, error))
         return false;
     if (file < 0 || !fd_write(file, buf_view(&archive)) || lseek(file, 0, SEEK_SET) != 0)
         return fail_errno(error, "cannot pack the helper");
-    return process_collect(&(struct child){NAMES(engine, "cp", "-", root), .in = CHILD_FD(file)},
+    return process_collect(&(struct child){STRV(engine, "cp", "-", root), .in = CHILD_FD(file)},
                            &ignored, error) ||
            fail_in(error, "the stream link has to copy its helper into the container");
 }
 
-/* -1 if a carrier has it. */
+/* -1 if an exec transport has it. */
 static int take_lock(const char *sandbox)
 {
     AUTO_STRING *path = sandbox_path(sandbox, LOCK_NAME);
@@ -47,40 +47,40 @@ static int take_lock(const char *sandbox)
     return lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 ? take_fd(&lock) : -1;
 }
 
-bool carrier_ensure(const char *engine, const char *container, const char *sandbox, bool is_lasting,
-                    struct error *error)
+bool exec_transport_ensure(const char *engine, const char *container, const char *sandbox,
+                           bool is_lasting, struct error *error)
 {
-    AUTO_STRING *path = sandbox_path(sandbox, NEWS_NAME);
+    AUTO_STRING *path = sandbox_path(sandbox, FAILURE_NAME);
     AUTO_FD lock = take_lock(sandbox);
     if (lock < 0)
         return true;
-    AUTO_FD news = is_lasting ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)
-                              : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (news < 0)
+    AUTO_FD failure = is_lasting ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)
+                                 : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (failure < 0)
         return fail_errno(error, "cannot write %s", path);
 
     pid_t pid;
-    struct child child = {NAMES("hermes-egress", CARRIER_COMMAND, engine, container, sandbox,
-                                is_lasting ? "lasting" : NULL),
+    struct child child = {STRV("hermes-egress", EXEC_TRANSPORT_COMMAND, engine, container, sandbox,
+                               is_lasting ? "lasting" : NULL),
                           platform_own_image(),
                           .in = CHILD_NULL,
                           .out = CHILD_NULL,
-                          .err = CHILD_FD(news),
+                          .err = CHILD_FD(failure),
                           .extra = CHILD_FD(lock)};
     return process_start(&child, &pid, error);
 }
 
-bool carrier_refurnish(const char *engine, const cJSON *record, const char *sandbox,
-                       const struct mounts *mounts, bool will_start, struct error *error)
+bool exec_transport_reinject(const char *engine, const cJSON *record, const char *sandbox,
+                             const struct mounts *mounts, bool will_start, struct error *error)
 {
     AUTO_STRING *account = sandbox_link_path(sandbox, ACCOUNT_NAME);
-    struct furnishing how = {json_flag(record, "air_gap") || !will_start, .others = mounts};
+    struct injection how = {json_flag(record, "air_gap") || !will_start, .others = mounts};
     return !json_flag(record, "streams") || !(will_start || file_exists(account)) ||
-           carrier_furnish(engine, json_text(record, "container"), sandbox, &how, error);
+           exec_transport_inject(engine, json_text(record, "container"), sandbox, &how, error);
 }
 
-bool carrier_connect(const char *engine, const cJSON *record, const char *sandbox,
-                     struct error *error)
+bool exec_transport_connect(const char *engine, const cJSON *record, const char *sandbox,
+                            struct error *error)
 {
     const char *container = json_text(record, "container");
     AUTO_FD lock =
@@ -88,20 +88,20 @@ bool carrier_connect(const char *engine, const cJSON *record, const char *sandbo
     if (lock < 0)
         return true;
     release_fd(&lock);
-    return carrier_ensure(engine, container, sandbox, true, error) &&
-           engine_call(engine, NAMES("exec", container, INSIDE_HELPER, "await", "30"), NULL, error);
+    return exec_transport_ensure(engine, container, sandbox, true, error) &&
+           engine_call(engine, STRV("exec", container, INSIDE_HELPER, "await", "30"), NULL, error);
 }
 
-char *carrier_take_news(const char *sandbox)
+char *exec_transport_take_failure(const char *sandbox)
 {
-    AUTO_STRING *path = sandbox_path(sandbox, NEWS_NAME);
+    AUTO_STRING *path = sandbox_path(sandbox, FAILURE_NAME);
     AUTO_BUF text = {0};
     struct error none;
     if (!file_read(path, MIB, &text, &none) || buf_len(&text) == 0 || truncate(path, 0) != 0)
         return NULL;
-    struct bytes news = buf_view(&text);
-    bytes_skip(&news, "hermes-egress: ");
-    return bytes_copy(bytes_take_until(&news, "\n"));
+    struct bytes failure = buf_view(&text);
+    bytes_skip(&failure, "hermes-egress: ");
+    return bytes_copy(bytes_take_until(&failure, "\n"));
 }
 
 /* As root, which alone can add to the container's roots and name its resolver. */
@@ -112,8 +112,8 @@ static enum bridge_outcome carry(const char *engine, const char *container, cons
     struct transport transport = NO_TRANSPORT;
     struct bridge bridge;
     struct error error;
-    struct child child = {.argv = NAMES(engine, "exec", "-i", "--user=0", "--workdir=/", container,
-                                        INSIDE_HELPER, "carry")};
+    struct child child = {.argv = STRV(engine, "exec", "-i", "--user=0", "--workdir=/", container,
+                                       INSIDE_HELPER, "carry")};
     enum bridge_outcome outcome = BRIDGE_NEVER_UP;
     buf_clear(complaints);
     if (transport_start(&transport, child, true, &error) &&
@@ -136,8 +136,8 @@ static char *present_life(const char *engine, const char *container)
     AUTO_BUF answer = {0};
     struct error error;
     return engine_call(engine,
-                       NAMES("container", "inspect", "--format",
-                             "{{if .State.Running}}{{.State.StartedAt}}{{end}}", container),
+                       STRV("container", "inspect", "--format",
+                            "{{if .State.Running}}{{.State.StartedAt}}{{end}}", container),
                        &answer, &error)
                ? bytes_copy(bytes_trim(buf_view(&answer)))
                : NULL;
@@ -160,7 +160,7 @@ static void give_up(const char *sandbox, enum bridge_outcome outcome, struct byt
             buf_len(&said) ? ": " : "", buf_string(&said), isatty(STDERR_FILENO) ? "\r" : "");
 }
 
-/* True if the container has been started again, and has no other carrier. */
+/* True if the container has been started again, and has no other exec transport. */
 static bool carry_one_life(const char *engine, const char *container, const char *sandbox)
 {
     AUTO_BUF complaints = {0};
@@ -191,7 +191,7 @@ static bool carry_one_life(const char *engine, const char *container, const char
     return false;
 }
 
-int carrier_main(char **argv)
+int exec_transport_main(char **argv)
 {
     bool is_lasting = argv[3];
     if (!is_lasting)

@@ -6,28 +6,29 @@
 #include "base/json.h"
 #include "sandbox-glue/launch/injected_files.h"
 
-#define CARRIER_COMMAND "--carrier"
+#define EXEC_TRANSPORT_COMMAND "--carrier"
 
 /* Copies our files into a container that has been created. */
-MUST_CHECK bool carrier_furnish(const char *engine, const char *container, const char *sandbox,
-                                const struct furnishing *how, struct error *error);
+MUST_CHECK bool exec_transport_inject(const char *engine, const char *container,
+                                      const char *sandbox, const struct injection *how,
+                                      struct error *error);
 
 /* Starts one unless the sandbox has one. It waits for the container to start, and ends with it. A
- * lasting one outlives us, and keeps what it has to say for carrier_take_news(). */
-MUST_CHECK bool carrier_ensure(const char *engine, const char *container, const char *sandbox,
-                               bool is_lasting, struct error *error);
+ * lasting one outlives us, and keeps what it has to say for exec_transport_take_failure(). */
+MUST_CHECK bool exec_transport_ensure(const char *engine, const char *container,
+                                      const char *sandbox, bool is_lasting, struct error *error);
 
 /* These two do nothing unless a lasting sandbox's record says `streams`. The first copies our files
  * in again, if the container is about to start or one of them holds a token. The second ensures a
- * carrier, and waits until the container's clients can connect. */
-MUST_CHECK bool carrier_refurnish(const char *engine, const cJSON *record, const char *sandbox,
-                                  const struct mounts *mounts, bool will_start,
-                                  struct error *error);
-MUST_CHECK bool carrier_connect(const char *engine, const cJSON *record, const char *sandbox,
-                                struct error *error);
+ * exec transport, and waits until the container's clients can connect. */
+MUST_CHECK bool exec_transport_reinject(const char *engine, const cJSON *record,
+                                        const char *sandbox, const struct mounts *mounts,
+                                        bool will_start, struct error *error);
+MUST_CHECK bool exec_transport_connect(const char *engine, const cJSON *record, const char *sandbox,
+                                       struct error *error);
 
 /* Why the last stream ended before its container did, or NULL. It is told once. */
-char *carrier_take_news(const char *sandbox);
+char *exec_transport_take_failure(const char *sandbox);
 
 /* The entry of that process: ENGINE CONTAINER SANDBOX [lasting]. */
-int carrier_main(char **argv);
+int exec_transport_main(char **argv);

@@ -11,7 +11,7 @@
 #define WHY_PORTS   "a sandbox has no network; use `hermes-egress run -p` or `sandbox publish`"
 
 struct rule {
-    const char *names; /* each between spaces */
+    const char *strv; /* each between spaces */
     bool takes_value;
 
     /* NULL passes it on. */
@@ -29,7 +29,7 @@ static bool is_among(const char *list, struct bytes word)
 static bool pass(const char *flag, const char *value, struct engine_flags *out,
                  UNUSED struct error *error)
 {
-    WORDS_ADD(&out->passed, flag, value);
+    STRVEC_ADD(&out->passed, flag, value);
     return true;
 }
 
@@ -76,7 +76,7 @@ static bool take_volume(const char *flag, const char *value, struct engine_flags
 {
     if (!strchr(value, ':'))
         return pass(flag, value, out, error);
-    WORDS_ADD(&out->volumes, value);
+    STRVEC_ADD(&out->volumes, value);
     return true;
 }
 
@@ -85,7 +85,7 @@ static bool take_mount(const char *flag, const char *value, struct engine_flags 
 {
     struct bytes type = BYTES("volume"), source = NO_BYTES, target = NO_BYTES;
     bool is_read_only = false;
-    AUTO_WORDS seen = {0};
+    AUTO_STRVEC seen = {0};
 
     /* The engines read it as one line of CSV, and differ on which of two values holds. */
     if (strpbrk(value, "\"\r\n"))
@@ -96,9 +96,9 @@ static bool take_mount(const char *flag, const char *value, struct engine_flags 
         const char *field = is_among(" type ", key)         ? "type"
                             : is_among(" source src ", key) ? "source"
                                                             : NULL;
-        if (field && names_have(words_list(&seen), bytes_of(field)))
+        if (field && strv_has(strvec_items(&seen), bytes_of(field)))
             return refuse_flag(flag, value, "it has two types or two sources", error);
-        WORDS_ADD(&seen, field);
+        STRVEC_ADD(&seen, field);
 
         if (string_is(field, "type"))
             type = setting;
@@ -117,15 +117,15 @@ static bool take_mount(const char *flag, const char *value, struct engine_flags 
         return pass(flag, value, out, error);
     if (!is_among(" bind volume ", type) || bytes_has(source, ":") || bytes_has(target, ":"))
         return refuse_flag(flag, value, "only bind, volume and tmpfs mounts can be checked", error);
-    words_printf(&out->volumes, "%.*s:%.*s%s", BYTES_ARG(source), BYTES_ARG(target),
-                 is_read_only ? ":ro" : "");
+    strvec_printf(&out->volumes, "%.*s:%.*s%s", BYTES_ARG(source), BYTES_ARG(target),
+                  is_read_only ? ":ro" : "");
     return true;
 }
 
 static bool take_variable(UNUSED const char *flag, const char *value, struct engine_flags *out,
                           UNUSED struct error *error)
 {
-    WORDS_ADD(&out->variables, value);
+    STRVEC_ADD(&out->variables, value);
     return true;
 }
 
@@ -143,7 +143,7 @@ static bool take_env_file(UNUSED const char *flag, const char *value, struct eng
         struct bytes line = bytes_cut(&rest, '\n');
         bytes_take_while(&line, is_blank);
         if (line.len && !bytes_starts(line, "#"))
-            words_add(&out->from_files, line);
+            strvec_add(&out->from_files, line);
     }
     return true;
 }
@@ -163,8 +163,8 @@ static bool note_switch(const char *flag, const char *value, struct engine_flags
                         struct error *error)
 {
     out->is_read_only |= string_is(flag, "--read-only");
-    out->is_interactive |= names_have(NAMES("-i", "--interactive"), bytes_of(flag));
-    if (names_have(NAMES("-d", "--detach"), bytes_of(flag)))
+    out->is_interactive |= strv_has(STRV("-i", "--interactive"), bytes_of(flag));
+    if (strv_has(STRV("-d", "--detach"), bytes_of(flag)))
         return out->detaches = true; /* not passed on, since `create` would not take it */
     return pass(flag, value, out, error);
 }
@@ -209,7 +209,7 @@ static const struct rule *rule_for(const char *flag, struct error *error)
 {
     AUTO_STRING *padded = string_format(" %s ", flag);
     for (size_t i = 0; i < COUNT(rules) && !strchr(flag, ' '); i++)
-        if (strstr(rules[i].names, padded))
+        if (strstr(rules[i].strv, padded))
             return !rules[i].objection || refuse_flag(flag, NULL, rules[i].objection, error)
                        ? &rules[i]
                        : NULL;
@@ -218,7 +218,7 @@ static const struct rule *rule_for(const char *flag, struct error *error)
 }
 
 /* Consumes one flag from the front of a word, and its value from there or from `argv`. */
-static bool parse_one(struct bytes *word, bool is_long, names *argv, struct engine_flags *out,
+static bool parse_one(struct bytes *word, bool is_long, strv *argv, struct engine_flags *out,
                       struct error *error)
 {
     struct bytes name = is_long ? bytes_take_until(word, "=") : bytes_take(word, 1);
@@ -231,7 +231,7 @@ static bool parse_one(struct bytes *word, bool is_long, names *argv, struct engi
     if (!rule->takes_value) {
         struct bytes setting = has_equals ? bytes_take(word, word->len) : BYTES("true");
         if (!is_among(" true 1 ", setting)) {
-            words_printf(&out->passed, "%s=%.*s", flag, BYTES_ARG(setting));
+            strvec_printf(&out->passed, "%s=%.*s", flag, BYTES_ARG(setting));
             return is_among(" false 0 ", setting) ||
                    fail_usage(error, "%s takes true or false", flag);
         }
@@ -245,7 +245,7 @@ static bool parse_one(struct bytes *word, bool is_long, names *argv, struct engi
                  : fail_usage(error, "%s needs a value", flag);
 }
 
-bool engine_flags_parse(names argv, struct engine_flags *out, struct error *error)
+bool engine_flags_parse(strv argv, struct engine_flags *out, struct error *error)
 {
     while (argv && *argv && (*argv)[0] == '-' && (*argv)[1]) {
         struct bytes word = bytes_from(bytes_of(*argv++), 1);
@@ -256,23 +256,23 @@ bool engine_flags_parse(names argv, struct engine_flags *out, struct error *erro
             if (!parse_one(&word, is_long, &argv, out, error))
                 return false;
     }
-    words_add_all(&out->operands, argv);
+    strvec_add_all(&out->operands, argv);
 
     /* -e overrides a file, wherever it stands. */
-    words_add_all(&out->from_files, words_list(&out->variables));
-    words_free(&out->variables);
+    strvec_add_all(&out->from_files, strvec_items(&out->variables));
+    strvec_free(&out->variables);
     out->variables = out->from_files;
-    out->from_files = (struct words){0};
+    out->from_files = (struct strvec){0};
     return true;
 }
 
 void engine_flags_free(struct engine_flags *flags)
 {
-    words_free(&flags->passed);
-    words_free(&flags->volumes);
-    words_free(&flags->variables);
-    words_free(&flags->from_files);
-    words_free(&flags->operands);
+    strvec_free(&flags->passed);
+    strvec_free(&flags->volumes);
+    strvec_free(&flags->variables);
+    strvec_free(&flags->from_files);
+    strvec_free(&flags->operands);
     free(flags->name);
     free(flags->entrypoint);
     free(flags->user);

@@ -11,9 +11,9 @@
 
 static bool lists(const cJSON *object, const char *key, const char *item)
 {
-    AUTO_WORDS items = {0};
-    json_words(object, key, &items);
-    return names_have(words_list(&items), bytes_of(item));
+    AUTO_STRVEC items = {0};
+    json_strvec(object, key, &items);
+    return strv_has(strvec_items(&items), bytes_of(item));
 }
 
 /* An engine under another host name sees other paths, even on our kernel. */
@@ -35,8 +35,8 @@ static bool is_remote(const char *engine, bool is_podman)
     struct error has_no_contexts;
     buf_add(&endpoint, bytes_of(getenv(is_podman ? "CONTAINER_HOST" : "DOCKER_HOST")));
     return (buf_len(&endpoint) || (!is_podman && engine_call(engine,
-                                                             NAMES("context", "inspect", "--format",
-                                                                   "{{.Endpoints.docker.Host}}"),
+                                                             STRV("context", "inspect", "--format",
+                                                                  "{{.Endpoints.docker.Host}}"),
                                                              &endpoint, &has_no_contexts))) &&
            bytes_has(buf_view(&endpoint), "://") && !bytes_starts(buf_view(&endpoint), "unix://");
 }
@@ -81,17 +81,17 @@ static bool can_limit_disk(const char *engine, const char *image, struct bytes i
     if (!(bytes_has(info, "\"xfs\"") || bytes_has(info, "\"btrfs\"") ||
           bytes_has(info, "\"zfs\"")) ||
         bytes_has(info, "fuse-overlayfs") ||
-        !engine_call(engine, NAMES("create", "--storage-opt", "size=51200m", image, "true"), &id,
+        !engine_call(engine, STRV("create", "--storage-opt", "size=51200m", image, "true"), &id,
                      &refused))
         return false;
     AUTO_STRING *container = bytes_copy(bytes_trim(buf_view(&id)));
-    return engine_call(engine, NAMES("rm", "-v", container), NULL, &refused);
+    return engine_call(engine, STRV("rm", "-v", container), NULL, &refused);
 }
 
 static bool ask_engine(const char *engine, const char *image, cJSON *entry, struct error *error)
 {
     AUTO_BUF output = {0};
-    if (!engine_call(engine, NAMES("info", "--format", "{{json .}}"), &output, error))
+    if (!engine_call(engine, STRV("info", "--format", "{{json .}}"), &output, error))
         return fail_in(error, "the container engine does not say what it can enforce");
 
     AUTO_JSON *info = json_parse(buf_view(&output));
@@ -113,7 +113,7 @@ static char *identify(const char *engine)
     AUTO_STRING *path = folder ? path_join(folder, "config.json")
                                : path_join(home ? home : "/", ".docker/config.json");
     AUTO_JSON *settings = json_load(path);
-    for (names name = NAMES("DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"); *name; name++)
+    for (strv name = STRV("DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"); *name; name++)
         if (bytes_of(getenv(*name)).len)
             return string_format("%s %s", engine, getenv(*name));
 
@@ -168,17 +168,17 @@ bool engine_traits(const char *engine, const char *image, struct engine_traits *
            fail_in(error, "the container engine");
 }
 
-bool engine_is_news(const char *engine, const char *topic)
+bool engine_is_unreported(const char *engine, const char *topic)
 {
     AUTO_JSON *file = NULL;
     cJSON *entry = entry_for(engine, &file);
-    AUTO_WORDS told = {0};
+    AUTO_STRVEC told = {0};
     if (lists(entry, "told", topic))
         return false;
 
-    json_words(entry, "told", &told);
-    WORDS_ADD(&told, topic);
-    json_add_names(entry, "told", words_list(&told));
+    json_strvec(entry, "told", &told);
+    STRVEC_ADD(&told, topic);
+    json_add_strv(entry, "told", strvec_items(&told));
     keep(file);
     return true;
 }

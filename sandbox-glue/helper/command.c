@@ -23,7 +23,7 @@ static int copy_of(int fd)
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-static bool open_terminal(struct command *command, const struct order *order)
+static bool open_terminal(struct command *command, const struct exec_request *exec_request)
 {
     int ours = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     const char *path = ours >= 0 && unlockpt(ours) == 0 ? ptsname(ours) : NULL;
@@ -33,37 +33,39 @@ static bool open_terminal(struct command *command, const struct order *order)
                "without one");
         return false;
     }
-    ioctl(ours, TIOCSWINSZ, &order->window);
+    ioctl(ours, TIOCSWINSZ, &exec_request->window);
     command->terminal = ours;
     for (size_t i = 0; i < COUNT(command->streams); i++)
         command->streams[i] = i ? copy_of(theirs) : theirs;
-    mux_open(DUCT_INPUT, (struct duct_ends){-1, .to = copy_of(ours)});
-    mux_open(DUCT_OUTPUT, (struct duct_ends){copy_of(ours), -1, .handle = &command->output});
+    mux_open(MUX_STREAM_INPUT, (struct mux_stream_ends){-1, .to = copy_of(ours)});
+    mux_open(MUX_STREAM_OUTPUT,
+             (struct mux_stream_ends){copy_of(ours), -1, .handle = &command->output});
     return true;
 }
 
-static bool open_pipe(struct command *command, int stream, const char *name, struct duct **handle)
+static bool open_pipe(struct command *command, int stream, const char *name,
+                      struct mux_stream **handle)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
     bool is_input = stream == STDIN_FILENO;
     command->streams[stream] = ends[!is_input];
-    mux_open(name, (struct duct_ends){is_input ? -1 : ends[0], is_input ? ends[1] : -1,
-                                      .handle = handle});
+    mux_open(name, (struct mux_stream_ends){is_input ? -1 : ends[0], is_input ? ends[1] : -1,
+                                            .handle = handle});
     return true;
 }
 
-bool command_connect(struct command *command, const struct order *order)
+bool command_connect(struct command *command, const struct exec_request *exec_request)
 {
     command->terminal = -1;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return (order->has_terminal
-                ? open_terminal(command, order)
-                : open_pipe(command, STDIN_FILENO, DUCT_INPUT, NULL) &&
-                      open_pipe(command, STDOUT_FILENO, DUCT_OUTPUT, &command->output)) &&
-           ((order->has_terminal && !order->keeps_errors_apart) ||
-            open_pipe(command, STDERR_FILENO, DUCT_ERRORS, &command->errors)) &&
+    return (exec_request->has_terminal
+                ? open_terminal(command, exec_request)
+                : open_pipe(command, STDIN_FILENO, MUX_STREAM_INPUT, NULL) &&
+                      open_pipe(command, STDOUT_FILENO, MUX_STREAM_OUTPUT, &command->output)) &&
+           ((exec_request->has_terminal && !exec_request->keeps_errors_apart) ||
+            open_pipe(command, STDERR_FILENO, MUX_STREAM_ERRORS, &command->errors)) &&
            dup2(command->streams[STDERR_FILENO], STDERR_FILENO) >= 0;
 }
 
@@ -76,7 +78,7 @@ static bool enter_folder(const char *folder)
     return (!home || chdir(home) == 0) && (!*folder || chdir(folder) == 0);
 }
 
-static int become(const struct command *command, const struct order *order)
+static int become(const struct command *command, const struct exec_request *exec_request)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -90,23 +92,24 @@ static int become(const struct command *command, const struct order *order)
     for (int i = 0; i < (int)COUNT(command->streams); i++)
         dup2(command->streams[i], i);
     platform_close_from(STDERR_FILENO + 1);
-    if (order->has_terminal)
+    if (exec_request->has_terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    if (enter_folder(order->folder))
-        return execute(order->argv);
-    fprintf(stderr, "hermes-egress: cannot start in %s: %s\n", order->folder, strerror(errno));
+    if (enter_folder(exec_request->folder))
+        return execute(exec_request->argv);
+    fprintf(stderr, "hermes-egress: cannot start in %s: %s\n", exec_request->folder,
+            strerror(errno));
     return EXIT_LAUNCH_FAILED;
 }
 
 /* It is waited for, so that a signal to its group cannot come before the group does. */
-bool command_start(struct command *command, const struct order *order)
+bool command_start(struct command *command, const struct exec_request *exec_request)
 {
     int started[2];
     char nothing;
     if (pipe2(started, O_CLOEXEC) != 0 || (command->pid = fork()) < 0)
         return false;
     if (command->pid == 0)
-        _exit(become(command, order));
+        _exit(become(command, exec_request));
 
     close(started[1]);
     for (size_t i = 0; i < COUNT(command->streams); i++)

@@ -9,14 +9,14 @@ struct command {
     pid_t pid;
     int streams[3]; /* its own ends */
     int terminal;   /* our end of its terminal, or -1 */
-    struct duct *output, *errors;
+    struct mux_stream *output, *errors;
 };
 
-/* Opens the ducts. From here on, our own complaints go where the command's will. */
-MUST_CHECK bool command_connect(struct command *command, const struct order *order);
+/* Opens the streams. From here on, our own complaints go where the command's will. */
+MUST_CHECK bool command_connect(struct command *command, const struct exec_request *exec_request);
 
 /* In a session of its own. */
-MUST_CHECK bool command_start(struct command *command, const struct order *order);
+MUST_CHECK bool command_start(struct command *command, const struct exec_request *exec_request);
 
 /* Collects the children that have ended. True once the command is among them. */
 bool command_collect(struct command *command, int *exit_code);

@@ -25,41 +25,43 @@ static int next_item(struct bytes *items, struct bytes *value)
     return kind;
 }
 
-static bool read_items(struct order *order)
+static bool read_items(struct exec_request *exec_request)
 {
     size_t count = 0;
-    struct bytes items = order->items, value;
-    if (!(order->argv = calloc(items.len / 6 + 1, sizeof(char *))))
+    struct bytes items = exec_request->items, value;
+    if (!(exec_request->argv = calloc(items.len / 6 + 1, sizeof(char *))))
         return false;
     for (int kind; (kind = next_item(&items, &value)) >= 0;) {
-        if (kind == ORDER_ARGUMENT)
-            order->argv[count++] = (char *)value.ptr;
-        if (kind == ORDER_FOLDER)
-            order->folder = value.ptr;
-        if (kind == ORDER_TERMINAL)
-            memcpy(&order->window, value.ptr, size_min(value.len, sizeof order->window));
-        order->has_terminal |= kind == ORDER_TERMINAL;
-        order->keeps_errors_apart |= kind == ORDER_ERRORS_APART;
+        if (kind == EXEC_ARGUMENT)
+            exec_request->argv[count++] = (char *)value.ptr;
+        if (kind == EXEC_FOLDER)
+            exec_request->folder = value.ptr;
+        if (kind == EXEC_TERMINAL)
+            memcpy(&exec_request->window, value.ptr,
+                   size_min(value.len, sizeof exec_request->window));
+        exec_request->has_terminal |= kind == EXEC_TERMINAL;
+        exec_request->keeps_errors_apart |= kind == EXEC_ERRORS_APART;
     }
     return count > 0;
 }
 
-bool order_receive(struct order *order)
+bool exec_request_receive(struct exec_request *exec_request)
 {
-    static struct duct *duct;
+    static struct mux_stream *mux_stream;
     int file = platform_memory_file();
     if (file < 0)
         return false;
-    mux_open(DUCT_ORDER, (struct duct_ends){-1, fcntl(file, F_DUPFD_CLOEXEC, 0), .handle = &duct});
-    while (duct)
+    mux_open(MUX_STREAM_EXEC_REQUEST,
+             (struct mux_stream_ends){-1, fcntl(file, F_DUPFD_CLOEXEC, 0), .handle = &mux_stream});
+    while (mux_stream)
         if (!mux_turn(NULL, 0, -1))
             return false;
 
     off_t size = lseek(file, 0, SEEK_END);
     void *items = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0);
     close(file);
-    order->items = bytes_at(items, (size_t)size);
-    return items != MAP_FAILED && read_items(order);
+    exec_request->items = bytes_at(items, (size_t)size);
+    return items != MAP_FAILED && read_items(exec_request);
 }
 
 static bool write_file(int folder, struct bytes file)
@@ -72,28 +74,29 @@ static bool write_file(int folder, struct bytes file)
     return close(fd) == 0 && is_whole;
 }
 
-bool order_write_files(const struct order *order, const char *folder)
+bool exec_request_write_files(const struct exec_request *exec_request, const char *folder)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return false;
     char *program = platform_own_path();
     bool is_written = !program || symlinkat(program, fd, HELPER_NAME) == 0;
-    struct bytes items = order->items, value;
+    struct bytes items = exec_request->items, value;
     for (int kind; is_written && (kind = next_item(&items, &value)) >= 0;)
-        is_written = kind != ORDER_FILE || write_file(fd, value);
+        is_written = kind != EXEC_FILE || write_file(fd, value);
     free(program);
     close(fd);
     return is_written;
 }
 
-void order_set_variables(const struct order *order, const char *folder, const char *proxy)
+void exec_request_set_variables(const struct exec_request *exec_request, const char *folder,
+                                const char *proxy)
 {
-    struct bytes items = order->items, value;
+    struct bytes items = exec_request->items, value;
     for (int kind; (kind = next_item(&items, &value)) >= 0;) {
         char *entry;
         size_t size;
-        FILE *out = kind == ORDER_VARIABLE ? open_memstream(&entry, &size) : NULL;
+        FILE *out = kind == EXEC_VARIABLE ? open_memstream(&entry, &size) : NULL;
         while (out && value.len) {
             if (bytes_skip(&value, INSIDE_FOLDER "/"))
                 fprintf(out, "%s/", folder);

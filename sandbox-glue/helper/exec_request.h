@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-struct order {
+struct exec_request {
     struct bytes items;
     char **argv;
     const char *folder;
@@ -14,10 +14,12 @@ struct order {
 };
 
 /* Turns the stream until all of it has come. */
-MUST_CHECK bool order_receive(struct order *order);
+MUST_CHECK bool exec_request_receive(struct exec_request *exec_request);
 
 /* Writes its files, and a link to this program, into `folder`. */
-MUST_CHECK bool order_write_files(const struct order *order, const char *folder);
+MUST_CHECK bool exec_request_write_files(const struct exec_request *exec_request,
+                                         const char *folder);
 
 /* Sets its variables. They speak of the usual folder and proxy, for which these are put. */
-void order_set_variables(const struct order *order, const char *folder, const char *proxy);
+void exec_request_set_variables(const struct exec_request *exec_request, const char *folder,
+                                const char *proxy);

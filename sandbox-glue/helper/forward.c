@@ -1,4 +1,4 @@
-/* The stream link of a container. The engine's `exec` runs `carry` beside the container's first
+/* The stream link of a container. The engine's `exec` runs `forward` beside the container's first
  * program, which waits in `await` until the link is up. */
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -26,23 +26,23 @@ static void succeed_predecessor(void)
     fcntl(fd, F_SETLKW, &(struct flock){.l_type = F_WRLCK});
 }
 
-int carry(UNUSED char **argv)
+int forward(UNUSED char **argv)
 {
-    static struct notes notes;
+    static struct control_messages control;
     platform_allow_many_descriptors();
     succeed_predecessor();
     trust_install();
     resolver_install();
-    if (!gateway_begin(&notes) || !gateway_open(true, NULL))
+    if (!forwarder_begin(&control) || !forwarder_open(true, NULL))
         return EXIT_LAUNCH_FAILED;
 
-    int proxy = doorway_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
+    int proxy = loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
     if (proxy < 0) {
         perror("cannot open the proxy port");
         return EXIT_LAUNCH_FAILED;
     }
-    gateway_serve_proxy(proxy);
-    while (gateway_turn(-1, -1, NULL))
+    forwarder_serve_proxy(proxy);
+    while (forwarder_turn(-1, -1, NULL))
         ;
     return 0;
 }
@@ -51,7 +51,7 @@ int await_link(char **argv)
 {
     long patience = strtol(argv[0], NULL, 10) * PAUSES_A_SECOND;
     for (long pauses = 0; patience == 0 || pauses < patience; pauses++, usleep(PAUSE_US)) {
-        int fd = dial_door(LINK_PROXY_PORT);
+        int fd = dial_transparent_listener(LINK_PROXY_PORT);
         if (fd >= 0) {
             close(fd);
             return argv[1] ? execute(argv + 1) : 0;

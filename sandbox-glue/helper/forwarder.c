@@ -13,29 +13,29 @@
 #include "sandbox-glue/link/protocol.h"
 
 enum { ACCEPTS_PER_TURN = 32, REST_MS = 50 };
-enum { OWN, NOTES, DNS, PROXY, FIRST_DOOR };
+enum { OWN, CONTROL, DNS, PROXY, FIRST_TRANSPARENT_LISTENER };
 
 static struct {
-    struct notes *notes;
-    struct doorway doorway;
+    struct control_messages *control;
+    struct loopback_listeners loopback_listeners;
     int proxy, dns;
-    bool owns_network, has_doors, is_resting;
-} gateway = {.proxy = -1, .dns = -1};
+    bool owns_network, has_transparent_listeners, is_resting;
+} forwarder = {.proxy = -1, .dns = -1};
 
-bool gateway_begin(struct notes *notes)
+bool forwarder_begin(struct control_messages *control)
 {
     signal(SIGPIPE, SIG_IGN);
-    int end = notes_open(gateway.notes = notes);
+    int end = control_messages_open(forwarder.control = control);
     if (end < 0 || !mux_begin(STDIN_FILENO, STDOUT_FILENO, NULL))
         return false;
-    mux_open(DUCT_NOTES, (struct duct_ends){.from = end, .to = end});
+    mux_open(MUX_STREAM_CONTROL, (struct mux_stream_ends){.from = end, .to = end});
     return true;
 }
 
-static void carry(const char *name, int fd)
+static void forward(const char *name, int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    mux_open(name, (struct duct_ends){.from = fd, .to = fd});
+    mux_open(name, (struct mux_stream_ends){.from = fd, .to = fd});
 }
 
 static void accept_on(int listener, const char *name)
@@ -44,32 +44,35 @@ static void accept_on(int listener, const char *name)
         if (i && poll(&(struct pollfd){listener, POLLIN, 0}, 1, 0) != 1)
             return;
         int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        gateway.is_resting = fd < 0;
+        forwarder.is_resting = fd < 0;
         if (fd < 0)
             return;
-        carry(name, fd);
+        forward(name, fd);
     }
 }
 
-static void accept_at(const struct door *door)
+static void accept_at(const struct transparent_listener *transparent_listener)
 {
-    const unsigned char *at = door->where;
+    const unsigned char *at = transparent_listener->where;
     char name[sizeof "255.255.255.255:65535"];
     snprintf(name, sizeof name, "%d.%d.%d.%d:%d", at[0], at[1], at[2], at[3], at[4] << 8 | at[5]);
-    accept_on(door->fd, name);
+    accept_on(transparent_listener->fd, name);
 }
 
-static void open_doors(struct bytes wanted)
+static void open_transparent_listeners(struct bytes wanted)
 {
     char kept[LINK_LARGEST_MESSAGE];
     size_t size = 0;
-    for (struct bytes door; (door = bytes_take(&wanted, LINK_DOOR_SIZE)).len == LINK_DOOR_SIZE;)
-        if (gateway.owns_network || bytes_equal(bytes_first(door, 4), BYTES(LOOPBACK_BYTES))) {
-            memcpy(kept + size, door.ptr, door.len);
-            size += door.len;
+    for (struct bytes transparent_listener;
+         (transparent_listener = bytes_take(&wanted, LINK_TRANSPARENT_LISTENER_SIZE)).len ==
+         LINK_TRANSPARENT_LISTENER_SIZE;)
+        if (forwarder.owns_network ||
+            bytes_equal(bytes_first(transparent_listener, 4), BYTES(LOOPBACK_BYTES))) {
+            memcpy(kept + size, transparent_listener.ptr, transparent_listener.len);
+            size += transparent_listener.len;
         }
-    doorway_open(&gateway.doorway, bytes_at(kept, size));
-    gateway.has_doors = gateway.doorway.is_quiet = true;
+    loopback_listeners_open(&forwarder.loopback_listeners, bytes_at(kept, size));
+    forwarder.has_transparent_listeners = forwarder.loopback_listeners.is_quiet = true;
 }
 
 /* The asker's address travels with the query and comes back with the answer. */
@@ -77,37 +80,39 @@ static void pass_query(void)
 {
     char note[LINK_LARGEST_MESSAGE] = {LINK_QUERY};
     struct sockaddr_in asker = {0};
-    ssize_t count = recvfrom(gateway.dns, note + 1 + LINK_DOOR_SIZE, LINK_LARGEST_QUERY,
-                             MSG_DONTWAIT, (struct sockaddr *)&asker, &(socklen_t){sizeof asker});
+    ssize_t count =
+        recvfrom(forwarder.dns, note + 1 + LINK_TRANSPARENT_LISTENER_SIZE, LINK_LARGEST_QUERY,
+                 MSG_DONTWAIT, (struct sockaddr *)&asker, &(socklen_t){sizeof asker});
     memcpy(note + 1, &asker.sin_addr, sizeof asker.sin_addr);
     memcpy(note + 1 + sizeof asker.sin_addr, &asker.sin_port, sizeof asker.sin_port);
     if (count > 0)
-        notes_send(gateway.notes, bytes_at(note, 1 + LINK_DOOR_SIZE + (size_t)count));
+        control_messages_send(forwarder.control,
+                              bytes_at(note, 1 + LINK_TRANSPARENT_LISTENER_SIZE + (size_t)count));
 }
 
 static void pass_answer(struct bytes answer)
 {
     struct sockaddr_in asker = {.sin_family = AF_INET};
-    if (answer.len < LINK_DOOR_SIZE)
+    if (answer.len < LINK_TRANSPARENT_LISTENER_SIZE)
         return;
     memcpy(&asker.sin_addr, bytes_take(&answer, 4).ptr, sizeof asker.sin_addr);
     memcpy(&asker.sin_port, bytes_take(&answer, 2).ptr, sizeof asker.sin_port);
-    sendto(gateway.dns, answer.ptr, answer.len, MSG_DONTWAIT, (struct sockaddr *)&asker,
+    sendto(forwarder.dns, answer.ptr, answer.len, MSG_DONTWAIT, (struct sockaddr *)&asker,
            sizeof asker);
 }
 
 static void answer_dial(struct bytes port)
 {
-    int fd = mux_has_room() ? doorway_dial(port) : -1;
-    carry(fd < 0 ? DUCT_UNDIALLED : DUCT_DIALLED, fd);
+    int fd = mux_has_room() ? loopback_listeners_dial(port) : -1;
+    forward(fd < 0 ? MUX_STREAM_UNDIALLED : MUX_STREAM_DIALLED, fd);
 }
 
-static void read_notes(void (*noted)(struct bytes note))
+static void read_control_messages(void (*noted)(struct bytes note))
 {
-    for (struct bytes note; (note = notes_receive(gateway.notes)).len;) {
+    for (struct bytes note; (note = control_messages_receive(forwarder.control)).len;) {
         int type = bytes_peek(note, 0);
         if (type == LINK_WANT)
-            open_doors(bytes_from(note, 1));
+            open_transparent_listeners(bytes_from(note, 1));
         else if (type == LINK_DIAL)
             answer_dial(bytes_from(note, 1));
         else if (type == LINK_ANSWER)
@@ -117,48 +122,52 @@ static void read_notes(void (*noted)(struct bytes note))
     }
 }
 
-bool gateway_turn(int own, int timeout, void (*noted)(struct bytes note))
+bool forwarder_turn(int own, int timeout, void (*noted)(struct bytes note))
 {
-    struct pollfd fds[FIRST_DOOR + LINK_MOST_DOORS] = {
+    struct pollfd fds[FIRST_TRANSPARENT_LISTENER + LINK_MOST_TRANSPARENT_LISTENERS] = {
         [OWN] = {own, POLLIN, 0},
-        [NOTES] = {gateway.notes->fd, POLLIN, 0},
-        [DNS] = {gateway.dns, POLLIN, 0},
-        [PROXY] = {gateway.proxy, POLLIN, 0},
+        [CONTROL] = {forwarder.control->fd, POLLIN, 0},
+        [DNS] = {forwarder.dns, POLLIN, 0},
+        [PROXY] = {forwarder.proxy, POLLIN, 0},
     };
-    for (size_t i = 0; i < gateway.doorway.count; i++)
-        fds[FIRST_DOOR + i] = (struct pollfd){gateway.doorway.doors[i].fd, POLLIN, 0};
+    for (size_t i = 0; i < forwarder.loopback_listeners.count; i++)
+        fds[FIRST_TRANSPARENT_LISTENER + i] =
+            (struct pollfd){forwarder.loopback_listeners.transparent_listeners[i].fd, POLLIN, 0};
 
     /* Without room or descriptors, connections wait in the kernel's queue. */
-    bool accepts = mux_has_room() && !gateway.is_resting;
-    size_t count = accepts ? FIRST_DOOR + gateway.doorway.count : PROXY;
-    gateway.is_resting = false;
+    bool accepts = mux_has_room() && !forwarder.is_resting;
+    size_t count =
+        accepts ? FIRST_TRANSPARENT_LISTENER + forwarder.loopback_listeners.count : PROXY;
+    forwarder.is_resting = false;
     if (!mux_turn(fds, count, accepts ? timeout : REST_MS))
         return false;
 
     if (fds[DNS].revents)
         pass_query();
     if (fds[PROXY].revents)
-        accept_on(gateway.proxy, DUCT_PROXY);
-    for (size_t i = FIRST_DOOR; i < count; i++)
+        accept_on(forwarder.proxy, MUX_STREAM_PROXY);
+    for (size_t i = FIRST_TRANSPARENT_LISTENER; i < count; i++)
         if (fds[i].revents)
-            accept_at(&gateway.doorway.doors[i - FIRST_DOOR]);
-    if (fds[NOTES].revents)
-        read_notes(noted);
-    return gateway.notes->fd >= 0;
+            accept_at(&forwarder.loopback_listeners
+                           .transparent_listeners[i - FIRST_TRANSPARENT_LISTENER]);
+    if (fds[CONTROL].revents)
+        read_control_messages(noted);
+    return forwarder.control->fd >= 0;
 }
 
-bool gateway_open(bool owns_network, void (*noted)(struct bytes note))
+bool forwarder_open(bool owns_network, void (*noted)(struct bytes note))
 {
-    gateway.owns_network = owns_network;
+    forwarder.owns_network = owns_network;
     if (owns_network)
-        gateway.dns = doorway_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
-    while (!gateway.has_doors)
-        if (!gateway_turn(-1, -1, noted))
+        forwarder.dns =
+            loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
+    while (!forwarder.has_transparent_listeners)
+        if (!forwarder_turn(-1, -1, noted))
             return false;
     return true;
 }
 
-void gateway_serve_proxy(int proxy)
+void forwarder_serve_proxy(int proxy)
 {
-    gateway.proxy = proxy;
+    forwarder.proxy = proxy;
 }

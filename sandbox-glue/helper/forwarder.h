@@ -1,17 +1,18 @@
-/* The sandbox's end of the stream link: what the keeper offers to a worker, this accepts on itself
- * and carries over the stream. */
+/* The sandbox's end of the stream link: what the listener holder offers to a worker, this accepts
+ * on itself and carries over the stream. */
 #pragma once
 
 #include "sandbox-glue/link/control_messages.h"
 
 /* Starts the stream on standard input and output. */
-MUST_CHECK bool gateway_begin(struct notes *notes);
+MUST_CHECK bool forwarder_begin(struct control_messages *control);
 
-/* Takes the proxy's socket, and opens the doors that the worker wants, once it has said which.
- * Without a network of our own there is no DNS to lead to them, so only host ports are opened. */
-MUST_CHECK bool gateway_open(bool owns_network, void (*noted)(struct bytes note));
-void gateway_serve_proxy(int proxy);
+/* Takes the proxy's socket, and opens the transparent listeners that the worker wants, once it has
+ * said which. Without a network of our own there is no DNS to lead to them, so only host ports are
+ * opened. */
+MUST_CHECK bool forwarder_open(bool owns_network, void (*noted)(struct bytes note));
+void forwarder_serve_proxy(int proxy);
 
-/* As mux_turn(), with one descriptor of the caller's. `noted` gets the notes that are not for the
- * gateway. */
-MUST_CHECK bool gateway_turn(int own, int timeout, void (*noted)(struct bytes note));
+/* As mux_turn(), with one descriptor of the caller's. `noted` gets the messages that are not for
+ * the gateway. */
+MUST_CHECK bool forwarder_turn(int own, int timeout, void (*noted)(struct bytes note));

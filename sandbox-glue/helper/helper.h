@@ -3,18 +3,18 @@
 
 #include "base/core.h"
 
-int execute(char **argv);      /* COMMAND... */
-int attend(char **argv);       /* ID [READ-ONLY-PATH...] -- COMMAND... */
-int send_signal(char **argv);  /* ID NUMBER */
-int probe(char **argv);        /* [HOST]: for `doctor` */
-int empty_folder(char **argv); /* FOLDER */
-int run_session(char **argv);  /* REACH */
-int carry(char **argv);
+int execute(char **argv);            /* COMMAND... */
+int serve_exec_request(char **argv); /* ID [READ-ONLY-PATH...] -- COMMAND... */
+int send_signal(char **argv);        /* ID NUMBER */
+int probe(char **argv);              /* [HOST]: for `doctor` */
+int empty_folder(char **argv);       /* FOLDER */
+int run_session(char **argv);        /* REACH */
+int forward(char **argv);
 int await_link(char **argv); /* SECONDS [COMMAND...]; 0 is for ever */
-int enclose(char **argv);    /* [COMMAND...]: on the host, before bwrap or Apptainer */
+int isolate(char **argv);    /* [COMMAND...]: on the host, before bwrap or Apptainer */
 
 /* A connection to a port of the link's address, or -1. */
-int dial_door(uint16_t port);
+int dial_transparent_listener(uint16_t port);
 
 /* Adds our CA to the image's own stores, if we may write to them. */
 void trust_install(void);

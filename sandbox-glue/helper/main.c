@@ -39,8 +39,8 @@ int execute(char **argv)
 static int link_up(char **argv)
 {
     trust_install();
-    int proxy = doorway_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
-    if (proxy >= 0 && keeper_start(INSIDE_FOLDER, proxy, KEEPER_OF_SANDBOX) >= 0)
+    int proxy = loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
+    if (proxy >= 0 && listener_holder_start(INSIDE_FOLDER, proxy, HOLDS_ALL_PORTS) >= 0)
         return execute(argv);
 
     fputs("hermes-egress: the sandbox cannot reach the proxy. The daemon has to be running; if the "
@@ -92,9 +92,9 @@ int main(int argc, char **argv)
         {"link", 1, link_up},        {"exec", 1, execute},
         {"idle", 0, idle},           {"signal", 2, send_signal},
         {"empty", 1, empty_folder},  {"git-credential", 2, git_credential},
-        {"probe", 0, probe},         {"attend", 3, attend},
-        {"session", 1, run_session}, {"carry", 0, carry},
-        {"await", 1, await_link},    {"enclose", 0, enclose},
+        {"probe", 0, probe},         {"attend", 3, serve_exec_request},
+        {"session", 1, run_session}, {"carry", 0, forward},
+        {"await", 1, await_link},    {"enclose", 0, isolate},
     };
     for (size_t i = 0; i < COUNT(jobs); i++)
         if (argc >= 2 + jobs[i].least_arguments && strcmp(argv[1], jobs[i].name) == 0)

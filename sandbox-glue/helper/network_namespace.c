@@ -76,7 +76,7 @@ static void cover(const char *folder, const char *name, const char *target)
 }
 
 /* Root gets a user namespace too, or it could step back out. */
-bool enclosure_enter(const char *folder)
+bool network_namespace_enter(const char *folder)
 {
     static const char *const stores[] = {DEBIAN_STORE, RED_HAT_STORE, SUSE_STORE};
     /* These look names up on a program's behalf, in the machine's own network. */
@@ -101,7 +101,7 @@ bool interface_is_down(const char *name)
     return ask_interface(SIOCGIFFLAGS, &request) && !(request.ifr_flags & IFF_UP);
 }
 
-bool enclosure_is_closed(void)
+bool network_namespace_is_closed(void)
 {
     struct if_nameindex *all = if_nameindex();
     bool is_closed = all;
@@ -113,7 +113,7 @@ bool enclosure_is_closed(void)
 }
 
 /* The launcher that follows makes the user namespace that keeps root in. */
-int enclose(char **argv)
+int isolate(char **argv)
 {
     if (!enter(CLONE_NEWNET | (geteuid() == 0 && is_permitted(CLONE_NEWNET) ? 0 : CLONE_NEWUSER)))
         return EXIT_LAUNCH_FAILED;

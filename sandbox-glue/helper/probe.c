@@ -41,7 +41,7 @@ static void report_interfaces(void)
         if_freenameindex(all);
 }
 
-int dial_door(uint16_t port)
+int dial_transparent_listener(uint16_t port)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
     memcpy(&address.sin_addr, LINK_ADDRESS_BYTES, sizeof address.sin_addr);
@@ -54,7 +54,7 @@ int dial_door(uint16_t port)
 
 static void report_denial(const char *host)
 {
-    int fd = dial_door(80);
+    int fd = dial_transparent_listener(80);
     size_t filled = 0;
     if (fd < 0)
         return;
@@ -84,11 +84,11 @@ int probe(char **argv)
     putchar('\n');
     fflush(stdout);
 
-    int door = argv[0] ? dial_door(443) : -1;
-    struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0}, {door, POLLIN, 0}};
-    while (door >= 0 && poll(fds, COUNT(fds), -1) > 0)
-        if ((fds[0].revents && !copy(STDIN_FILENO, door)) ||
-            (fds[1].revents && !copy(door, STDOUT_FILENO)))
+    int transparent_listener = argv[0] ? dial_transparent_listener(443) : -1;
+    struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0}, {transparent_listener, POLLIN, 0}};
+    while (transparent_listener >= 0 && poll(fds, COUNT(fds), -1) > 0)
+        if ((fds[0].revents && !copy(STDIN_FILENO, transparent_listener)) ||
+            (fds[1].revents && !copy(transparent_listener, STDOUT_FILENO)))
             break;
     return 0;
 }

@@ -1,5 +1,5 @@
-/* Runs one command on the bridge's order, and carries its input, output, signals and exit code over
- * standard input and output; with REACH_STREAM, its connections too. */
+/* Runs the command that the bridge asks for, and carries its input, output, signals and exit code
+ * over standard input and output; with REACH_STREAM, its connections too. */
 #include <limits.h>
 #include <netinet/in.h>
 #include <signal.h>
@@ -23,8 +23,8 @@
 enum { LAST_TURNS = 100, LAST_TURN_MS = 10 };
 
 static struct {
-    struct notes notes;
-    struct order order;
+    struct control_messages control;
+    struct exec_request exec_request;
     struct command command;
     char folder[PATH_MAX], proxy[sizeof "255.255.255.255:65535"];
     bool owns_folder;
@@ -51,7 +51,7 @@ static bool make_folder(void)
         snprintf(session.folder, sizeof session.folder, "%s/hermes-egress-run.XXXXXX", places[i]);
         session.owns_folder = mkdtemp(session.folder);
     }
-    if (session.owns_folder && order_write_files(&session.order, session.folder))
+    if (session.owns_folder && exec_request_write_files(&session.exec_request, session.folder))
         return true;
     perror("hermes-egress: cannot write the trust files on the far side; set TMPDIR there");
     return false;
@@ -61,7 +61,7 @@ static bool make_folder(void)
 static int bind_any_port(void)
 {
     struct sockaddr_in bound = {0};
-    int fd = doorway_bind(LOOPBACK_BYTES, 0, SOCK_STREAM);
+    int fd = loopback_listeners_bind(LOOPBACK_BYTES, 0, SOCK_STREAM);
     if (fd >= 0 && getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) == 0)
         snprintf(session.proxy, sizeof session.proxy, "127.0.0.1:%u", ntohs(bound.sin_port));
     return fd;
@@ -69,16 +69,16 @@ static int bind_any_port(void)
 
 static int bind_usual_port(void)
 {
-    return doorway_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
+    return loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
 }
 
 static bool reach_by_stream(void)
 {
     if (!make_folder())
         return false;
-    bool is_enclosed = enclosure_enter(session.folder);
-    if (!is_enclosed)
-        fputs(enclosure_is_closed()
+    bool is_isolated = network_namespace_enter(session.folder);
+    if (!is_isolated)
+        fputs(network_namespace_is_closed()
                   ? "hermes-egress: the far side permits no network namespace, but has no network "
                     "either; only clients that use HTTPS_PROXY get out\n"
                   : "hermes-egress: the far side permits no unprivileged network namespace, so "
@@ -86,17 +86,17 @@ static bool reach_by_stream(void)
                     "around the proxy\n",
               stderr);
 
-    int proxy = is_enclosed ? bind_usual_port() : bind_any_port();
+    int proxy = is_isolated ? bind_usual_port() : bind_any_port();
     if (proxy < 0)
         perror("hermes-egress: cannot open a proxy port on the far side's loopback");
-    gateway_serve_proxy(proxy);
-    return proxy >= 0 && gateway_open(is_enclosed, on_note);
+    forwarder_serve_proxy(proxy);
+    return proxy >= 0 && forwarder_open(is_isolated, on_note);
 }
 
 static bool reach_by_link(void)
 {
     int proxy = bind_usual_port();
-    if (proxy >= 0 && keeper_start(INSIDE_FOLDER, proxy, KEEPER_OF_SANDBOX) >= 0)
+    if (proxy >= 0 && listener_holder_start(INSIDE_FOLDER, proxy, HOLDS_ALL_PORTS) >= 0)
         return close(proxy) == 0;
     fputs("hermes-egress: the sandbox cannot reach the proxy; see `hermes-egress status`\n",
           stderr);
@@ -117,9 +117,9 @@ static int watch_signals(void)
 }
 
 /* False if the stream ends first, or we are told to. */
-static bool attend_command(int signals, int *exit_code)
+static bool serve_command(int signals, int *exit_code)
 {
-    while (gateway_turn(signals, -1, on_note)) {
+    while (forwarder_turn(signals, -1, on_note)) {
         struct signalfd_siginfo info;
         if (read(signals, &info, sizeof info) != sizeof info)
             continue;
@@ -138,11 +138,11 @@ static bool run(const char *reach, int *exit_code)
         (strcmp(reach, REACH_LINK) == 0 && !reach_by_link()))
         return true;
     platform_forbid_dumps();
-    order_set_variables(&session.order, session.folder, session.proxy);
+    exec_request_set_variables(&session.exec_request, session.folder, session.proxy);
     if (session.early_signal)
         *exit_code = 128 + session.early_signal;
-    else if (command_start(&session.command, &session.order))
-        return attend_command(signals, exit_code);
+    else if (command_start(&session.command, &session.exec_request))
+        return serve_command(signals, exit_code);
     else
         perror("hermes-egress: cannot start a process in the sandbox");
     return true;
@@ -153,11 +153,11 @@ static void report(int exit_code)
 {
     mux_finish(session.command.output);
     mux_finish(session.command.errors);
-    for (int i = 0; i < LAST_TURNS && gateway_turn(-1, i ? LAST_TURN_MS : 0, NULL); i++)
+    for (int i = 0; i < LAST_TURNS && forwarder_turn(-1, i ? LAST_TURN_MS : 0, NULL); i++)
         if (mux_is_sent(1))
             break;
-    notes_send(&session.notes, bytes_at((char[]){NOTE_EXIT, (char)exit_code}, 2));
-    while (gateway_turn(-1, -1, NULL))
+    control_messages_send(&session.control, bytes_at((char[]){NOTE_EXIT, (char)exit_code}, 2));
+    while (forwarder_turn(-1, -1, NULL))
         ;
 }
 
@@ -165,8 +165,8 @@ int run_session(char **argv)
 {
     int exit_code = EXIT_LAUNCH_FAILED;
     platform_allow_many_descriptors();
-    if (!gateway_begin(&session.notes) || !order_receive(&session.order) ||
-        !command_connect(&session.command, &session.order))
+    if (!forwarder_begin(&session.control) || !exec_request_receive(&session.exec_request) ||
+        !command_connect(&session.command, &session.exec_request))
         return EXIT_LAUNCH_FAILED;
 
     bool is_heard = run(argv[0], &exit_code);

@@ -41,7 +41,7 @@ static int await_command(pid_t command, const sigset_t *signals)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-int attend(char **argv)
+int serve_exec_request(char **argv)
 {
     for (argv++; *argv && strcmp(*argv, "--") != 0; argv++)
         if (!is_still_read_only(*argv))
@@ -64,7 +64,7 @@ int attend(char **argv)
     return execute(argv + 1);
 }
 
-static bool attends(pid_t pid, const char *id)
+static bool runs_command(pid_t pid, const char *id)
 {
     static const char job[] = INSIDE_HELPER "\0attend";
     char path[64], arguments[128];
@@ -73,13 +73,13 @@ static bool attends(pid_t pid, const char *id)
            memcmp(arguments, job, sizeof job) == 0 && strcmp(arguments + sizeof job, id) == 0;
 }
 
-static pid_t find_attendant(const char *id)
+static pid_t find_target(const char *id)
 {
     pid_t found = 0;
     DIR *processes = opendir("/proc");
     for (const struct dirent *entry; !found && processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 1 && attends(pid, id))
+        if (pid > 1 && runs_command(pid, id))
             found = pid;
     }
     if (processes)
@@ -90,10 +90,10 @@ static pid_t find_attendant(const char *id)
 /* We may have overtaken the command on the way in. */
 int send_signal(char **argv)
 {
-    pid_t attendant = 0;
-    for (int i = 0; i < SEARCHES && !(attendant = find_attendant(argv[0])); i++)
+    pid_t target = 0;
+    for (int i = 0; i < SEARCHES && !(target = find_target(argv[0])); i++)
         usleep(SEARCH_PAUSE_US);
 
-    pid_t group = attendant ? getpgid(attendant) : 0;
-    return !attendant || kill(group > 1 ? -group : attendant, (int)strtol(argv[1], NULL, 10)) != 0;
+    pid_t group = target ? getpgid(target) : 0;
+    return !target || kill(group > 1 ? -group : target, (int)strtol(argv[1], NULL, 10)) != 0;
 }

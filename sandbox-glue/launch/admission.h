@@ -6,19 +6,19 @@
 
 struct admission_request {
     const char *sandbox; /* NULL for an air gap, which gets no tokens */
-    names forwarded;     /* NAME, or NAME=VALUE */
-    names exposed;       /* those of them that are let in although they look secret */
-    names command, flags;
+    strv forwarded;      /* NAME, or NAME=VALUE */
+    strv exposed;        /* those of them that are let in although they look secret */
+    strv command, flags;
     const char *link_folder; /* as the sandbox sees it; by default, INSIDE_FOLDER */
 };
 
 struct admitted {
-    struct words tokens;    /* NAME=VALUE */
-    struct words variables; /* the tokens too */
-    struct words command, flags;
-    struct words granted;  /* the credentials' names */
-    struct words notices;  /* for the user */
-    struct words left_out; /* NAME=why, and what to do about it */
+    struct strvec tokens;    /* NAME=VALUE */
+    struct strvec variables; /* the tokens too */
+    struct strvec command, flags;
+    struct strvec granted;  /* the credentials' names */
+    struct strvec notices;  /* for the user */
+    struct strvec left_out; /* NAME=why, and what to do about it */
 };
 
 #define AUTO_ADMITTED CLEANUP(admitted_free) struct admitted
@@ -38,4 +38,4 @@ MUST_CHECK bool admit_as(enum admission_kind kind, const struct admission_reques
 void admitted_free(struct admitted *admitted);
 
 /* Refuses variables that would take the place of those for the proxy and for trust. */
-MUST_CHECK bool admission_check_own_variables(names entries, struct error *error);
+MUST_CHECK bool admission_check_own_variables(strv entries, struct error *error);

@@ -6,36 +6,36 @@
 #define JAVA_OPTIONS "JAVA_TOOL_OPTIONS"
 #define JAVA_TRUST   "-Djavax.net.ssl.trustStore="
 
-static void set_each(struct words *out, names variables, const char *value)
+static void set_each(struct strvec *out, strv variables, const char *value)
 {
     for (; *variables; variables++)
-        words_set(out, bytes_of(*variables), bytes_of(value));
+        strvec_set(out, bytes_of(*variables), bytes_of(value));
 }
 
-void environment_for_proxy(const char *proxy_url, const char *bundle, struct words *out)
+void environment_for_proxy(const char *proxy_url, const char *bundle, struct strvec *out)
 {
     /* curl reads only the lower-case http_proxy, and httpx cannot parse [::1]. */
-    set_each(out, NAMES("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), proxy_url);
-    set_each(out, NAMES("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1");
-    set_each(out, NAMES("NODE_USE_ENV_PROXY", "HERMES_EGRESS_PROXY"), "1");
+    set_each(out, STRV("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), proxy_url);
+    set_each(out, STRV("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1");
+    set_each(out, STRV("NODE_USE_ENV_PROXY", "HERMES_EGRESS_PROXY"), "1");
     set_each(out,
-             NAMES("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-                   "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "DENO_CERT",
-                   "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"),
+             STRV("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+                  "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "DENO_CERT",
+                  "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"),
              bundle);
 }
 
-void environment_merge(struct words *environment, names more)
+void environment_merge(struct strvec *environment, strv more)
 {
     for (; more && *more; more++) {
         struct bytes value = bytes_of(*more), name = bytes_cut(&value, '=');
-        words_set(environment, name, value);
+        strvec_set(environment, name, value);
     }
 }
 
 /* The config is read anew, since a launcher's own copy may be from before its unasked setup. If it
  * has just become invalid, clients turn to the vendor, where their token is refused. */
-void environment_add_base_urls(struct words *environment)
+void environment_add_base_urls(struct strvec *environment)
 {
     struct error invalid;
     AUTO_CONFIG *config = config_load(&invalid);
@@ -43,16 +43,17 @@ void environment_add_base_urls(struct words *environment)
         const struct credential *credential = &config->credentials.items[i];
         for (size_t j = 0; j < credential->base_urls.count; j++) {
             const struct base_url *base = &credential->base_urls.items[j];
-            if (names_value(words_list(environment), credential->name) &&
-                !names_value(words_list(environment), base->variable))
-                words_printf(environment, "%s=%s", base->variable, base->text);
+            if (strv_value(strvec_items(environment), credential->name) &&
+                !strv_value(strvec_items(environment), base->variable))
+                strvec_printf(environment, "%s=%s", base->variable, base->text);
         }
     }
 }
 
 /* git reads no token from the environment; it asks a credential helper. This is the variable that
  * `git -c` adds to: unlike GIT_CONFIG_COUNT, it is not the one that users and tools overwrite. */
-static void add_git_settings(const struct config *config, const char *images_own, struct words *out)
+static void add_git_settings(const struct config *config, const char *images_own,
+                             struct strvec *out)
 {
     AUTO_BUF settings = {0};
     buf_add_text(&settings, "'safe.directory=*'");
@@ -67,33 +68,33 @@ static void add_git_settings(const struct config *config, const char *images_own
     }
     if (images_own && *images_own)
         buf_printf(&settings, " %s", images_own);
-    words_printf(out, "GIT_CONFIG_PARAMETERS=%s", buf_string(&settings));
+    strvec_printf(out, "GIT_CONFIG_PARAMETERS=%s", buf_string(&settings));
 }
 
 /* Of two values for a property Java takes the later, so a store that `options` names still wins. */
-static void add_java_options(struct bytes options, struct words *out)
+static void add_java_options(struct bytes options, struct strvec *out)
 {
-    words_printf(out, JAVA_OPTIONS "=" JAVA_TRUST INSIDE_FOLDER "/" JAVA_STORE_NAME "%s%.*s",
-                 options.len ? " " : "", BYTES_ARG(options));
+    strvec_printf(out, JAVA_OPTIONS "=" JAVA_TRUST INSIDE_FOLDER "/" JAVA_STORE_NAME "%s%.*s",
+                  options.len ? " " : "", BYTES_ARG(options));
 }
 
-void environment_for_link(const struct config *config, names images_own, struct words *out)
+void environment_for_link(const struct config *config, strv images_own, struct strvec *out)
 {
     environment_for_proxy("http://" LINK_PROXY, INSIDE_FOLDER "/" BUNDLE_NAME, out);
-    add_java_options(bytes_of(names_value(images_own, JAVA_OPTIONS)), out);
-    add_git_settings(config, names_value(images_own, "GIT_CONFIG_PARAMETERS"), out);
+    add_java_options(bytes_of(strv_value(images_own, JAVA_OPTIONS)), out);
+    add_git_settings(config, strv_value(images_own, "GIT_CONFIG_PARAMETERS"), out);
 }
 
-void environment_admit(struct words *environment, names variables)
+void environment_admit(struct strvec *environment, strv variables)
 {
-    AUTO_WORDS entries = {0};
+    AUTO_STRVEC entries = {0};
     for (; *variables; variables++) {
         struct bytes value = bytes_of(*variables);
         if (bytes_skip(&value, JAVA_OPTIONS "=") && !bytes_has(value, JAVA_TRUST))
             add_java_options(value, &entries);
         else
-            WORDS_ADD(&entries, *variables);
+            STRVEC_ADD(&entries, *variables);
     }
     environment_add_base_urls(&entries);
-    environment_merge(environment, words_list(&entries));
+    environment_merge(environment, strvec_items(&entries));
 }

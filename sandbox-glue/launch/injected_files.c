@@ -25,7 +25,7 @@ static bool place(const char *sandbox, const char *name, struct bytes data, mode
 }
 
 /* They are copies, so that SELinux labels go on our own files alone. */
-bool sandbox_furnish(const char *sandbox, struct error *error)
+bool injected_files_write(const char *sandbox, struct error *error)
 {
     AUTO_STRING *helper_path = helper_find(error);
     AUTO_BUF helper = {0};
@@ -59,7 +59,7 @@ static bool is_under_mount(const struct mounts *mounts, const char *path)
 }
 
 /* Inside a mount of the user's, it would be put on the host, or fail to. */
-static void add(const char *sandbox, const char *name, names targets, const struct mounts *others,
+static void add(const char *sandbox, const char *name, strv targets, const struct mounts *others,
                 struct mounts *out)
 {
     AUTO_STRING *path = sandbox_link_path(sandbox, name);
@@ -68,28 +68,28 @@ static void add(const char *sandbox, const char *name, names targets, const stru
             mounts_add(out, path, *targets, true);
 }
 
-static void list_trust(const char *sandbox, const struct furnishing *how, struct mounts *out)
+static void list_trust(const char *sandbox, const struct injection *how, struct mounts *out)
 {
     add(sandbox, CERTIFICATE_NAME,
-        NAMES("/etc/ssl/certs/hermes-egress-ca.crt",
-              how->keeps_usr ? NULL : "/usr/local/share/ca-certificates/hermes-egress.crt",
-              "/etc/pki/ca-trust/source/anchors/hermes-egress.crt"),
+        STRV("/etc/ssl/certs/hermes-egress-ca.crt",
+             how->keeps_usr ? NULL : "/usr/local/share/ca-certificates/hermes-egress.crt",
+             "/etc/pki/ca-trust/source/anchors/hermes-egress.crt"),
         how->others, out);
     add(sandbox, BROWSER_POLICY_NAME,
-        NAMES("/etc/chromium/policies/managed/hermes-egress.json",
-              "/etc/opt/chrome/policies/managed/hermes-egress.json",
-              "/etc/opt/chrome_for_testing/policies/managed/hermes-egress.json"),
+        STRV("/etc/chromium/policies/managed/hermes-egress.json",
+             "/etc/opt/chrome/policies/managed/hermes-egress.json",
+             "/etc/opt/chrome_for_testing/policies/managed/hermes-egress.json"),
         how->others, out);
     if (how->covers_stores)
-        add(sandbox, BUNDLE_NAME, NAMES(DEBIAN_STORE, RED_HAT_STORE, SUSE_STORE), how->others, out);
+        add(sandbox, BUNDLE_NAME, STRV(DEBIAN_STORE, RED_HAT_STORE, SUSE_STORE), how->others, out);
 }
 
-void furnishings_list(const char *sandbox, const struct furnishing *how, struct mounts *out)
+void injected_files_list(const char *sandbox, const struct injection *how, struct mounts *out)
 {
-    add(sandbox, NULL, NAMES(INSIDE_FOLDER), NULL, out);
+    add(sandbox, NULL, STRV(INSIDE_FOLDER), NULL, out);
     if (how->is_air_gap)
         return;
-    add(sandbox, RESOLVER_NAME, NAMES("/etc/resolv.conf"), NULL, out);
+    add(sandbox, RESOLVER_NAME, STRV("/etc/resolv.conf"), NULL, out);
     list_trust(sandbox, how, out);
 }
 
@@ -118,15 +118,15 @@ static void pack(const char *target, struct bytes data, unsigned mode, struct bu
     buf_add(out, bytes_at(&zeroes, -data.len % sizeof zeroes));
 }
 
-bool furnishings_pack(const char *sandbox, const struct furnishing *how, struct buf *out,
-                      struct error *error)
+bool injected_files_pack(const char *sandbox, const struct injection *how, struct buf *out,
+                         struct error *error)
 {
     AUTO_MOUNTS files = {0};
-    for (names name = NAMES(HELPER_NAME, BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME,
-                            RESOLVER_NAME, ACCOUNT_NAME);
+    for (strv name = STRV(HELPER_NAME, BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME,
+                          RESOLVER_NAME, ACCOUNT_NAME);
          *name; name++) {
         AUTO_STRING *target = path_join(INSIDE_FOLDER, *name);
-        add(sandbox, *name, NAMES(target), NULL, &files);
+        add(sandbox, *name, STRV(target), NULL, &files);
     }
     if (!how->is_air_gap)
         list_trust(sandbox, how, &files);

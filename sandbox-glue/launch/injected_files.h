@@ -4,9 +4,9 @@
 #include "sandbox-glue/workspace/mounts.h"
 
 /* Writes them into the link's folder. */
-MUST_CHECK bool sandbox_furnish(const char *sandbox, struct error *error);
+MUST_CHECK bool injected_files_write(const char *sandbox, struct error *error);
 
-struct furnishing {
+struct injection {
     bool is_air_gap;
     bool covers_stores;          /* the helper cannot add our CA to the system's roots */
     const struct mounts *others; /* the user's, inside which nothing is put; or NULL */
@@ -14,8 +14,8 @@ struct furnishing {
 };
 
 /* Where each of them goes, as read-only mounts. The link's folder is the first. */
-void furnishings_list(const char *sandbox, const struct furnishing *how, struct mounts *out);
+void injected_files_list(const char *sandbox, const struct injection *how, struct mounts *out);
 
 /* The same files as a tar archive, for a container that can mount nothing of ours. */
-MUST_CHECK bool furnishings_pack(const char *sandbox, const struct furnishing *how, struct buf *out,
-                                 struct error *error);
+MUST_CHECK bool injected_files_pack(const char *sandbox, const struct injection *how,
+                                    struct buf *out, struct error *error);

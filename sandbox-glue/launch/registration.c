@@ -89,12 +89,12 @@ void registration_ready(struct registration *registration)
 
 /* A daemon that is not running has nothing to tell, and withdraws the tokens when it next starts.
  */
-static void ask_for_denied(enum control_request type, const char *sandbox, struct words *denied)
+static void ask_for_denied(enum control_request type, const char *sandbox, struct strvec *denied)
 {
     AUTO_BUF reply = {0};
     struct error error;
     if (call_about(type, sandbox, &reply, &error) && denied)
-        wire_words(&(struct wire){buf_view(&reply), false}, denied);
+        wire_strvec(&(struct wire){buf_view(&reply), false}, denied);
 }
 
 void registration_forget_denied(const struct registration *registration)
@@ -103,7 +103,7 @@ void registration_forget_denied(const struct registration *registration)
         ask_for_denied(CONTROL_TAKE_DENIED, registration->name, NULL);
 }
 
-void sandbox_unlink(const char *sandbox, struct words *denied)
+void sandbox_unlink(const char *sandbox, struct strvec *denied)
 {
     ask_for_denied(CONTROL_CLOSE_SANDBOX, sandbox, denied);
 }
@@ -117,12 +117,12 @@ void sandbox_forget(const char *sandbox)
     sandbox_folder_remove(sandbox, &state);
 }
 
-void registration_close(struct registration *registration, struct words *denied)
+void registration_close(struct registration *registration, struct strvec *denied)
 {
     const char *name = registration->name;
     if (denied)
-        words_add_all(denied, words_list(&registration->denied));
-    words_free(&registration->denied);
+        strvec_add_all(denied, strvec_items(&registration->denied));
+    strvec_free(&registration->denied);
     if (registration->record && json_flag(registration->record, "durable")) {
         if (denied)
             ask_for_denied(CONTROL_TAKE_DENIED, name, denied);

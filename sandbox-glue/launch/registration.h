@@ -7,10 +7,10 @@
 struct registration {
     char *name;
     int lock;
-    int setup_lock;      /* keeps other launchers of a named sandbox waiting until it is ready */
-    cJSON *record;       /* as it was; an empty one for a new sandbox */
-    bool is_alone;       /* no other launcher had it when we came */
-    struct words denied; /* hosts, if its link was ended early */
+    int setup_lock;       /* keeps other launchers of a named sandbox waiting until it is ready */
+    cJSON *record;        /* as it was; an empty one for a new sandbox */
+    bool is_alone;        /* no other launcher had it when we came */
+    struct strvec denied; /* hosts, if its link was ended early */
 };
 
 #define NO_REGISTRATION ((struct registration){.lock = -1, .setup_lock = -1})
@@ -38,10 +38,10 @@ void registration_ready(struct registration *registration);
 
 /* Lets go. A sandbox that is not durable ends here. `denied`, which may be NULL, gets the hosts
  * that it was denied since they were last asked for. */
-void registration_close(struct registration *registration, struct words *denied);
+void registration_close(struct registration *registration, struct strvec *denied);
 
 MUST_CHECK bool sandbox_await_link(const char *sandbox, struct error *error);
 
 /* Ends its tokens and its link; and the same, removing its folder too. */
-void sandbox_unlink(const char *sandbox, struct words *denied);
+void sandbox_unlink(const char *sandbox, struct strvec *denied);
 void sandbox_forget(const char *sandbox);

@@ -111,7 +111,7 @@ static void advise_route(const struct unprotected_secret *secret, const struct s
     struct host host = service->host;
     struct address address;
     bool is_known = *host.name && host.port;
-    if (is_known && names_have(NAMES("localhost", "127.0.0.1", "::1"), bytes_of(host.name))) {
+    if (is_known && strv_has(STRV("localhost", "127.0.0.1", "::1"), bytes_of(host.name))) {
         buf_printf(out,
                    secret->is_from_hermes
                        ? ". To reach this machine's port, add %u to sandbox.host_ports there, and "
@@ -187,9 +187,9 @@ static bool is_within_reach(const struct unprotected_secret *secret)
     struct found_variable found;
     struct error unreadable;
     if (!secret->is_from_hermes)
-        variables_add_environment(&shell, (names)environ);
+        variables_add_environment(&shell, (strv)environ);
     return key_environment_load(&env, &shell, &unreadable) &&
-           key_environment_find(&env, NAMES(secret->name), &found);
+           key_environment_find(&env, STRV(secret->name), &found);
 }
 
 static void advise_protecting(const struct unprotected_secret *secret,
@@ -214,7 +214,7 @@ static void advise_protecting(const struct unprotected_secret *secret,
 static const struct provider *provider_of(struct bytes name)
 {
     const struct provider *aws = catalogue_find(BYTES(AWS_ID_VARIABLE));
-    return names_have(aws->companions, name) ? aws : catalogue_find(name);
+    return strv_has(aws->companions, name) ? aws : catalogue_find(name);
 }
 
 /* Why the variable can get no token whatever it is for; or NULL. */

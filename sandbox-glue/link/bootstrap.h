@@ -1,4 +1,4 @@
-/* Gets the helper running on a far side that has only a POSIX shell. */
+/* Gets the helper running on a remote side that has only a POSIX shell. */
 #pragma once
 
 #include "sandbox-glue/link/transport.h"

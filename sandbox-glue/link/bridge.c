@@ -18,48 +18,50 @@
 #include "sandbox-glue/link/protocol.h"
 #include "sandbox-glue/link/worker_link.h"
 
-/* Counted in ticks, so that a host that slept does not take its own absence for the far side's. */
+/* Counted in ticks, so that a host that slept does not take its own absence for the remote side's.
+ */
 enum { TICK = 1000, MOST_SILENT_TICKS = 30, MOST_UNLINKED_TICKS = 30 };
 enum { REPORTS_FD = CHILD_EXTRA_FD };
 
-/* A duct that can be opened once. */
+/* A stream that can be opened once. */
 struct fixture {
     const char *name;
-    struct duct_ends ends;
-    struct duct *duct;
+    struct mux_stream_ends ends;
+    struct mux_stream *mux_stream;
     bool is_taken;
 };
 
-enum { NOTES, ORDER, INPUT, OUTPUT, ERRORS, FIXTURE_COUNT };
+enum { CONTROL, EXEC_REQUEST, INPUT, OUTPUT, ERRORS, FIXTURE_COUNT };
 
 static struct {
     struct fixture fixtures[FIXTURE_COUNT];
-    struct notes notes;
+    struct control_messages control;
     bool carries, has_exited;
     int exit_code;
     unsigned silent_ticks, unlinked_ticks;
 } bridge;
 
-static bool accept_duct(struct bytes name, struct duct_ends *ends)
+static bool accept_mux_stream(struct bytes name, struct mux_stream_ends *ends)
 {
     for (struct fixture *each = bridge.fixtures; each < bridge.fixtures + FIXTURE_COUNT; each++)
         if (each->name && !each->is_taken && bytes_is(name, each->name)) {
             each->is_taken = true;
             *ends = each->ends;
-            ends->handle = &each->duct;
+            ends->handle = &each->mux_stream;
             return true;
         }
-    return bridge.carries && courier_accept(name, ends);
+    return bridge.carries && worker_link_accept(name, ends);
 }
 
-static void read_notes(void)
+static void read_control_messages(void)
 {
-    for (struct bytes note; (note = notes_receive(&bridge.notes)).len;) {
-        if (bytes_peek(note, 0) == NOTE_EXIT && note.len == 2 && bridge.fixtures[ORDER].is_taken) {
+    for (struct bytes note; (note = control_messages_receive(&bridge.control)).len;) {
+        if (bytes_peek(note, 0) == NOTE_EXIT && note.len == 2 &&
+            bridge.fixtures[EXEC_REQUEST].is_taken) {
             bridge.has_exited = true;
             bridge.exit_code = bytes_peek(note, 1);
         } else if (bytes_peek(note, 0) == LINK_QUERY && bridge.carries) {
-            courier_query(note);
+            worker_link_query(note);
         }
     }
 }
@@ -72,40 +74,41 @@ static void pass_signal(int signals)
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
     if (info.ssi_signo != SIGWINCH) {
-        notes_send(&bridge.notes, bytes_at((char[]){NOTE_SIGNAL, (char)info.ssi_signo}, 2));
+        control_messages_send(&bridge.control,
+                              bytes_at((char[]){NOTE_SIGNAL, (char)info.ssi_signo}, 2));
     } else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &window) == 0) {
         memcpy(note + 1, &window, sizeof window);
-        notes_send(&bridge.notes, bytes_at(note, sizeof note));
+        control_messages_send(&bridge.control, bytes_at(note, sizeof note));
     }
 }
 
 /* Before the helper has spoken there is no limit: an image may be being unpacked. */
 static void tick(void)
 {
-    if (!bridge.fixtures[NOTES].is_taken)
+    if (!bridge.fixtures[CONTROL].is_taken)
         return;
     bridge.silent_ticks = mux_ping() ? 0 : bridge.silent_ticks + 1;
-    bridge.unlinked_ticks += bridge.carries && !courier_has_linked();
+    bridge.unlinked_ticks += bridge.carries && !worker_link_has_linked();
     if (bridge.carries)
-        courier_tick();
+        worker_link_tick();
 }
 
 static enum bridge_outcome serve(int signals)
 {
     const struct fixture *fixtures = bridge.fixtures;
     millis next_tick = clock_steady() + TICK;
-    while (!bridge.has_exited || fixtures[OUTPUT].duct || fixtures[ERRORS].duct) {
-        struct pollfd fds[] = {{fixtures[NOTES].is_taken ? signals : -1, POLLIN, 0},
-                               {bridge.notes.fd, POLLIN, 0},
-                               bridge.carries ? courier_interest() : (struct pollfd){.fd = -1}};
-        if (!mux_turn(fds, COUNT(fds), TICK) || bridge.notes.fd < 0)
-            return fixtures[NOTES].is_taken ? BRIDGE_BROKEN : BRIDGE_NEVER_UP;
+    while (!bridge.has_exited || fixtures[OUTPUT].mux_stream || fixtures[ERRORS].mux_stream) {
+        struct pollfd fds[] = {{fixtures[CONTROL].is_taken ? signals : -1, POLLIN, 0},
+                               {bridge.control.fd, POLLIN, 0},
+                               bridge.carries ? worker_link_interest() : (struct pollfd){.fd = -1}};
+        if (!mux_turn(fds, COUNT(fds), TICK) || bridge.control.fd < 0)
+            return fixtures[CONTROL].is_taken ? BRIDGE_BROKEN : BRIDGE_NEVER_UP;
         if (fds[0].revents)
             pass_signal(signals);
         if (fds[1].revents)
-            read_notes();
+            read_control_messages();
         if (fds[2].revents)
-            courier_serve();
+            worker_link_serve();
 
         if (clock_steady() >= next_tick) {
             next_tick = clock_steady() + TICK;
@@ -119,13 +122,14 @@ static enum bridge_outcome serve(int signals)
     return BRIDGE_EXITED;
 }
 
-static void attend(int order)
+static void serve_exec_request(int exec_request)
 {
     struct fixture *fixtures = bridge.fixtures;
-    fixtures[ORDER] = (struct fixture){DUCT_ORDER, .ends = {order, .to = -1}};
-    fixtures[INPUT] = (struct fixture){DUCT_INPUT, .ends = {dup(STDIN_FILENO), -1, true}};
-    fixtures[OUTPUT] = (struct fixture){DUCT_OUTPUT, .ends = {-1, dup(STDOUT_FILENO), true}};
-    fixtures[ERRORS] = (struct fixture){DUCT_ERRORS, .ends = {-1, dup(STDERR_FILENO), true}};
+    fixtures[EXEC_REQUEST] =
+        (struct fixture){MUX_STREAM_EXEC_REQUEST, .ends = {exec_request, .to = -1}};
+    fixtures[INPUT] = (struct fixture){MUX_STREAM_INPUT, .ends = {dup(STDIN_FILENO), -1, true}};
+    fixtures[OUTPUT] = (struct fixture){MUX_STREAM_OUTPUT, .ends = {-1, dup(STDOUT_FILENO), true}};
+    fixtures[ERRORS] = (struct fixture){MUX_STREAM_ERRORS, .ends = {-1, dup(STDERR_FILENO), true}};
 }
 
 static void release_untaken(void)
@@ -138,24 +142,25 @@ static void release_untaken(void)
         }
 }
 
-enum bridge_outcome bridge_serve(int stream, int order, int usher, int signals, int *exit_code)
+enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, int signals,
+                                 int *exit_code)
 {
     memset(&bridge, 0, sizeof bridge);
-    int end = notes_open(&bridge.notes);
-    bridge.fixtures[NOTES] = (struct fixture){DUCT_NOTES, .ends = {end, .to = end}};
-    if (order >= 0)
-        attend(order);
-    if ((bridge.carries = usher >= 0))
-        courier_begin(usher, &bridge.notes);
+    int end = control_messages_open(&bridge.control);
+    bridge.fixtures[CONTROL] = (struct fixture){MUX_STREAM_CONTROL, .ends = {end, .to = end}};
+    if (exec_request >= 0)
+        serve_exec_request(exec_request);
+    if ((bridge.carries = reconnector >= 0))
+        worker_link_begin(reconnector, &bridge.control);
 
     enum bridge_outcome outcome =
-        mux_begin(stream, stream, accept_duct) ? serve(signals) : BRIDGE_NEVER_UP;
+        mux_begin(stream, stream, accept_mux_stream) ? serve(signals) : BRIDGE_NEVER_UP;
     *exit_code = outcome == BRIDGE_EXITED ? bridge.exit_code : EXIT_LAUNCH_FAILED;
 
     mux_end();
     if (bridge.carries)
-        courier_end();
-    release_fd(&bridge.notes.fd);
+        worker_link_end();
+    release_fd(&bridge.control.fd);
     release_untaken();
     return outcome;
 }
@@ -172,15 +177,16 @@ int bridge_main(const char *link)
     /* In a session, they are the command's. */
     sigset_t signals = foreground_signals();
     sigaddset(&signals, SIGWINCH);
-    int usher = link ? usher_start(link) : -1, exit_code;
+    int reconnector = link ? link_reconnector_start(link) : -1, exit_code;
     if (descriptors_receive(REPORTS_FD, &mark, 1, &fds) != 1 || fds.count == 0 ||
-        (link && usher < 0))
+        (link && reconnector < 0))
         return EXIT_LAUNCH_FAILED;
     sigprocmask(fds.count > 1 ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
     int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 
     confinement_enter(CONFINED_BRIDGE);
-    char outcome = (char)bridge_serve(fds.items[0], fds.items[1], usher, signal_fd, &exit_code);
+    char outcome =
+        (char)bridge_serve(fds.items[0], fds.items[1], reconnector, signal_fd, &exit_code);
     fd_write(REPORTS_FD, bytes_at(&outcome, 1));
     return exit_code;
 }

@@ -1,5 +1,5 @@
 /* The host's end of the stream link: a confined process that holds no key. It parses all that the
- * far side sends, and hands each connection to the sandbox's worker. */
+ * remote side sends, and hands each connection to the sandbox's worker. */
 #pragma once
 
 #include "base/process.h"
@@ -10,7 +10,7 @@
 enum bridge_outcome {
     BRIDGE_NEVER_UP, /* the helper never spoke */
     BRIDGE_BROKEN,
-    BRIDGE_SILENT,   /* the far side stopped answering */
+    BRIDGE_SILENT,   /* the remote side stopped answering */
     BRIDGE_UNLINKED, /* no worker came */
     BRIDGE_EXITED,   /* the command has; its exit code is the bridge's */
 };
@@ -20,9 +20,9 @@ struct bridge {
     int reports;
 };
 
-/* Takes `stream`. With `link`, the path of a link's socket, it carries connections. With `order`,
- * which is otherwise -1, it attends that command on our standard streams. */
-MUST_CHECK bool bridge_start(struct bridge *bridge, int stream, const char *link, int order,
+/* Takes `stream`. With `link`, the path of a link's socket, it carries connections. With
+ * `exec_request`, which is otherwise -1, it runs that command on our standard streams. */
+MUST_CHECK bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_request,
                              struct error *error);
 
 /* Once it has ended. */
@@ -32,6 +32,7 @@ enum bridge_outcome bridge_outcome(struct bridge *bridge);
 const char *bridge_explain(enum bridge_outcome outcome);
 
 /* The entry of that process; and its work, once it is confined. It takes none of the descriptors
- * but `order` and `usher`, which may be -1. */
+ * but `exec_request` and `reconnector`, which may be -1. */
 int bridge_main(const char *link);
-enum bridge_outcome bridge_serve(int stream, int order, int usher, int signals, int *exit_code);
+enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, int signals,
+                                 int *exit_code);

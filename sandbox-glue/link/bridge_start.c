@@ -8,7 +8,7 @@
 #include "proxy/net/descriptors.h"
 #include "sandbox-glue/link/bridge.h"
 
-bool bridge_start(struct bridge *bridge, int stream, const char *link, int order,
+bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_request,
                   struct error *error)
 {
     AUTO_FD taken = stream;
@@ -18,13 +18,14 @@ bool bridge_start(struct bridge *bridge, int stream, const char *link, int order
     AUTO_FD ours = ends[0];
     AUTO_FD theirs = ends[1];
 
-    AUTO_WORDS environment = {0};
+    AUTO_STRVEC environment = {0};
     confinement_environment(&environment);
-    struct child child = {NAMES("hermes-egress", BRIDGE_COMMAND, link), platform_own_image(),
-                          words_list(&environment), .extra = CHILD_FD(theirs)};
-    if (order < 0)
+    struct child child = {STRV("hermes-egress", BRIDGE_COMMAND, link), platform_own_image(),
+                          strvec_items(&environment), .extra = CHILD_FD(theirs)};
+    if (exec_request < 0)
         child.in = child.out = CHILD_NULL;
-    if (descriptors_send(ours, "", 1, &(struct descriptors){{taken, order}, order < 0 ? 1 : 2}) !=
+    if (descriptors_send(ours, "", 1,
+                         &(struct descriptors){{taken, exec_request}, exec_request < 0 ? 1 : 2}) !=
         1)
         return fail_errno(error, "cannot start the bridge");
     if (!process_start(&child, &bridge->pid, error))

@@ -44,50 +44,50 @@ int foreground_pending_signal(void)
 }
 
 /* What is typed at the terminal reaches the whole process group, the child included. */
-static void pass_on(struct attendance *attendance, const siginfo_t *info)
+static void pass_on(struct foreground_child *foreground, const siginfo_t *info)
 {
-    attendance->was_signalled = true;
-    if (attendance->pass_on)
-        attendance->pass_on(attendance->what, info->si_signo);
+    foreground->was_signalled = true;
+    if (foreground->pass_on)
+        foreground->pass_on(foreground->what, info->si_signo);
     else if (info->si_code != SI_KERNEL || info->si_signo == SIGHUP)
-        kill(attendance->pid, info->si_signo);
+        kill(foreground->pid, info->si_signo);
 }
 
-bool foreground_wait(struct attendance *attendance, int *exit_code, struct error *error)
+bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct error *error)
 {
     sigset_t signals = awaited();
-    millis deadline = clock_steady() + attendance->time_limit;
+    millis deadline = clock_steady() + foreground->time_limit;
     bool is_late = false;
     int status = 0;
 
     platform_return_spare_memory(); /* all that preparing the sandbox took */
-    while (waitpid(attendance->pid, &status, WNOHANG) == 0) {
-        millis left = attendance->time_limit ? deadline - clock_steady() : HOURS(1);
+    while (waitpid(foreground->pid, &status, WNOHANG) == 0) {
+        millis left = foreground->time_limit ? deadline - clock_steady() : HOURS(1);
         siginfo_t info;
         if (left <= 0) {
             is_late = true;
-            attendance->end(attendance->what);
+            foreground->end(foreground->what);
             deadline = clock_steady() + SECONDS(1); /* it may not have been there to end yet */
         } else if (sigtimedwait(&signals, &info,
                                 &(struct timespec){left / 1000, left % 1000 * 1000000}) > 0 &&
                    info.si_signo != SIGCHLD) {
-            pass_on(attendance, &info);
+            pass_on(foreground, &info);
         }
     }
     *exit_code = is_late ? EXIT_TIMED_OUT : process_exit_code(status);
     return !is_late || fail(error,
                             "the command timed out after %g s, and was ended; --timeout or "
                             "sandbox.timeout sets that",
-                            (double)attendance->time_limit / 1000);
+                            (double)foreground->time_limit / 1000);
 }
 
-struct janitor janitor_start(void (*clean_up)(const void *what), const void *what)
+struct cleanup_process cleanup_process_start(void (*clean_up)(const void *what), const void *what)
 {
     int ends[2] = {-1, -1};
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (pid != 0) {
         release_fd(&ends[0]);
-        return (struct janitor){pid, ends[1]};
+        return (struct cleanup_process){pid, ends[1]};
     }
 
     process_detach(ends[0]);
@@ -97,9 +97,9 @@ struct janitor janitor_start(void (*clean_up)(const void *what), const void *wha
     _exit(0);
 }
 
-void janitor_dismiss(struct janitor *janitor)
+void cleanup_process_stop(struct cleanup_process *cleanup_process)
 {
-    if (janitor->pid > 0 && fd_write(janitor->lifeline, BYTES("!")))
-        process_wait(janitor->pid);
-    release_fd(&janitor->lifeline);
+    if (cleanup_process->pid > 0 && fd_write(cleanup_process->lifeline, BYTES("!")))
+        process_wait(cleanup_process->pid);
+    release_fd(&cleanup_process->lifeline);
 }

@@ -16,7 +16,7 @@ void foreground_begin(void);
 /* A signal that came since then and has not been passed on, or 0. */
 int foreground_pending_signal(void);
 
-struct attendance {
+struct foreground_child {
     pid_t pid;
     millis time_limit; /* 0 for none */
 
@@ -28,13 +28,14 @@ struct attendance {
 };
 
 /* Passes signals on until the child ends. Fails only if its time ran out. */
-MUST_CHECK bool foreground_wait(struct attendance *attendance, int *exit_code, struct error *error);
+MUST_CHECK bool foreground_wait(struct foreground_child *foreground, int *exit_code,
+                                struct error *error);
 
 /* A process that cleans up in our place if we are killed, and is idle otherwise. */
-struct janitor {
+struct cleanup_process {
     pid_t pid;
     int lifeline;
 };
 
-struct janitor janitor_start(void (*clean_up)(const void *what), const void *what);
-void janitor_dismiss(struct janitor *janitor);
+struct cleanup_process cleanup_process_start(void (*clean_up)(const void *what), const void *what);
+void cleanup_process_stop(struct cleanup_process *cleanup_process);

@@ -8,7 +8,7 @@ char *helper_find(struct error *error)
 {
     AUTO_STRING *program = platform_own_path();
     AUTO_STRING *folder = path_folder(program ? program : ".");
-    for (names place = NAMES(".", "../libexec/hermes-egress"); *place; place++) {
+    for (strv place = STRV(".", "../libexec/hermes-egress"); *place; place++) {
         char *path = string_format("%s/%s/hermes-egress-helper", folder, *place);
         if (file_exists(path))
             return path;

@@ -15,7 +15,7 @@ static bool has_left(int bridge, int timeout)
     return poll(&(struct pollfd){bridge, POLLRDHUP, 0}, 1, timeout) > 0;
 }
 
-static void usher(int bridge, const char *link)
+static void reconnector(int bridge, const char *link)
 {
     for (char request; read(bridge, &request, 1) == 1; has_left(bridge, RETRY_MS)) {
         AUTO_DESCRIPTORS fds = {{-1}, 1};
@@ -26,7 +26,7 @@ static void usher(int bridge, const char *link)
     }
 }
 
-int usher_start(const char *link)
+int link_reconnector_start(const char *link)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -34,7 +34,7 @@ int usher_start(const char *link)
     pid_t pid = fork();
     if (pid == 0) {
         process_detach(ends[1]);
-        usher(STDIN_FILENO, link);
+        reconnector(STDIN_FILENO, link);
         _exit(0);
     }
     close(ends[1]);

@@ -17,39 +17,40 @@
 
 enum { RETRY_MS = 25, PATIENCE_MS = 15000, LONGEST_DELAY_MS = 30000 };
 
-/* Where the keeper puts the two descriptors that it inherits. */
+/* Where the listener holder puts the two descriptors that it inherits. */
 enum { PROXY_FD = 3, STARTER_FD = 4 };
 
-struct keeper {
-    enum keeper_kind kind;
+struct listener_holder {
+    enum listener_holder_kind kind;
     bool has_started;
     int dns;
-    struct doorway doorway;
+    struct loopback_listeners loopback_listeners;
 };
 
-static bool offer(const struct keeper *keeper, int link)
+static bool offer(const struct listener_holder *listener_holder, int link)
 {
     struct descriptors fds = {{PROXY_FD}, 1};
-    if (keeper->dns >= 0)
-        fds.items[fds.count++] = keeper->dns;
-    for (size_t i = 0; i < keeper->doorway.count; i++)
-        if (keeper->doorway.doors[i].fd >= 0)
-            fds.items[fds.count++] = keeper->doorway.doors[i].fd;
+    if (listener_holder->dns >= 0)
+        fds.items[fds.count++] = listener_holder->dns;
+    for (size_t i = 0; i < listener_holder->loopback_listeners.count; i++)
+        if (listener_holder->loopback_listeners.transparent_listeners[i].fd >= 0)
+            fds.items[fds.count++] =
+                listener_holder->loopback_listeners.transparent_listeners[i].fd;
     return descriptors_send(link, &(char){LINK_OFFER}, 1, &fds) == 1;
 }
 
 /* From here on, whoever reads the command's output must not have to wait for us too. */
-static void announce(struct keeper *keeper)
+static void announce(struct listener_holder *listener_holder)
 {
-    keeper->has_started = keeper->doorway.is_quiet = true;
+    listener_holder->has_started = listener_holder->loopback_listeners.is_quiet = true;
     dup2(STDIN_FILENO, STDERR_FILENO);
     send(STARTER_FD, "!", 1, MSG_NOSIGNAL);
 }
 
 /* Waits for `link`, or for a moment if it is -1. Exits if whoever started us wants that. */
-static void await(const struct keeper *keeper, int link)
+static void await(const struct listener_holder *listener_holder, int link)
 {
-    bool is_tied = keeper->kind == KEEPER_OF_PROXY || !keeper->has_started;
+    bool is_tied = listener_holder->kind == HOLDS_PROXY_PORT || !listener_holder->has_started;
     struct pollfd fds[] = {{link, POLLIN, 0}, {is_tied ? STARTER_FD : -1, POLLIN, 0}};
     while (poll(fds, COUNT(fds), link < 0 ? RETRY_MS : -1) < 0 && errno == EINTR)
         ;
@@ -59,27 +60,28 @@ static void await(const struct keeper *keeper, int link)
 
 static bool answer_dial(int link, struct bytes port)
 {
-    int fd = doorway_dial(port);
+    int fd = loopback_listeners_dial(port);
     AUTO_DESCRIPTORS fds = {{fd}, fd >= 0};
     return descriptors_send(link, &(char){LINK_DIALLED}, 1, &fds) == 1;
 }
 
-static void serve_worker(struct keeper *keeper, int link)
+static void serve_worker(struct listener_holder *listener_holder, int link)
 {
     for (;;) {
         char message[LINK_LARGEST_MESSAGE];
-        await(keeper, link);
+        await(listener_holder, link);
         ssize_t size = recv(link, message, sizeof message, 0);
         if (size <= 0)
             return;
 
         if (message[0] == LINK_DIAL && size == 3 && !answer_dial(link, bytes_at(message + 1, 2)))
             return;
-        if (message[0] == LINK_READY && !keeper->has_started)
-            announce(keeper);
-        if (message[0] == LINK_WANT && keeper->kind == KEEPER_OF_SANDBOX)
-            doorway_open(&keeper->doorway, bytes_at(message + 1, (size_t)size - 1));
-        if (message[0] == LINK_WANT && !offer(keeper, link))
+        if (message[0] == LINK_READY && !listener_holder->has_started)
+            announce(listener_holder);
+        if (message[0] == LINK_WANT && listener_holder->kind == HOLDS_ALL_PORTS)
+            loopback_listeners_open(&listener_holder->loopback_listeners,
+                                    bytes_at(message + 1, (size_t)size - 1));
+        if (message[0] == LINK_WANT && !offer(listener_holder, link))
             return;
     }
 }
@@ -93,11 +95,11 @@ static void turn_away(int listener)
 }
 
 /* A daemon that stays away this long has been stopped, and a failure is better than a hang. */
-static void turn_all_away(const struct keeper *keeper)
+static void turn_all_away(const struct listener_holder *listener_holder)
 {
     turn_away(PROXY_FD);
-    for (size_t i = 0; i < keeper->doorway.count; i++)
-        turn_away(keeper->doorway.doors[i].fd);
+    for (size_t i = 0; i < listener_holder->loopback_listeners.count; i++)
+        turn_away(listener_holder->loopback_listeners.transparent_listeners[i].fd);
 }
 
 static void arrange_descriptors(int proxy, int starter)
@@ -112,30 +114,31 @@ static void arrange_descriptors(int proxy, int starter)
     platform_close_from(STARTER_FD + 1);
 }
 
-static _Noreturn void keep(const char *link_folder, enum keeper_kind kind)
+static _Noreturn void keep(const char *link_folder, enum listener_holder_kind kind)
 {
     const struct sockaddr_un address = {AF_UNIX, LINK_SOCKET_NAME};
-    struct keeper keeper = {kind, .dns = -1};
+    struct listener_holder listener_holder = {kind, .dns = -1};
     if (chdir(link_folder) != 0)
         _exit(1);
-    if (kind == KEEPER_OF_SANDBOX)
-        keeper.dns = doorway_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
+    if (kind == HOLDS_ALL_PORTS)
+        listener_holder.dns =
+            loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
 
-    for (int absences = 0;; await(&keeper, -1)) {
+    for (int absences = 0;; await(&listener_holder, -1)) {
         int link = socket(AF_UNIX, SOCK_SEQPACKET, 0);
         if (connect(link, (const struct sockaddr *)&address, sizeof address) == 0) {
-            serve_worker(&keeper, link);
+            serve_worker(&listener_holder, link);
             absences = 0;
         } else if (absences < LONGEST_DELAY_MS / RETRY_MS) {
             absences++;
         } else {
-            turn_all_away(&keeper);
+            turn_all_away(&listener_holder);
         }
         close(link);
     }
 }
 
-int keeper_start(const char *link_folder, int proxy, enum keeper_kind kind)
+int listener_holder_start(const char *link_folder, int proxy, enum listener_holder_kind kind)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
@@ -162,9 +165,9 @@ int keeper_start(const char *link_folder, int proxy, enum keeper_kind kind)
     return -1;
 }
 
-void keeper_stop(int keeper)
+void listener_holder_stop(int listener_holder)
 {
-    shutdown(keeper, SHUT_WR);
-    poll(&(struct pollfd){keeper, POLLIN, 0}, 1, PATIENCE_MS);
-    close(keeper);
+    shutdown(listener_holder, SHUT_WR);
+    poll(&(struct pollfd){listener_holder, POLLIN, 0}, 1, PATIENCE_MS);
+    close(listener_holder);
 }

@@ -6,7 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-int doorway_bind(const void *ip, uint16_t port, int type)
+int loopback_listeners_bind(const void *ip, uint16_t port, int type)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = port};
     memcpy(&address.sin_addr, ip, sizeof address.sin_addr);
@@ -23,18 +23,21 @@ int doorway_bind(const void *ip, uint16_t port, int type)
     return -1;
 }
 
-static int open_door(struct doorway *doorway, const unsigned char *where)
+static int open_transparent_listener(struct loopback_listeners *loopback_listeners,
+                                     const unsigned char *where)
 {
-    for (size_t i = 0; i < doorway->count; i++) {
-        struct door *door = &doorway->doors[i];
-        if (door->fd >= 0 && memcmp(door->where, where, LINK_DOOR_SIZE) == 0)
-            return take_fd(&door->fd);
+    for (size_t i = 0; i < loopback_listeners->count; i++) {
+        struct transparent_listener *transparent_listener =
+            &loopback_listeners->transparent_listeners[i];
+        if (transparent_listener->fd >= 0 &&
+            memcmp(transparent_listener->where, where, LINK_TRANSPARENT_LISTENER_SIZE) == 0)
+            return take_fd(&transparent_listener->fd);
     }
 
     uint16_t port;
     memcpy(&port, where + 4, sizeof port);
-    int fd = doorway_bind(where, port, SOCK_STREAM);
-    if (fd < 0 && !doorway->is_quiet)
+    int fd = loopback_listeners_bind(where, port, SOCK_STREAM);
+    if (fd < 0 && !loopback_listeners->is_quiet)
         fprintf(stderr,
                 "hermes-egress: port %u cannot be opened in this sandbox, so only clients "
                 "that use HTTPS_PROXY reach it outside\n",
@@ -42,20 +45,25 @@ static int open_door(struct doorway *doorway, const unsigned char *where)
     return fd;
 }
 
-void doorway_open(struct doorway *doorway, struct bytes wanted)
+void loopback_listeners_open(struct loopback_listeners *loopback_listeners, struct bytes wanted)
 {
-    struct door doors[LINK_MOST_DOORS];
-    size_t count = size_min(wanted.len / LINK_DOOR_SIZE, LINK_MOST_DOORS);
+    struct transparent_listener transparent_listeners[LINK_MOST_TRANSPARENT_LISTENERS];
+    size_t count =
+        size_min(wanted.len / LINK_TRANSPARENT_LISTENER_SIZE, LINK_MOST_TRANSPARENT_LISTENERS);
     for (size_t i = 0; i < count; i++) {
-        memcpy(doors[i].where, bytes_take(&wanted, LINK_DOOR_SIZE).ptr, LINK_DOOR_SIZE);
-        doors[i].fd = open_door(doorway, doors[i].where);
+        memcpy(transparent_listeners[i].where,
+               bytes_take(&wanted, LINK_TRANSPARENT_LISTENER_SIZE).ptr,
+               LINK_TRANSPARENT_LISTENER_SIZE);
+        transparent_listeners[i].fd =
+            open_transparent_listener(loopback_listeners, transparent_listeners[i].where);
     }
 
-    for (size_t i = 0; i < doorway->count; i++)
-        if (doorway->doors[i].fd >= 0)
-            close(doorway->doors[i].fd);
-    memcpy(doorway->doors, doors, count * sizeof(struct door));
-    doorway->count = count;
+    for (size_t i = 0; i < loopback_listeners->count; i++)
+        if (loopback_listeners->transparent_listeners[i].fd >= 0)
+            close(loopback_listeners->transparent_listeners[i].fd);
+    memcpy(loopback_listeners->transparent_listeners, transparent_listeners,
+           count * sizeof(struct transparent_listener));
+    loopback_listeners->count = count;
 }
 
 static int dial(const struct sockaddr *address, socklen_t size)
@@ -71,7 +79,7 @@ static int dial(const struct sockaddr *address, socklen_t size)
 }
 
 /* A server that listens on "localhost" may have picked either family. */
-int doorway_dial(struct bytes port)
+int loopback_listeners_dial(struct bytes port)
 {
     struct sockaddr_in v4 = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     struct sockaddr_in6 v6 = {AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT};

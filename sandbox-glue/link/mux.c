@@ -9,7 +9,7 @@
 #include "sandbox-glue/link/mux_stream.h"
 
 /* The peer may not have heard yet that some have ended, and needs a few for answers. */
-enum { SPARE_DUCTS = 64, MOST_QUEUED_FRAMES = 16 * MUX_MOST_DUCTS };
+enum { SPARE_MUX_STREAMS = 64, MOST_QUEUED_FRAMES = 16 * MUX_MOST_STREAMS };
 
 #define FIELD(name, value, length)                                                                 \
     ((nghttp2_nv){(uint8_t *)(name), (uint8_t *)(value), sizeof(name) - 1, length, 0})
@@ -22,10 +22,10 @@ static struct {
     nghttp2_session *session;
     int in, out;
     mux_acceptor *accept;
-    struct list ducts;
+    struct list mux_streams;
     bool is_blocked, has_heard;
 
-    char name[32]; /* of the duct whose head is being read */
+    char name[32]; /* of the stream whose head is being read */
     size_t name_length;
 } mux;
 
@@ -35,25 +35,26 @@ static void never_block(int fd)
         fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
 }
 
-static struct duct *duct_of(int32_t id)
+static struct mux_stream *mux_stream_of(int32_t id)
 {
     return nghttp2_session_get_stream_user_data(mux.session, id);
 }
 
-static struct duct *add_duct(struct duct_ends ends)
+static struct mux_stream *add_mux_stream(struct mux_stream_ends ends)
 {
-    struct duct *duct = calloc(1, sizeof *duct);
-    if (!duct)
+    struct mux_stream *mux_stream = calloc(1, sizeof *mux_stream);
+    if (!mux_stream)
         abort();
-    *duct = (struct duct){.from = ends.from, ends.to, ends.handle, .may_block = ends.may_block};
+    *mux_stream =
+        (struct mux_stream){.from = ends.from, ends.to, ends.handle, .may_block = ends.may_block};
     if (!ends.may_block) {
         never_block(ends.from);
         never_block(ends.to);
     }
     if (ends.handle)
-        *ends.handle = duct;
-    list_append(&mux.ducts, &duct->node);
-    return duct;
+        *ends.handle = mux_stream;
+    list_append(&mux.mux_streams, &mux_stream->node);
+    return mux_stream;
 }
 
 static void cut(int32_t id)
@@ -64,14 +65,15 @@ static void cut(int32_t id)
 static ssize_t provide(UNUSED nghttp2_session *session, UNUSED int32_t id, uint8_t *into,
                        size_t size, uint32_t *flags, nghttp2_data_source *source, UNUSED void *user)
 {
-    struct duct *duct = source->ptr;
-    ssize_t count = duct->from < 0 ? DUCT_ENDED : duct_read(duct, into, size);
-    duct->is_waiting = count == DUCT_WAITS;
-    if (count == DUCT_ENDED)
+    struct mux_stream *mux_stream = source->ptr;
+    ssize_t count =
+        mux_stream->from < 0 ? MUX_STREAM_ENDED : mux_stream_read(mux_stream, into, size);
+    mux_stream->is_waiting = count == MUX_STREAM_WAITS;
+    if (count == MUX_STREAM_ENDED)
         *flags |= NGHTTP2_DATA_FLAG_EOF;
-    return count == DUCT_WAITS    ? NGHTTP2_ERR_DEFERRED
-           : count == DUCT_FAILED ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE
-                                  : count;
+    return count == MUX_STREAM_WAITS    ? NGHTTP2_ERR_DEFERRED
+           : count == MUX_STREAM_FAILED ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE
+                                        : count;
 }
 
 static ssize_t transmit(UNUSED nghttp2_session *session, const uint8_t *data, size_t size,
@@ -93,22 +95,22 @@ static int on_field(UNUSED nghttp2_session *session, UNUSED const nghttp2_frame 
     return 0;
 }
 
-static void accept_duct(int32_t id)
+static void accept_mux_stream(int32_t id)
 {
-    struct duct_ends ends = {.from = -1, .to = -1};
+    struct mux_stream_ends ends = {.from = -1, .to = -1};
     struct bytes name = bytes_at(mux.name, mux.name_length);
     mux.name_length = 0;
-    if (mux.ducts.count >= MUX_MOST_DUCTS + SPARE_DUCTS || !mux.accept(name, &ends)) {
+    if (mux.mux_streams.count >= MUX_MOST_STREAMS + SPARE_MUX_STREAMS || !mux.accept(name, &ends)) {
         cut(id);
         return;
     }
-    struct duct *duct = add_duct(ends);
-    duct->id = id;
-    duct->is_attached =
-        nghttp2_session_set_stream_user_data(mux.session, id, duct) == 0 &&
+    struct mux_stream *mux_stream = add_mux_stream(ends);
+    mux_stream->id = id;
+    mux_stream->is_attached =
+        nghttp2_session_set_stream_user_data(mux.session, id, mux_stream) == 0 &&
         nghttp2_submit_response(mux.session, id, &FIELD(":status", "200", 3), 1,
-                                &(nghttp2_data_provider){{.ptr = duct}, provide}) == 0;
-    if (!duct->is_attached)
+                                &(nghttp2_data_provider){{.ptr = mux_stream}, provide}) == 0;
+    if (!mux_stream->is_attached)
         nghttp2_session_set_stream_user_data(mux.session, id, NULL);
 }
 
@@ -116,19 +118,19 @@ static int on_frame(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
 {
     int32_t id = frame->hd.stream_id;
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
-        accept_duct(id);
+        accept_mux_stream(id);
     if ((frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
-        frame->hd.flags & NGHTTP2_FLAG_END_STREAM && duct_of(id))
-        duct_of(id)->peer_has_ended = true;
+        frame->hd.flags & NGHTTP2_FLAG_END_STREAM && mux_stream_of(id))
+        mux_stream_of(id)->peer_has_ended = true;
     return 0;
 }
 
-/* The connection's credit goes back at once, so that a stalled duct holds up no other. */
+/* The connection's credit goes back at once, so that a stalled stream holds up no other. */
 static int on_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id, const uint8_t *data,
                    size_t size, UNUSED void *user)
 {
-    struct duct *duct = duct_of(id);
-    if (duct && !duct_hold(duct, bytes_at(data, size)))
+    struct mux_stream *mux_stream = mux_stream_of(id);
+    if (mux_stream && !mux_stream_hold(mux_stream, bytes_at(data, size)))
         return NGHTTP2_ERR_CALLBACK_FAILURE;
     return nghttp2_session_consume_connection(session, size) ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
 }
@@ -136,10 +138,10 @@ static int on_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id, c
 static int on_closed(UNUSED nghttp2_session *session, int32_t id, UNUSED uint32_t code,
                      UNUSED void *user)
 {
-    struct duct *duct = duct_of(id);
-    if (duct) {
-        duct->is_attached = duct->is_waiting = false;
-        duct->peer_has_cut = !duct->peer_has_ended;
+    struct mux_stream *mux_stream = mux_stream_of(id);
+    if (mux_stream) {
+        mux_stream->is_attached = mux_stream->is_waiting = false;
+        mux_stream->peer_has_cut = !mux_stream->peer_has_ended;
     }
     return 0;
 }
@@ -170,8 +172,8 @@ static bool make_session(void)
 bool mux_begin(int in, int out, mux_acceptor *accept)
 {
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, DUCT_WINDOW},
-        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MUX_MOST_DUCTS + SPARE_DUCTS},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, MUX_STREAM_WINDOW},
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MUX_MOST_STREAMS + SPARE_MUX_STREAMS},
     };
     mux.in = in;
     mux.out = out;
@@ -180,57 +182,58 @@ bool mux_begin(int in, int out, mux_acceptor *accept)
     never_block(out);
     return make_session() &&
            nghttp2_submit_settings(mux.session, 0, settings, COUNT(settings)) == 0 &&
-           nghttp2_session_set_local_window_size(mux.session, 0, 0, 16 * DUCT_WINDOW) == 0;
+           nghttp2_session_set_local_window_size(mux.session, 0, 0, 16 * MUX_STREAM_WINDOW) == 0;
 }
 
 void mux_end(void)
 {
     nghttp2_session_del(mux.session);
-    LIST_EACH (struct duct, duct, &mux.ducts, node) {
-        duct->peer_has_cut = true;
-        duct_free(duct);
+    LIST_EACH (struct mux_stream, mux_stream, &mux.mux_streams, node) {
+        mux_stream->peer_has_cut = true;
+        mux_stream_free(mux_stream);
     }
     memset(&mux, 0, sizeof mux);
 }
 
 bool mux_has_room(void)
 {
-    return mux.ducts.count < MUX_MOST_DUCTS;
+    return mux.mux_streams.count < MUX_MOST_STREAMS;
 }
 
-void mux_open(const char *name, struct duct_ends ends)
+void mux_open(const char *name, struct mux_stream_ends ends)
 {
     const nghttp2_nv head[] = {FIELD(":method", "CONNECT", 7),
                                FIELD(":authority", name, strlen(name))};
-    struct duct *duct = add_duct(ends);
-    duct->id = mux.ducts.count > MUX_MOST_DUCTS + SPARE_DUCTS
-                   ? -1
-                   : nghttp2_submit_request(mux.session, NULL, head, COUNT(head),
-                                            &(nghttp2_data_provider){{.ptr = duct}, provide}, duct);
-    duct->is_attached = duct->id > 0;
-    if (!duct->is_attached)
-        duct_free(duct);
+    struct mux_stream *mux_stream = add_mux_stream(ends);
+    mux_stream->id = mux.mux_streams.count > MUX_MOST_STREAMS + SPARE_MUX_STREAMS
+                         ? -1
+                         : nghttp2_submit_request(
+                               mux.session, NULL, head, COUNT(head),
+                               &(nghttp2_data_provider){{.ptr = mux_stream}, provide}, mux_stream);
+    mux_stream->is_attached = mux_stream->id > 0;
+    if (!mux_stream->is_attached)
+        mux_stream_free(mux_stream);
 }
 
-static void resume(struct duct *duct)
+static void resume(struct mux_stream *mux_stream)
 {
-    duct->is_waiting = false;
-    nghttp2_session_resume_data(mux.session, duct->id);
+    mux_stream->is_waiting = false;
+    nghttp2_session_resume_data(mux.session, mux_stream->id);
 }
 
-void mux_finish(struct duct *duct)
+void mux_finish(struct mux_stream *mux_stream)
 {
-    if (duct && duct->is_attached) {
-        duct->is_finishing = true;
-        resume(duct);
+    if (mux_stream && mux_stream->is_attached) {
+        mux_stream->is_finishing = true;
+        resume(mux_stream);
     }
 }
 
 bool mux_is_sent(size_t spared)
 {
     size_t sending = 0;
-    LIST_EACH (struct duct, duct, &mux.ducts, node)
-        sending += duct->is_attached && duct->from >= 0;
+    LIST_EACH (struct mux_stream, mux_stream, &mux.mux_streams, node)
+        sending += mux_stream->is_attached && mux_stream->from >= 0;
     return sending <= spared;
 }
 
@@ -244,28 +247,29 @@ bool mux_ping(void)
 
 /* What came before a cut still reaches a client, as it would over TCP. The worker gets no such
  * grace: it must hear at once that its client has left. */
-static bool is_over(const struct duct *duct)
+static bool is_over(const struct mux_stream *mux_stream)
 {
-    if (duct->is_attached)
+    if (mux_stream->is_attached)
         return false;
-    return duct->peer_has_cut ? mux.accept || duct_is_delivered(duct) : duct_held(duct) == 0;
+    return mux_stream->peer_has_cut ? mux.accept || mux_stream_is_delivered(mux_stream)
+                                    : mux_stream_held(mux_stream) == 0;
 }
 
-static void tend(struct duct *duct)
+static void tend(struct mux_stream *mux_stream)
 {
-    size_t written = duct_write(duct);
-    if (is_over(duct)) {
-        duct_free(duct);
-    } else if (written && duct->is_unwritable && duct->from < 0) {
-        cut(duct->id); /* no sooner, as whoever refused our bytes may have said why */
-    } else if (written && duct->is_attached) {
-        nghttp2_session_consume_stream(mux.session, duct->id, written);
+    size_t written = mux_stream_write(mux_stream);
+    if (is_over(mux_stream)) {
+        mux_stream_free(mux_stream);
+    } else if (written && mux_stream->is_unwritable && mux_stream->from < 0) {
+        cut(mux_stream->id); /* no sooner, as whoever refused our bytes may have said why */
+    } else if (written && mux_stream->is_attached) {
+        nghttp2_session_consume_stream(mux.session, mux_stream->id, written);
     }
 }
 
 static bool receive(void)
 {
-    static uint8_t data[DUCT_WINDOW];
+    static uint8_t data[MUX_STREAM_WINDOW];
     ssize_t count = read(mux.in, data, sizeof data);
     if (count < 0)
         return errno == EAGAIN || errno == EINTR;
@@ -273,25 +277,25 @@ static bool receive(void)
     return count > 0 && nghttp2_session_mem_recv(mux.session, data, (size_t)count) == count;
 }
 
-/* Sending can close a duct, whose end is due before anybody waits. */
+/* Sending can close a stream, whose end is due before anybody waits. */
 static bool move(void)
 {
-    LIST_EACH (struct duct, duct, &mux.ducts, node)
-        tend(duct);
+    LIST_EACH (struct mux_stream, mux_stream, &mux.mux_streams, node)
+        tend(mux_stream);
     if (nghttp2_session_send(mux.session) != 0)
         return false;
-    LIST_EACH (struct duct, duct, &mux.ducts, node)
-        if (is_over(duct))
-            duct_free(duct);
+    LIST_EACH (struct mux_stream, mux_stream, &mux.mux_streams, node)
+        if (is_over(mux_stream))
+            mux_stream_free(mux_stream);
     return nghttp2_session_want_read(mux.session) &&
            nghttp2_session_get_outbound_queue_size(mux.session) < MOST_QUEUED_FRAMES;
 }
 
 bool mux_turn(struct pollfd *own, size_t own_count, int timeout)
 {
-    static struct pollfd fds[2 + MUX_MOST_OWN_FDS + 2 * (MUX_MOST_DUCTS + SPARE_DUCTS)];
-    static struct duct *readers[COUNT(fds)];
-    size_t ducts_before = mux.ducts.count, count = 2 + own_count;
+    static struct pollfd fds[2 + MUX_MOST_OWN_FDS + 2 * (MUX_MOST_STREAMS + SPARE_MUX_STREAMS)];
+    static struct mux_stream *readers[COUNT(fds)];
+    size_t mux_streams_before = mux.mux_streams.count, count = 2 + own_count;
     if (!move())
         return false;
 
@@ -299,17 +303,18 @@ bool mux_turn(struct pollfd *own, size_t own_count, int timeout)
     fds[1] = (struct pollfd){mux.is_blocked ? mux.out : -1, POLLOUT, 0};
     for (size_t i = 0; i < own_count; i++)
         fds[2 + i] = (struct pollfd){own[i].fd, own[i].events, 0};
-    LIST_EACH (struct duct, duct, &mux.ducts, node) {
-        if (duct->is_waiting) {
-            readers[count] = duct;
-            fds[count++] = (struct pollfd){duct->from, POLLIN, 0};
+    LIST_EACH (struct mux_stream, mux_stream, &mux.mux_streams, node) {
+        if (mux_stream->is_waiting) {
+            readers[count] = mux_stream;
+            fds[count++] = (struct pollfd){mux_stream->from, POLLIN, 0};
         }
-        if (duct_held(duct) || duct->peer_has_cut) {
+        if (mux_stream_held(mux_stream) || mux_stream->peer_has_cut) {
             readers[count] = NULL;
-            fds[count++] = (struct pollfd){duct->to, POLLOUT, 0};
+            fds[count++] = (struct pollfd){mux_stream->to, POLLOUT, 0};
         }
     }
-    if (poll(fds, count, mux.ducts.count < ducts_before ? 0 : timeout) < 0 && errno != EINTR)
+    if (poll(fds, count, mux.mux_streams.count < mux_streams_before ? 0 : timeout) < 0 &&
+        errno != EINTR)
         return false;
 
     for (size_t i = 0; i < own_count; i++)

@@ -6,30 +6,30 @@
 
 #include "base/bytes.h"
 
-enum { MUX_MOST_DUCTS = 1024, MUX_MOST_OWN_FDS = 72 };
+enum { MUX_MOST_STREAMS = 1024, MUX_MOST_OWN_FDS = 72 };
 
-struct duct;
+struct mux_stream;
 
-struct duct_ends {
-    int from, to;         /* taken. Either may be -1, and both may be one socket */
-    bool may_block;       /* otherwise they are made not to */
-    struct duct **handle; /* optional: holds the duct until it is gone, and then NULL */
+struct mux_stream_ends {
+    int from, to;               /* taken. Either may be -1, and both may be one socket */
+    bool may_block;             /* otherwise they are made not to */
+    struct mux_stream **handle; /* optional: holds the stream until it is gone, and then NULL */
 };
 
-/* Is given the name of a duct that the peer has opened. False refuses it. */
-typedef bool mux_acceptor(struct bytes name, struct duct_ends *ends);
+/* Is given the name of a stream that the peer has opened. False refuses it. */
+typedef bool mux_acceptor(struct bytes name, struct mux_stream_ends *ends);
 
 /* With an acceptor this is the server, which trusts its peer in nothing. */
 MUST_CHECK bool mux_begin(int in, int out, mux_acceptor *accept);
 void mux_end(void);
 
 bool mux_has_room(void);
-void mux_open(const char *name, struct duct_ends ends);
+void mux_open(const char *name, struct mux_stream_ends ends);
 
-/* Ends what the duct sends as soon as there is nothing to read, whoever still holds it open. */
-void mux_finish(struct duct *duct);
+/* Ends what the stream sends as soon as there is nothing to read, whoever still holds it open. */
+void mux_finish(struct mux_stream *mux_stream);
 
-/* Whether no duct but `spared` many may still have something to send. */
+/* Whether no stream but `spared` many may still have something to send. */
 bool mux_is_sent(size_t spared);
 
 /* Asks the peer for a sign of life, and says whether it has given any since the last time. */

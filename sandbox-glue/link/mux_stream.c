@@ -23,94 +23,101 @@ static void end_direction(int *ending, int other)
 
 /* A Unix socket has no reset. The worker ends a connection in good order by shutting its direction
  * and waiting for ours, so a socket that hangs up while ours is open has been cut. */
-static bool was_cut(const struct duct *duct)
+static bool was_cut(const struct mux_stream *mux_stream)
 {
-    return duct->from == duct->to && polls(duct->from, 0);
+    return mux_stream->from == mux_stream->to && polls(mux_stream->from, 0);
 }
 
-ssize_t duct_read(struct duct *duct, void *into, size_t size)
+ssize_t mux_stream_read(struct mux_stream *mux_stream, void *into, size_t size)
 {
     errno = EAGAIN;
-    ssize_t count = duct->is_readable || duct->is_finishing ? read(duct->from, into, size) : -1;
-    duct->is_readable = count == (ssize_t)size && !duct->may_block;
+    ssize_t count = mux_stream->is_readable || mux_stream->is_finishing
+                        ? read(mux_stream->from, into, size)
+                        : -1;
+    mux_stream->is_readable = count == (ssize_t)size && !mux_stream->may_block;
     if (count > 0)
         return count;
 
     bool is_dry = count < 0 && (errno == EAGAIN || errno == EINTR);
-    if (is_dry && !duct->is_finishing)
-        return DUCT_WAITS;
+    if (is_dry && !mux_stream->is_finishing)
+        return MUX_STREAM_WAITS;
     /* A terminal that has lost its other side says EIO. */
-    if (count < 0 ? !is_dry && errno != EIO : was_cut(duct))
-        return DUCT_FAILED;
-    end_direction(&duct->from, duct->to);
-    return DUCT_ENDED;
+    if (count < 0 ? !is_dry && errno != EIO : was_cut(mux_stream))
+        return MUX_STREAM_FAILED;
+    end_direction(&mux_stream->from, mux_stream->to);
+    return MUX_STREAM_ENDED;
 }
 
-bool duct_hold(struct duct *duct, struct bytes data)
+bool mux_stream_hold(struct mux_stream *mux_stream, struct bytes data)
 {
-    size_t held = duct_held(duct);
-    if (data.len > DUCT_WINDOW - held || !(duct->held || (duct->held = malloc(DUCT_WINDOW))))
+    size_t held = mux_stream_held(mux_stream);
+    if (data.len > MUX_STREAM_WINDOW - held ||
+        !(mux_stream->held || (mux_stream->held = malloc(MUX_STREAM_WINDOW))))
         return false;
-    if (data.len > DUCT_WINDOW - duct->held_end) {
-        memmove(duct->held, duct->held + duct->held_start, held);
-        duct->held_start = 0;
-        duct->held_end = held;
+    if (data.len > MUX_STREAM_WINDOW - mux_stream->held_end) {
+        memmove(mux_stream->held, mux_stream->held + mux_stream->held_start, held);
+        mux_stream->held_start = 0;
+        mux_stream->held_end = held;
     }
-    memcpy(duct->held + duct->held_end, data.ptr, data.len);
-    duct->held_end += data.len;
+    memcpy(mux_stream->held + mux_stream->held_end, data.ptr, data.len);
+    mux_stream->held_end += data.len;
     return true;
 }
 
 /* A descriptor that blocks promises, when it is ready, to take no more than PIPE_BUF at once. */
-static void write_held(struct duct *duct)
+static void write_held(struct mux_stream *mux_stream)
 {
-    while (duct_held(duct) && (!duct->may_block || polls(duct->to, POLLOUT))) {
-        size_t size = size_min(duct_held(duct), duct->may_block ? PIPE_BUF : DUCT_WINDOW);
-        ssize_t count = write(duct->to, duct->held + duct->held_start, size);
+    while (mux_stream_held(mux_stream) &&
+           (!mux_stream->may_block || polls(mux_stream->to, POLLOUT))) {
+        size_t size = size_min(mux_stream_held(mux_stream),
+                               mux_stream->may_block ? PIPE_BUF : MUX_STREAM_WINDOW);
+        ssize_t count = write(mux_stream->to, mux_stream->held + mux_stream->held_start, size);
         if (count <= 0) {
-            duct->is_unwritable = errno != EAGAIN && errno != EINTR;
+            mux_stream->is_unwritable = errno != EAGAIN && errno != EINTR;
             return;
         }
-        duct->held_start += (size_t)count;
+        mux_stream->held_start += (size_t)count;
     }
 }
 
-size_t duct_write(struct duct *duct)
+size_t mux_stream_write(struct mux_stream *mux_stream)
 {
-    size_t before = duct_held(duct);
-    if (duct->to >= 0 && !duct->is_unwritable)
-        write_held(duct);
-    if (duct->to >= 0 && !duct->is_unwritable && duct_held(duct))
-        return before - duct_held(duct);
+    size_t before = mux_stream_held(mux_stream);
+    if (mux_stream->to >= 0 && !mux_stream->is_unwritable)
+        write_held(mux_stream);
+    if (mux_stream->to >= 0 && !mux_stream->is_unwritable && mux_stream_held(mux_stream))
+        return before - mux_stream_held(mux_stream);
 
-    free(duct->held);
-    duct->held = NULL;
-    duct->held_start = duct->held_end = 0;
-    if (duct->peer_has_ended && duct->to >= 0) {
-        if (duct->to == duct->from)
-            shutdown(duct->to, SHUT_WR);
-        end_direction(&duct->to, duct->from);
+    free(mux_stream->held);
+    mux_stream->held = NULL;
+    mux_stream->held_start = mux_stream->held_end = 0;
+    if (mux_stream->peer_has_ended && mux_stream->to >= 0) {
+        if (mux_stream->to == mux_stream->from)
+            shutdown(mux_stream->to, SHUT_WR);
+        end_direction(&mux_stream->to, mux_stream->from);
     }
     return before;
 }
 
-bool duct_is_delivered(const struct duct *duct)
+bool mux_stream_is_delivered(const struct mux_stream *mux_stream)
 {
-    return duct->to < 0 || duct->is_unwritable ||
-           (duct_held(duct) == 0 &&
-            (setsockopt(duct->to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int)) != 0 ||
-             polls(duct->to, POLLOUT)));
+    return mux_stream->to < 0 || mux_stream->is_unwritable ||
+           (mux_stream_held(mux_stream) == 0 &&
+            (setsockopt(mux_stream->to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int)) !=
+                 0 ||
+             polls(mux_stream->to, POLLOUT)));
 }
 
-void duct_free(struct duct *duct)
+void mux_stream_free(struct mux_stream *mux_stream)
 {
-    if (duct->to >= 0 && duct->peer_has_cut && !duct->may_block)
-        setsockopt(duct->to, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    end_direction(&duct->from, duct->to);
-    end_direction(&duct->to, -1);
-    if (duct->handle)
-        *duct->handle = NULL;
-    list_remove(&duct->node);
-    free(duct->held);
-    free(duct);
+    if (mux_stream->to >= 0 && mux_stream->peer_has_cut && !mux_stream->may_block)
+        setsockopt(mux_stream->to, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
+    end_direction(&mux_stream->from, mux_stream->to);
+    end_direction(&mux_stream->to, -1);
+    if (mux_stream->handle)
+        *mux_stream->handle = NULL;
+    list_remove(&mux_stream->node);
+    free(mux_stream->held);
+    free(mux_stream);
 }

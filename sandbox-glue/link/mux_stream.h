@@ -8,13 +8,13 @@
 #include "base/bytes.h"
 #include "base/list.h"
 
-#define DUCT_WINDOW (256 * KIB) /* the most that is held for a reader who stalls */
+#define MUX_STREAM_WINDOW (256 * KIB) /* the most that is held for a reader who stalls */
 
-struct duct {
+struct mux_stream {
     struct node node;
     int32_t id;
     int from, to; /* -1 once that direction has ended */
-    struct duct **handle;
+    struct mux_stream **handle;
 
     char *held; /* for `to` */
     size_t held_start, held_end;
@@ -27,24 +27,24 @@ struct duct {
     bool peer_has_ended, peer_has_cut, is_unwritable;
 };
 
-enum { DUCT_ENDED = 0, DUCT_WAITS = -1, DUCT_FAILED = -2 };
+enum { MUX_STREAM_ENDED = 0, MUX_STREAM_WAITS = -1, MUX_STREAM_FAILED = -2 };
 
 /* A count, or one of those. */
-ssize_t duct_read(struct duct *duct, void *into, size_t size);
+ssize_t mux_stream_read(struct mux_stream *mux_stream, void *into, size_t size);
 
-/* Keeps bytes for duct_write(). False if they do not fit the window. */
-MUST_CHECK bool duct_hold(struct duct *duct, struct bytes data);
+/* Keeps bytes for mux_stream_write(). False if they do not fit the window. */
+MUST_CHECK bool mux_stream_hold(struct mux_stream *mux_stream, struct bytes data);
 
 /* Returns how many bytes are no longer held. */
-size_t duct_write(struct duct *duct);
+size_t mux_stream_write(struct mux_stream *mux_stream);
 
 /* Whether the kernel has passed on all that was written, which a reset would otherwise drop. */
-bool duct_is_delivered(const struct duct *duct);
+bool mux_stream_is_delivered(const struct mux_stream *mux_stream);
 
 /* With a reset, unless both directions have ended in good order. */
-void duct_free(struct duct *duct);
+void mux_stream_free(struct mux_stream *mux_stream);
 
-static inline size_t duct_held(const struct duct *duct)
+static inline size_t mux_stream_held(const struct mux_stream *mux_stream)
 {
-    return duct->held_end - duct->held_start;
+    return mux_stream->held_end - mux_stream->held_start;
 }

@@ -11,7 +11,7 @@
 #include "proxy/net/descriptors.h"
 #include "sandbox-glue/link/protocol.h"
 
-enum { MOST_PARCELS = 2 * MUX_MOST_DUCTS, LONGEST_ABSENCE = 30 };
+enum { MOST_PARCELS = 2 * MUX_MOST_STREAMS, LONGEST_ABSENCE = 30 };
 
 struct parcel {
     struct node node;
@@ -20,13 +20,13 @@ struct parcel {
 };
 
 static struct {
-    const struct notes *notes;
-    int usher, link;
+    const struct control_messages *control;
+    int reconnector, link;
     bool is_ready, has_linked;
     unsigned absence;
     struct list parcels;
     size_t open_dials, stale_dials; /* this worker's, and those of workers that have gone */
-} courier;
+} worker_link;
 
 static void discard(struct parcel *parcel)
 {
@@ -38,23 +38,23 @@ static void discard(struct parcel *parcel)
 
 static void seek_worker(void)
 {
-    release_fd(&courier.link);
-    courier.is_ready = false;
-    courier.stale_dials += courier.open_dials;
-    courier.open_dials = 0;
-    LIST_EACH (struct parcel, parcel, &courier.parcels, node)
+    release_fd(&worker_link.link);
+    worker_link.is_ready = false;
+    worker_link.stale_dials += worker_link.open_dials;
+    worker_link.open_dials = 0;
+    LIST_EACH (struct parcel, parcel, &worker_link.parcels, node)
         if (bytes_peek(buf_view(&parcel->message), 0) == LINK_DIALLED)
             discard(parcel);
-    send(courier.usher, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(worker_link.reconnector, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 /* A link that has failed is left to the reader to notice. */
 static void deliver(void)
 {
-    LIST_EACH (struct parcel, parcel, &courier.parcels, node) {
+    LIST_EACH (struct parcel, parcel, &worker_link.parcels, node) {
         struct bytes message = buf_view(&parcel->message);
-        if (!courier.is_ready ||
-            descriptors_send(courier.link, message.ptr, message.len,
+        if (!worker_link.is_ready ||
+            descriptors_send(worker_link.link, message.ptr, message.len,
                              &(struct descriptors){{parcel->fd}, parcel->fd >= 0}) < 0)
             return;
         discard(parcel);
@@ -62,10 +62,10 @@ static void deliver(void)
 }
 
 /* With `ends`, a new connection goes along, whose other end is put there. */
-static bool post(struct bytes message, struct duct_ends *ends)
+static bool post(struct bytes message, struct mux_stream_ends *ends)
 {
     int pair[2] = {-1, -1};
-    if (courier.parcels.count >= MOST_PARCELS ||
+    if (worker_link.parcels.count >= MOST_PARCELS ||
         (ends && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0))
         return false;
     if (ends)
@@ -74,47 +74,47 @@ static bool post(struct bytes message, struct duct_ends *ends)
     struct parcel *parcel = NEW(struct parcel);
     parcel->fd = pair[1];
     buf_add(&parcel->message, message);
-    list_append(&courier.parcels, &parcel->node);
+    list_append(&worker_link.parcels, &parcel->node);
     deliver();
     return true;
 }
 
-static bool answer_dial(struct duct_ends *ends)
+static bool answer_dial(struct mux_stream_ends *ends)
 {
     const struct bytes message = bytes_at(&(char){LINK_DIALLED}, 1);
-    if (courier.stale_dials || !courier.open_dials) {
-        courier.stale_dials -= courier.stale_dials > 0;
+    if (worker_link.stale_dials || !worker_link.open_dials) {
+        worker_link.stale_dials -= worker_link.stale_dials > 0;
         return false;
     }
-    courier.open_dials--;
+    worker_link.open_dials--;
     if (ends && post(message, ends))
         return true;
     post(message, NULL);
     return false;
 }
 
-bool courier_accept(struct bytes name, struct duct_ends *ends)
+bool worker_link_accept(struct bytes name, struct mux_stream_ends *ends)
 {
     struct host host;
-    struct address door;
+    struct address transparent_listener;
     AUTO_BUF message = {0};
-    if (bytes_is(name, DUCT_DIALLED) || bytes_is(name, DUCT_UNDIALLED))
-        return answer_dial(bytes_is(name, DUCT_DIALLED) ? ends : NULL);
+    if (bytes_is(name, MUX_STREAM_DIALLED) || bytes_is(name, MUX_STREAM_UNDIALLED))
+        return answer_dial(bytes_is(name, MUX_STREAM_DIALLED) ? ends : NULL);
 
     buf_add_byte(&message, LINK_CONNECTION);
-    if (!bytes_is(name, DUCT_PROXY)) {
-        if (!host_parse(name, &host) || !host_as_address(&host, &door) || !address_is_v4(&door) ||
-            !door.port)
+    if (!bytes_is(name, MUX_STREAM_PROXY)) {
+        if (!host_parse(name, &host) || !host_as_address(&host, &transparent_listener) ||
+            !address_is_v4(&transparent_listener) || !transparent_listener.port)
             return false;
-        buf_add(&message, address_v4_bytes(&door));
-        buf_add_number(&message, 2, door.port);
+        buf_add(&message, address_v4_bytes(&transparent_listener));
+        buf_add_number(&message, 2, transparent_listener.port);
     }
     return post(buf_view(&message), ends);
 }
 
-void courier_query(struct bytes message)
+void worker_link_query(struct bytes message)
 {
-    if (message.len > 1 + LINK_DOOR_SIZE)
+    if (message.len > 1 + LINK_TRANSPARENT_LISTENER_SIZE)
         post(message, NULL);
 }
 
@@ -122,41 +122,41 @@ static void take_connection(void)
 {
     AUTO_DESCRIPTORS fds = {0};
     char mark;
-    if (descriptors_receive(courier.usher, &mark, 1, &fds) == 1 && fds.count == 1)
-        courier.link = take_fd(&fds.items[0]);
+    if (descriptors_receive(worker_link.reconnector, &mark, 1, &fds) == 1 && fds.count == 1)
+        worker_link.link = take_fd(&fds.items[0]);
     else
-        release_fd(&courier.usher);
+        release_fd(&worker_link.reconnector);
 }
 
 static void hear_worker(void)
 {
     char message[LINK_LARGEST_MESSAGE];
-    ssize_t size = recv(courier.link, message, sizeof message, MSG_DONTWAIT);
+    ssize_t size = recv(worker_link.link, message, sizeof message, MSG_DONTWAIT);
     if (size <= 0) {
         if (size == 0 || (errno != EAGAIN && errno != EINTR))
             seek_worker();
         return;
     }
 
-    if (message[0] == LINK_WANT && !courier.is_ready)
-        send(courier.link, &(char){LINK_BRIDGE}, 1, MSG_NOSIGNAL);
-    courier.open_dials += message[0] == LINK_DIAL;
+    if (message[0] == LINK_WANT && !worker_link.is_ready)
+        send(worker_link.link, &(char){LINK_BRIDGE}, 1, MSG_NOSIGNAL);
+    worker_link.open_dials += message[0] == LINK_DIAL;
     if (message[0] == LINK_READY)
-        courier.is_ready = courier.has_linked = true;
+        worker_link.is_ready = worker_link.has_linked = true;
     else
-        notes_send(courier.notes, bytes_at(message, (size_t)size));
+        control_messages_send(worker_link.control, bytes_at(message, (size_t)size));
 }
 
-struct pollfd courier_interest(void)
+struct pollfd worker_link_interest(void)
 {
-    bool would_write = courier.is_ready && courier.parcels.count;
-    return (struct pollfd){courier.link < 0 ? courier.usher : courier.link,
+    bool would_write = worker_link.is_ready && worker_link.parcels.count;
+    return (struct pollfd){worker_link.link < 0 ? worker_link.reconnector : worker_link.link,
                            would_write ? POLLIN | POLLOUT : POLLIN, 0};
 }
 
-void courier_serve(void)
+void worker_link_serve(void)
 {
-    if (courier.link < 0)
+    if (worker_link.link < 0)
         take_connection();
     else
         hear_worker();
@@ -165,35 +165,35 @@ void courier_serve(void)
 
 static void discard_all(void)
 {
-    LIST_EACH (struct parcel, parcel, &courier.parcels, node)
+    LIST_EACH (struct parcel, parcel, &worker_link.parcels, node)
         discard(parcel);
 }
 
 /* A daemon that stays away this long has been stopped, and a failure is better than a hang. */
-void courier_tick(void)
+void worker_link_tick(void)
 {
-    courier.absence = courier.is_ready ? 0 : courier.absence + 1;
-    if (courier.absence > LONGEST_ABSENCE)
+    worker_link.absence = worker_link.is_ready ? 0 : worker_link.absence + 1;
+    if (worker_link.absence > LONGEST_ABSENCE)
         discard_all();
 }
 
-bool courier_has_linked(void)
+bool worker_link_has_linked(void)
 {
-    return courier.has_linked;
+    return worker_link.has_linked;
 }
 
-void courier_begin(int usher, const struct notes *notes)
+void worker_link_begin(int reconnector, const struct control_messages *control)
 {
-    memset(&courier, 0, sizeof courier);
-    courier.notes = notes;
-    courier.usher = usher;
-    courier.link = -1;
+    memset(&worker_link, 0, sizeof worker_link);
+    worker_link.control = control;
+    worker_link.reconnector = reconnector;
+    worker_link.link = -1;
     seek_worker();
 }
 
-void courier_end(void)
+void worker_link_end(void)
 {
     discard_all();
-    release_fd(&courier.link);
-    release_fd(&courier.usher);
+    release_fd(&worker_link.link);
+    release_fd(&worker_link.reconnector);
 }

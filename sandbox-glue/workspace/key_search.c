@@ -19,8 +19,8 @@ static void add(struct key_search *search, const char *path, struct bytes text)
 {
     if (text.len == 0)
         return;
-    WORDS_ADD(&search->paths, path);
-    words_add(&search->texts, text);
+    STRVEC_ADD(&search->paths, path);
+    strvec_add(&search->texts, text);
 }
 
 bool key_search_add_text(struct key_search *search, const char *path)
@@ -100,13 +100,13 @@ static bool search_batch(const struct key_search *search, size_t first, size_t c
                          const char **found, struct error *error)
 {
     AUTO_BUF batch = {.care = BUF_WIPED};
-    AUTO_DISGUISE disguise = {0};
+    AUTO_TOKENIZED tokenized = {0};
     for (size_t i = first; i < first + count; i++)
         buf_printf(&batch, "%s\n", search->texts.items[i]);
-    if (!disguise_request(NULL, NAMES(buf_string(&batch)), &disguise, error))
+    if (!tokenize_request(NULL, STRV(buf_string(&batch)), &tokenized, error))
         return false;
 
-    if (disguise.replaced.count == 0)
+    if (tokenized.replaced.count == 0)
         return true;
     if (count == 1) {
         *found = search->paths.items[first];
@@ -131,6 +131,6 @@ bool key_search_run(const struct key_search *search, const char **found, struct 
 
 void key_search_free(struct key_search *search)
 {
-    words_free(&search->paths);
-    words_free(&search->texts);
+    strvec_free(&search->paths);
+    strvec_free(&search->texts);
 }

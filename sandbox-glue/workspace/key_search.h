@@ -6,7 +6,7 @@
 
 /* A zeroed one is empty. */
 struct key_search {
-    struct words paths, texts;
+    struct strvec paths, texts;
 };
 
 #define AUTO_KEY_SEARCH CLEANUP(key_search_free) struct key_search

@@ -54,7 +54,7 @@ static bool is_for_a_skill(const struct mounts *mounts, const struct mount *moun
            bytes_ends(bytes_of(mount->shown), place.ptr);
 }
 
-static bool judge_secrets(const struct mounts *mounts, const struct mount *mount, names secrets,
+static bool judge_secrets(const struct mounts *mounts, const struct mount *mount, strv secrets,
                           struct error *error)
 {
     const char *source = mount->shown;
@@ -98,7 +98,7 @@ static void guard_file(struct mounts *mounts, const struct mount *mount, const c
 
 /* Where the user insists, the file itself is still made read-only. */
 static bool judge_writable(struct mounts *mounts, const struct mount *mount, const char *source,
-                           names trusted, struct error *error)
+                           strv trusted, struct error *error)
 {
     for (; *trusted && !mount->is_read_only; trusted += 2) {
         AUTO_STRING *real = realpath(trusted[0], NULL);
@@ -126,7 +126,7 @@ static char *host_path(const struct mount *mount, const char *engine)
     if (mount->source[0] == '/')
         return string_copy(mount->source);
     if (!process_output(
-            NAMES(engine, "volume", "inspect", "--format", "{{json .Options}}", mount->source),
+            STRV(engine, "volume", "inspect", "--format", "{{json .Options}}", mount->source),
             &output, &is_new))
         return NULL;
 
@@ -138,8 +138,8 @@ static char *host_path(const struct mount *mount, const char *engine)
 bool mounts_judge(struct mounts *mounts, const struct config *config, const char *engine,
                   struct error *error)
 {
-    AUTO_WORDS secrets = {0};
-    AUTO_WORDS trusted = {0};
+    AUTO_STRVEC secrets = {0};
+    AUTO_STRVEC trusted = {0};
     if (mounts->all.count == 0)
         return true;
     sensitive_list_secrets(config, &secrets);
@@ -147,8 +147,8 @@ bool mounts_judge(struct mounts *mounts, const struct config *config, const char
 
     LIST_EACH (struct mount, mount, &mounts->all, node) {
         const char *source = mount->shown = mount->is_implied ? NULL : host_path(mount, engine);
-        if (source && (!judge_secrets(mounts, mount, words_list(&secrets), error) ||
-                       !judge_writable(mounts, mount, source, words_list(&trusted), error)))
+        if (source && (!judge_secrets(mounts, mount, strvec_items(&secrets), error) ||
+                       !judge_writable(mounts, mount, source, strvec_items(&trusted), error)))
             return false;
     }
     return true;
@@ -162,15 +162,15 @@ enum { MOST_FILES = 1000, DEPTHS = 8 };
 static struct search {
     const struct mounts *mounts;
     const char *source;
-    names secrets;
+    strv secrets;
     struct key_search files;
-    struct words small_files[DEPTHS]; /* by depth; the last has the deeper ones too */
+    struct strvec small_files[DEPTHS]; /* by depth; the last has the deeper ones too */
     struct error *error;
 } search;
 
 static bool judge_hard_link(const char *path, const struct stat *status)
 {
-    for (names secret = search.secrets; *secret; secret += 2)
+    for (strv secret = search.secrets; *secret; secret += 2)
         if (is_same_file(status, secret[0]) && !mounts_is_lifted(search.mounts, secret[0]))
             return refuse_mount(search.source, "expose", path, secret[1], "Remove that hard link",
                                 search.error);
@@ -211,11 +211,11 @@ static int visit(const char *path, const struct stat *status, int kind, struct F
     if (!S_ISREG(status->st_mode))
         return 0;
 
-    struct words *peers = &search.small_files[size_min((size_t)walk->level, DEPTHS - 1)];
+    struct strvec *peers = &search.small_files[size_min((size_t)walk->level, DEPTHS - 1)];
     if (walk->level == 0)
         key_search_add_text(&search.files, path);
     else if ((size_t)status->st_size <= LARGEST_SMALL_FILE && peers->count < MOST_FILES)
-        WORDS_ADD(peers, path);
+        STRVEC_ADD(peers, path);
     return 0;
 }
 
@@ -224,7 +224,7 @@ static void collect_small_files(void)
 {
     size_t count = 0;
     for (size_t depth = 0; depth < DEPTHS; depth++)
-        for (names path = words_list(&search.small_files[depth]); *path && count < MOST_FILES;
+        for (strv path = strvec_items(&search.small_files[depth]); *path && count < MOST_FILES;
              path++, count++)
             key_search_add_words(&search.files, *path);
 }
@@ -249,18 +249,18 @@ static bool judge_contents(void)
 
 bool mounts_search(const struct mounts *mounts, const struct config *config, struct error *error)
 {
-    AUTO_WORDS secrets = {0};
+    AUTO_STRVEC secrets = {0};
     sensitive_list_secrets(config, &secrets);
 
     bool is_clean = true;
     LIST_EACH (struct mount, mount, &mounts->all, node) {
         if (!is_clean || !mount->shown || mounts_is_lifted(mounts, mount->shown))
             continue;
-        search = (struct search){mounts, mount->shown, words_list(&secrets), .error = error};
+        search = (struct search){mounts, mount->shown, strvec_items(&secrets), .error = error};
         is_clean = judge_contents();
         key_search_free(&search.files);
         for (size_t depth = 0; depth < DEPTHS; depth++)
-            words_free(&search.small_files[depth]);
+            strvec_free(&search.small_files[depth]);
     }
     search = (struct search){0};
     return is_clean;

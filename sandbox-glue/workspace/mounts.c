@@ -27,12 +27,12 @@ static bool is_volume_name(struct bytes source)
 /* Shared propagation would let mounts made later, on either side, cross over. */
 static bool read_options(struct bytes options, bool *is_read_only, struct error *error)
 {
-    names known = NAMES("ro", "rw", "z", "Z", "nocopy", "private", "rprivate", "cached",
-                        "delegated", "consistent");
+    strv known = STRV("ro", "rw", "z", "Z", "nocopy", "private", "rprivate", "cached", "delegated",
+                      "consistent");
     while (options.len) {
         struct bytes option = bytes_cut(&options, ',');
         *is_read_only |= bytes_is(option, "ro");
-        if (!names_have(known, option))
+        if (!strv_has(known, option))
             return fail_usage(error, "the option `%.*s` is not accepted; use ro or rw",
                               BYTES_ARG(option));
     }
@@ -136,18 +136,18 @@ bool mounts_complete(const struct mounts *mounts, struct error *error)
 }
 
 /* Both as it is and as it resolves, since a link can itself be what is objected to. */
-void mounts_lift(struct mounts *mounts, names paths, const char *base)
+void mounts_lift(struct mounts *mounts, strv paths, const char *base)
 {
     for (; paths && *paths; paths++) {
         AUTO_STRING *path = path_resolve(*paths, base);
         AUTO_STRING *real = realpath(path, NULL);
-        WORDS_ADD(&mounts->lifted, path, real ? real : path);
+        STRVEC_ADD(&mounts->lifted, path, real ? real : path);
     }
 }
 
 bool mounts_is_lifted(const struct mounts *mounts, const char *path)
 {
-    return names_have(words_list(&mounts->lifted), bytes_of(path));
+    return strv_has(strvec_items(&mounts->lifted), bytes_of(path));
 }
 
 bool mounts_have_target(const struct mounts *mounts, const char *target)
@@ -158,24 +158,24 @@ bool mounts_have_target(const struct mounts *mounts, const char *target)
     return false;
 }
 
-static void describe(const struct mount *mount, struct words *out)
+static void describe(const struct mount *mount, struct strvec *out)
 {
-    words_printf(out, "%s:%s%s%s", mount->source, mount->target, *mount->options ? ":" : "",
-                 mount->options);
+    strvec_printf(out, "%s:%s%s%s", mount->source, mount->target, *mount->options ? ":" : "",
+                  mount->options);
 }
 
-void mounts_describe(const struct mounts *mounts, struct words *out)
+void mounts_describe(const struct mounts *mounts, struct strvec *out)
 {
     LIST_EACH (struct mount, mount, &mounts->all, node)
         if (!mount->is_implied)
             describe(mount, out);
 }
 
-void mounts_guarded(const struct mounts *mounts, struct words *out)
+void mounts_guarded(const struct mounts *mounts, struct strvec *out)
 {
     LIST_EACH (struct mount, mount, &mounts->all, node)
         if (mount->is_implied && mount->is_read_only)
-            WORDS_ADD(out, mount->target);
+            STRVEC_ADD(out, mount->target);
 }
 
 static void add_csv_field(const char *name, const char *value, struct buf *out)
@@ -186,23 +186,23 @@ static void add_csv_field(const char *name, const char *value, struct buf *out)
     buf_add_byte(out, '"');
 }
 
-void mount_add_long_flags(const struct mount *mount, struct words *argv)
+void mount_add_long_flags(const struct mount *mount, struct strvec *argv)
 {
     AUTO_BUF fields = {0};
     add_csv_field("source", mount->source, &fields);
     add_csv_field("destination", mount->target, &fields);
-    WORDS_ADD(argv, "--mount");
-    words_printf(argv, "type=bind%s%s", buf_string(&fields),
-                 mount->is_read_only ? ",readonly" : "");
+    STRVEC_ADD(argv, "--mount");
+    strvec_printf(argv, "type=bind%s%s", buf_string(&fields),
+                  mount->is_read_only ? ",readonly" : "");
 }
 
 /* Only -v can relabel for SELinux, and only --mount can take a path with a colon. */
-void mount_add_flags(const struct mount *mount, struct words *argv)
+void mount_add_flags(const struct mount *mount, struct strvec *argv)
 {
     if (strchr(mount->source, ':')) {
         mount_add_long_flags(mount, argv);
     } else {
-        WORDS_ADD(argv, "-v");
+        STRVEC_ADD(argv, "-v");
         describe(mount, argv);
     }
 }
@@ -217,5 +217,5 @@ void mounts_free(struct mounts *mounts)
         free(mount->shown);
         free(mount);
     }
-    words_free(&mounts->lifted);
+    strvec_free(&mounts->lifted);
 }

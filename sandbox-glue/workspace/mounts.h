@@ -16,7 +16,7 @@ struct mount {
 
 struct mounts {
     struct list all;
-    struct words lifted; /* the paths of --unsafe-mount, resolved */
+    struct strvec lifted; /* the paths of --unsafe-mount, resolved */
     bool are_from_hermes;
 };
 
@@ -38,20 +38,20 @@ MUST_CHECK bool mounts_add_workspace(struct mounts *mounts, const char *folder,
  * step of its own, so that a project that is refused stays untouched. */
 MUST_CHECK bool mounts_complete(const struct mounts *mounts, struct error *error);
 
-void mounts_lift(struct mounts *mounts, names paths, const char *base);
+void mounts_lift(struct mounts *mounts, strv paths, const char *base);
 bool mounts_is_lifted(const struct mounts *mounts, const char *path);
 
 bool mounts_have_target(const struct mounts *mounts, const char *target);
 
 /* SOURCE:TARGET[:OPTIONS] for each. */
-void mounts_describe(const struct mounts *mounts, struct words *out);
+void mounts_describe(const struct mounts *mounts, struct strvec *out);
 
 /* The targets that we made read-only inside a writable mount. */
-void mounts_guarded(const struct mounts *mounts, struct words *out);
+void mounts_guarded(const struct mounts *mounts, struct strvec *out);
 
 /* Adds an engine's flags for one. */
-void mount_add_flags(const struct mount *mount, struct words *argv);
-void mount_add_long_flags(const struct mount *mount, struct words *argv); /* Apptainer's too */
+void mount_add_flags(const struct mount *mount, struct strvec *argv);
+void mount_add_long_flags(const struct mount *mount, struct strvec *argv); /* Apptainer's too */
 
 void mounts_free(struct mounts *mounts);
 

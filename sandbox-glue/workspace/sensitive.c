@@ -81,11 +81,11 @@ static const struct optional_secret {
 };
 /* clang-format on */
 
-static void add_entry(struct words *list, const char *path, const char *base, const char *what)
+static void add_entry(struct strvec *list, const char *path, const char *base, const char *what)
 {
     AUTO_STRING *absolute = path ? path_resolve(path, base) : NULL;
     if (absolute)
-        WORDS_ADD(list, absolute, what);
+        STRVEC_ADD(list, absolute, what);
 }
 
 /* Whether a line gives a setting so named a value of its own, and not a variable's. What cannot
@@ -105,14 +105,15 @@ static bool sets_secret(const char *path, const char *setting)
     return false;
 }
 
-static void add_existing(struct words *list, const char *path, const char *base, const char *what)
+static void add_existing(struct strvec *list, const char *path, const char *base, const char *what)
 {
     AUTO_STRING *absolute = path && *path ? path_resolve(path, base) : NULL;
     if (absolute && access(absolute, F_OK) == 0)
-        WORDS_ADD(list, absolute, what);
+        STRVEC_ADD(list, absolute, what);
 }
 
-static void add_optional(struct words *list, const struct optional_secret *secret, const char *base)
+static void add_optional(struct strvec *list, const struct optional_secret *secret,
+                         const char *base)
 {
     for (; secret->path; secret++) {
         AUTO_STRING *path = path_resolve(secret->path, base);
@@ -122,7 +123,7 @@ static void add_optional(struct words *list, const struct optional_secret *secre
 }
 
 /* Where its variables move them. `stored_tokens` is always beside the token. */
-static void add_hugging_face(struct words *list)
+static void add_hugging_face(struct strvec *list)
 {
     const char *token = getenv("HF_TOKEN_PATH"), *cache = getenv("XDG_CACHE_HOME");
     AUTO_STRING *beside_token = token ? path_folder(token) : NULL;
@@ -132,38 +133,38 @@ static void add_hugging_face(struct words *list)
     add_existing(list, token, NULL, HUGGING_FACE);
     for (size_t i = 0; i < COUNT(folders); i++) {
         AUTO_STRING *folder = folders[i] ? path_resolve(folders[i], NULL) : NULL;
-        for (names name = NAMES("token", "stored_tokens"); folder && *name; name++)
+        for (strv name = STRV("token", "stored_tokens"); folder && *name; name++)
             add_existing(list, *name, folder, HUGGING_FACE);
     }
 }
 
 /* Ours, the others of its installation, and those of the usual installation. */
-static void list_hermes_homes(struct words *homes)
+static void list_hermes_homes(struct strvec *homes)
 {
     AUTO_STRING *root = hermes_root(state_path(HERMES_FOLDER));
     AUTO_STRING *usual = path_resolve("~/.hermes", NULL);
-    WORDS_ADD(homes, state_path(HERMES_FOLDER));
+    STRVEC_ADD(homes, state_path(HERMES_FOLDER));
     hermes_homes(root, homes);
     hermes_homes(usual, homes);
 }
 
-static void add_hermes(struct words *list)
+static void add_hermes(struct strvec *list)
 {
     AUTO_STRING *managed = hermes_managed_folder(bytes_of(getenv(HERMES_MANAGED_VARIABLE)));
-    AUTO_WORDS homes = {0};
+    AUTO_STRVEC homes = {0};
     list_hermes_homes(&homes);
 
     add_existing(list, ".env", managed, "Hermes' keys");
-    for (names home = words_list(&homes); *home; home++) {
+    for (strv home = strvec_items(&homes); *home; home++) {
         add_entry(list, ".env", *home, "Hermes' keys");
-        for (names name = NAMES("auth.json", ".anthropic_oauth.json", "mcp-tokens"); *name; name++)
+        for (strv name = STRV("auth.json", ".anthropic_oauth.json", "mcp-tokens"); *name; name++)
             add_entry(list, *name, *home, HERMES_LOGINS);
         add_optional(list, hermes_secrets, *home);
     }
 }
 
 /* A program is looked up each time, so one that appears earlier in PATH would be run instead. */
-static void add_shadows(struct words *list, const char *name)
+static void add_shadows(struct strvec *list, const char *name)
 {
     AUTO_STRING *found = process_find(name);
     for (struct bytes folders = bytes_of(getenv("PATH")); folders.len;) {
@@ -179,11 +180,11 @@ static void add_shadows(struct words *list, const char *name)
 
 /* A file that a command is given may be its script, or the key itself. One that is missing could be
  * made. */
-static void add_command(struct words *list, const struct config *config,
+static void add_command(struct strvec *list, const struct config *config,
                         const struct source *source, bool with_program)
 {
     AUTO_STRING *base = path_folder(config->file);
-    AUTO_WORDS argv = {0};
+    AUTO_STRVEC argv = {0};
     source_command_line(config, source, &argv);
     if (with_program && source->kind == SOURCE_COMMAND && !strchr(source->command[0], '/'))
         add_shadows(list, source->command[0]);
@@ -195,13 +196,13 @@ static void add_command(struct words *list, const struct config *config,
     }
 }
 
-static void add_bitwarden(struct words *list)
+static void add_bitwarden(struct strvec *list)
 {
     AUTO_VARIABLES shell = {0};
     AUTO_KEY_ENVIRONMENT env = {0};
-    AUTO_WORDS places = {0};
+    AUTO_STRVEC places = {0};
     struct error unreadable;
-    variables_add_environment(&shell, (names)environ);
+    variables_add_environment(&shell, (strv)environ);
     if (!key_environment_load(&env, &shell, &unreadable))
         variables_free(&env.dotenv);
 
@@ -209,17 +210,17 @@ static void add_bitwarden(struct words *list)
     add_shadows(list, "bws");
     add_entry(list, program, NULL, "a part of the command that fetches a key");
     bitwarden_places(&env, &places);
-    for (names place = words_list(&places); *place; place++)
+    for (strv place = strvec_items(&places); *place; place++)
         add_entry(list, *place, NULL, "where Bitwarden's client is looked for");
 }
 
-static void add_google_account(struct words *list, const struct source *source, const char *base)
+static void add_google_account(struct strvec *list, const struct source *source, const char *base)
 {
     AUTO_VARIABLES shell = {0};
     AUTO_KEY_ENVIRONMENT env = {0};
     struct found_variable found;
     struct error unreadable;
-    variables_add_environment(&shell, (names)environ);
+    variables_add_environment(&shell, (strv)environ);
     if (!key_environment_load(&env, &shell, &unreadable) ||
         !key_environment_find(&env, source->variables, &found) || bytes_starts(found.value, "{"))
         return;
@@ -227,7 +228,7 @@ static void add_google_account(struct words *list, const struct source *source, 
     add_entry(list, path, base, "a Google account's key");
 }
 
-static void add_sources(struct words *list, const struct config *config)
+static void add_sources(struct strvec *list, const struct config *config)
 {
     AUTO_STRING *base = path_folder(config->file);
     for (size_t i = 0; i <= config->credentials.count; i++) {
@@ -239,7 +240,7 @@ static void add_sources(struct words *list, const struct config *config)
     }
 }
 
-void sensitive_list_secrets(const struct config *config, struct words *list)
+void sensitive_list_secrets(const struct config *config, struct strvec *list)
 {
     const char *runtime = getenv("XDG_RUNTIME_DIR");
     add_entry(list, state_path(STATE_FOLDER), NULL, STATE);
@@ -251,9 +252,9 @@ void sensitive_list_secrets(const struct config *config, struct words *list)
     add_optional(list, user_secrets, NULL);
     add_hugging_face(list);
 
-    for (names name = NAMES("docker.sock", "podman"); runtime && *name; name++)
+    for (strv name = STRV("docker.sock", "podman"); runtime && *name; name++)
         add_entry(list, *name, runtime, ENGINE);
-    for (names name = NAMES("DOCKER_HOST", "CONTAINER_HOST"); *name; name++) {
+    for (strv name = STRV("DOCKER_HOST", "CONTAINER_HOST"); *name; name++) {
         struct bytes address = bytes_of(getenv(*name));
         if (bytes_skip(&address, "unix://"))
             add_entry(list, address.ptr, NULL, ENGINE);
@@ -262,7 +263,7 @@ void sensitive_list_secrets(const struct config *config, struct words *list)
         add_entry(list, getenv("SSH_AUTH_SOCK"), NULL, "your SSH agent");
 }
 
-void sensitive_list_trusted(const struct config *config, const char *engine, struct words *list)
+void sensitive_list_trusted(const struct config *config, const char *engine, struct strvec *list)
 {
     struct error none;
     AUTO_STRING *base = path_folder(config->file);
@@ -270,7 +271,7 @@ void sensitive_list_trusted(const struct config *config, const char *engine, str
     AUTO_STRING *in_path = process_find("hermes-egress");
     AUTO_STRING *helper = helper_find(&none);
     AUTO_STRING *managed = hermes_managed_folder(bytes_of(getenv(HERMES_MANAGED_VARIABLE)));
-    AUTO_WORDS homes = {0};
+    AUTO_STRVEC homes = {0};
     list_hermes_homes(&homes);
 
     add_entry(list, program, NULL, "our own program");
@@ -281,7 +282,7 @@ void sensitive_list_trusted(const struct config *config, const char *engine, str
     add_entry(list, config->upstream.ca_file, base, "upstream.ca_file");
     add_entry(list, state_path(STATE_CONFIG), NULL, "our config");
     add_existing(list, "config.yaml", managed, "Hermes' config");
-    for (names home = words_list(&homes); *home; home++)
+    for (strv home = strvec_items(&homes); *home; home++)
         add_entry(list, "config.yaml", *home, "Hermes' config");
 
     bool uses_bitwarden = false;

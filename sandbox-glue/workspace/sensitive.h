@@ -8,7 +8,7 @@
 #define SKILL_LOGIN "a login of one of Hermes' skills"
 
 /* What no sandbox may read. */
-void sensitive_list_secrets(const struct config *config, struct words *list);
+void sensitive_list_secrets(const struct config *config, struct strvec *list);
 
 /* What the host runs or believes, so that no sandbox may change it. */
-void sensitive_list_trusted(const struct config *config, const char *engine, struct words *list);
+void sensitive_list_trusted(const struct config *config, const char *engine, struct strvec *list);

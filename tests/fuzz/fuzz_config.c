@@ -51,7 +51,7 @@ void fuzz(struct bytes text)
     for (size_t i = 0; i < config->credentials.count; i++)
         policy_add_key(policy, i, BYTES("key"));
     policy_seal(policy);
-    LIST_EACH (struct site, site, &policy->site_list, node)
-        require(site->port && !(site->is_tunnel && site->takes_keys));
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
+        require(host_rules->port && !(host_rules->is_tunnel && host_rules->takes_keys));
     policy_drop(policy);
 }

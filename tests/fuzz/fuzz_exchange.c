@@ -60,7 +60,7 @@ struct peer {
 static struct {
     unsigned options;
     struct peer client, upstream;
-    struct ticket *ticket;
+    struct pool_waiter *waiter;
     struct destination to;
     struct buf authorization, audited;
     size_t records;
@@ -99,7 +99,7 @@ static void check_request(const struct head *head)
 
     run.may_upgrade = head->upgrades;
     run.upstream.parser.answers_head = bytes_is(head->method, "HEAD");
-    if (run.to.carriage == CARRY_BYTES) {
+    if (run.to.protocol == UPSTREAM_TUNNEL) {
         run.is_duplex = true;
         run.upstream.parser.state = H1_UNTIL_CLOSE;
     }
@@ -162,27 +162,26 @@ static void peer_reset(struct peer *peer)
 
 static void serve(void)
 {
-    struct ticket *ticket = run.ticket;
-    run.ticket = NULL;
-    if (!ticket || !run.client.side.exchange)
+    struct pool_waiter *waiter = run.waiter;
+    run.waiter = NULL;
+    if (!waiter || !run.client.side.exchange)
         return;
     peer_reset(&run.upstream);
-    ticket->served(ticket, &run.upstream.side);
+    waiter->served(waiter, &run.upstream.side);
 }
 
 /* Takes the place of pool_request(). */
-void __wrap_pool_request(struct ticket *ticket, const struct destination *to);
-void __wrap_pool_request(struct ticket *ticket, const struct destination *to)
+void __wrap_pool_request(struct pool_waiter *waiter, const struct destination *to);
+void __wrap_pool_request(struct pool_waiter *waiter, const struct destination *to)
 {
-    bool is_listed =
-        names_have(NAMES("free.test", "read.test", "raw.test"), bytes_of(to->host.name));
+    bool is_listed = strv_has(STRV("free.test", "read.test", "raw.test"), bytes_of(to->host.name));
     for (size_t i = 0; i < COUNT(credentials); i++)
         is_listed |= host_name_matches(credentials[i].host, to->host.name);
     require(is_listed);
     require(!(run.options & IS_TUNNELLED) || string_is(to->host.name, "a.test"));
-    require(to->carriage != CARRY_BYTES || string_is(to->host.name, "raw.test"));
+    require(to->protocol != UPSTREAM_TUNNEL || string_is(to->host.name, "raw.test"));
 
-    run.ticket = ticket;
+    run.waiter = waiter;
     run.to = *to;
     if (!(run.options & SERVES_LATE))
         serve();
@@ -213,27 +212,28 @@ static void begin(void)
     relay.hooks = &hooks;
     relay.policy = policy_new(config);
     relay.policy->tokens = &relay.tokens;
-    struct pass passes[COUNT(credentials)];
+    struct token_entry token_entries[COUNT(credentials)];
     for (size_t i = 0; i < COUNT(credentials); i++) {
         const struct credential *credential = &config->credentials.items[i];
         policy_add_key(relay.policy, i, bytes_of(credentials[i].key));
-        passes[i] = (struct pass){token_digest(bytes_of(credentials[i].token)),
-                                  .credential = credential->name};
+        token_entries[i] = (struct token_entry){token_digest(bytes_of(credentials[i].token)),
+                                                .credential = credential->name};
         if (credential->kind == KEY_AWS)
             grant_set_signing(&relay.policy->grants[i], BYTES(AWS_SECRET), NO_BYTES);
     }
-    token_index_put(&relay.tokens, &(struct holder_tokens){"box", NULL, passes, COUNT(passes)});
+    token_index_put(&relay.tokens,
+                    &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries)});
     policy_seal(relay.policy);
     loop_begin();
 }
 
 static void say_request_head(const struct head *head)
 {
-    struct arrival arrival = {.secure = run.options & IS_SECURE};
+    struct connection_info connection_info = {.secure = run.options & IS_SECURE};
     if (run.options & IS_TUNNELLED)
-        arrival.tunnel = (struct host){"a.test", PORT_HTTPS};
+        connection_info.tunnel = (struct host){"a.test", PORT_HTTPS};
     run.client.has_begun = true;
-    exchange_begin(&run.client.side, &arrival, head);
+    exchange_begin(&run.client.side, &connection_info, head);
 }
 
 /* As the HTTP/1.1 upstream does. */

@@ -17,7 +17,8 @@ static char *folder, *path;
 
 static struct sandbox {
     int keepers[KEEPERS];
-    int door, dns, asker; /* its own copies of the sockets that it last offered, and a DNS client */
+    int transparent_listener, dns,
+        asker; /* its own copies of the sockets that it last offered, and a DNS client */
     bool is_full;
     struct call {
         struct link_call link;
@@ -38,9 +39,9 @@ static void on_connection(int fd)
     require(close(fd) == 0);
 }
 
-static void on_direct(int fd, const struct address *door)
+static void on_direct(int fd, const struct address *transparent_listener)
 {
-    require(door->port && address_is_v4(door));
+    require(transparent_listener->port && address_is_v4(transparent_listener));
     on_connection(fd);
 }
 
@@ -86,7 +87,7 @@ static int make_descriptor(unsigned kind)
     switch (kind) {
     case 'l':
         require(listen(fd = bound_socket(SOCK_STREAM), 8) == 0);
-        return keep_copy(fd, &sandbox.door);
+        return keep_copy(fd, &sandbox.transparent_listener);
     case 'u':
         return keep_copy(bound_socket(SOCK_DGRAM), &sandbox.dns);
     case 't':
@@ -103,7 +104,7 @@ static int make_descriptor(unsigned kind)
 }
 
 /* A letter for each descriptor, a colon, and the message. "*" repeats the first up to the limit. */
-static void say(int keeper, struct bytes step)
+static void say(int listener_holder, struct bytes step)
 {
     AUTO_DESCRIPTORS fds = {0};
     for (struct bytes kinds = bytes_first(bytes_cut(&step, ':'), 5);
@@ -115,7 +116,7 @@ static void say(int keeper, struct bytes step)
             while (fds.count < MOST_DESCRIPTORS)
                 fds.items[fds.count++] = dup(fds.items[0]);
     }
-    descriptors_send(keeper, step.ptr, step.len, &fds);
+    descriptors_send(listener_holder, step.ptr, step.len, &fds);
 }
 
 static void aim(int fd, int at)
@@ -135,12 +136,13 @@ static void call_inside(size_t count)
     }
 }
 
-static void want_doors(size_t count)
+static void want_transparent_listeners(size_t count)
 {
-    struct address doors[LINK_MOST_DOORS + 4];
-    for (size_t i = 0; i < COUNT(doors); i++)
-        doors[i] = address_loopback((uint16_t)(i + 1));
-    link_want_doors(doors, size_min(count, COUNT(doors)));
+    struct address transparent_listeners[LINK_MOST_TRANSPARENT_LISTENERS + 4];
+    for (size_t i = 0; i < COUNT(transparent_listeners); i++)
+        transparent_listeners[i] = address_loopback((uint16_t)(i + 1));
+    link_want_transparent_listeners(transparent_listeners,
+                                    size_min(count, COUNT(transparent_listeners)));
 }
 
 /* The reset leaves no port in TIME_WAIT. */
@@ -148,25 +150,26 @@ static void knock(void)
 {
     AUTO_FD client = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
     setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    aim(client, sandbox.door);
+    aim(client, sandbox.transparent_listener);
 }
 
 static void take_step(struct bytes step)
 {
     unsigned what = take_options(&step);
     size_t number = take_index(&step, 256);
-    int *keeper = &sandbox.keepers[number % KEEPERS];
-    int *offered = number % 2 ? &sandbox.dns : &sandbox.door;
+    int *listener_holder = &sandbox.keepers[number % KEEPERS];
+    int *offered = number % 2 ? &sandbox.dns : &sandbox.transparent_listener;
 
-    if (what == 'k' || what == 'x') /* a keeper comes, or goes */
-        release_fd(keeper);
+    if (what == 'k' || what == 'x') /* a listener holder comes, or goes */
+        release_fd(listener_holder);
     if (what == 'k')
-        require((*keeper = socket_connect_unix(path, SOCK_SEQPACKET | SOCK_NONBLOCK)) >= 0);
+        require((*listener_holder = socket_connect_unix(path, SOCK_SEQPACKET | SOCK_NONBLOCK)) >=
+                0);
     if (what == 'm')
-        say(*keeper, step);
+        say(*listener_holder, step);
     if (what == 'h') /* it stops hearing */
-        shutdown(*keeper, SHUT_RD);
-    if (what == 'p' && sandbox.door >= 0)
+        shutdown(*listener_holder, SHUT_RD);
+    if (what == 'p' && sandbox.transparent_listener >= 0)
         knock();
     if (what == 'q' && sandbox.dns >= 0) {
         aim(sandbox.asker, sandbox.dns);
@@ -183,20 +186,21 @@ static void take_step(struct bytes step)
         sandbox.calls[number % CALLS].is_open = false;
     }
     if (what == 'w')
-        want_doors(number);
+        want_transparent_listeners(number);
     if (what == 'f')
         sandbox.is_full = number % 2;
 }
 
-static void check_replies(int keeper)
+static void check_replies(int listener_holder)
 {
     AUTO_DESCRIPTORS fds = {0};
     char text[2 * LINK_LARGEST_MESSAGE];
-    for (ssize_t size; (size = descriptors_receive(keeper, text, sizeof text, &fds)) > 0;) {
+    for (ssize_t size;
+         (size = descriptors_receive(listener_holder, text, sizeof text, &fds)) > 0;) {
         require(fds.count == 0 && size <= LINK_LARGEST_MESSAGE);
-        require((text[0] == LINK_WANT && size % LINK_DOOR_SIZE == 1) ||
+        require((text[0] == LINK_WANT && size % LINK_TRANSPARENT_LISTENER_SIZE == 1) ||
                 (text[0] == LINK_READY && size == 1) || (text[0] == LINK_DIAL && size == 3) ||
-                (text[0] == LINK_ANSWER && size > 1 + LINK_DOOR_SIZE));
+                (text[0] == LINK_ANSWER && size > 1 + LINK_TRANSPARENT_LISTENER_SIZE));
     }
 }
 
@@ -222,10 +226,11 @@ void fuzz(struct bytes input)
     static const struct link_events events = {has_room, on_connection, on_direct, on_lookup,
                                               on_changed};
     size_t descriptors = count_descriptors(), memory = buf_total();
-    sandbox = (struct sandbox){.keepers = {-1, -1, -1, -1, -1, -1}, .door = -1, .dns = -1};
+    sandbox = (struct sandbox){
+        .keepers = {-1, -1, -1, -1, -1, -1}, .transparent_listener = -1, .dns = -1};
     sandbox.asker = bound_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     loop_begin();
-    want_doors(1);
+    want_transparent_listeners(1);
     link_open(listen_in_folder(), &events);
 
     for (int steps = 0; input.len && steps < MOST_STEPS; steps++) {
@@ -242,7 +247,7 @@ void fuzz(struct bytes input)
         require(!sandbox.calls[i].is_open);
     for (size_t i = 0; i < KEEPERS; i++)
         release_fd(&sandbox.keepers[i]);
-    release_fd(&sandbox.door);
+    release_fd(&sandbox.transparent_listener);
     release_fd(&sandbox.dns);
     release_fd(&sandbox.asker);
     require(count_descriptors() == descriptors && buf_total() == memory);

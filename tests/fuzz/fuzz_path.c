@@ -41,7 +41,7 @@ void fuzz(struct bytes input)
         require(matches == matches_slowly(pattern, input));
 
     struct head request = {.method = BYTES("GET"), .target = input};
-    if (!scope_objection(&(struct scope){.paths = NAMES("/v1/*")}, &request)) {
+    if (!scope_objection(&(struct scope){.paths = STRV("/v1/*")}, &request)) {
         require(path_is_plain(request_path(&request)));
         require_confined(request_path(&request));
     }

@@ -1,6 +1,6 @@
-/* The bridge's end of the stream link: whatever the far side sends, the worker gets only
+/* The bridge's end of the stream link: whatever the remote side sends, the worker gets only
  * well-formed link messages, in turn, and no descriptor or memory is left. The target plays the
- * helper, the usher and the worker, one step each time that the bridge would wait. */
+ * helper, the reconnector and the worker, one step each time that the bridge would wait. */
 #include <signal.h>
 #include <sys/signalfd.h>
 
@@ -9,16 +9,16 @@
 #include "sandbox-glue/link/bridge.h"
 #include "sandbox-glue/link/inside.h"
 
-enum { CARRIES = 1, ATTENDS = 2, IS_RAW = 4 };
+enum { CARRIES = 1, RUNS_COMMAND = 2, IS_RAW = 4 };
 enum { DATA = 0, HEADERS = 1, RST_STREAM = 3, SETTINGS = 4, END_HEADERS = 4 };
 enum { CONNECTIONS = 4, LARGEST_FRAME = 16384 };
 
 static struct peers {
     struct bytes script;
-    unsigned steps, ducts;
+    unsigned steps, mux_streams;
     millis idle; /* seconds that are to pass before the next step */
     millis now;
-    int stream, usher, signals, link;
+    int stream, reconnector, signals, link;
     bool is_deaf, is_ready;
     size_t open_dials, connection_count;
     int connections[CONNECTIONS];
@@ -41,14 +41,14 @@ static void put_frame(unsigned type, unsigned flags, size_t id, struct bytes pay
 }
 
 /* RFC 7541 §6.2.2: literal values, for the indexed names :method and :authority. */
-static void open_duct(struct bytes name)
+static void open_mux_stream(struct bytes name)
 {
     AUTO_BUF head = {0};
     buf_add_byte(&head, 2);
     buf_add_counted(&head, 1, bytes_of("CONNECT"));
     buf_add_byte(&head, 1);
     buf_add_counted(&head, 1, bytes_first(name, 126));
-    put_frame(HEADERS, END_HEADERS, 2 * (size_t)peers.ducts++ + 1, buf_view(&head));
+    put_frame(HEADERS, END_HEADERS, 2 * (size_t)peers.mux_streams++ + 1, buf_view(&head));
 }
 
 static void put_note(size_t id, struct bytes note)
@@ -65,7 +65,7 @@ static void helper_acts(unsigned what, struct bytes step)
     if (what == 'r')
         put(peers.stream, step);
     if (what == 'o')
-        open_duct(step);
+        open_mux_stream(step);
 
     size_t id = 2 * take_index(&step, 16) + 1;
     if (what == 'd' || what == 'e') /* data, or the last of it */
@@ -80,17 +80,17 @@ static void helper_acts(unsigned what, struct bytes step)
         peers.is_deaf = !peers.is_deaf;
 }
 
-/* The one before goes, and the usher brings the next if it was asked to. */
+/* The one before goes, and the reconnector brings the next if it was asked to. */
 static void replace_worker(void)
 {
     char request;
     release_fd(&peers.link);
     peers.is_ready = false;
     peers.open_dials = 0;
-    if (recv(peers.usher, &request, 1, 0) == 1) {
+    if (recv(peers.reconnector, &request, 1, 0) == 1) {
         AUTO_DESCRIPTORS fds = {.count = 1};
         peers.link = make_pair(SOCK_SEQPACKET, &fds.items[0]);
-        descriptors_send(peers.usher, &request, 1, &fds);
+        descriptors_send(peers.reconnector, &request, 1, &fds);
     }
 }
 
@@ -99,7 +99,7 @@ static void host_acts(unsigned what, struct bytes step)
     if (what == 'U')
         replace_worker();
     if (what == 'G')
-        release_fd(&peers.usher);
+        release_fd(&peers.reconnector);
     if (what == 'M') {
         peers.is_ready |= bytes_peek(step, 0) == LINK_READY;
         peers.open_dials += bytes_peek(step, 0) == LINK_DIAL;
@@ -126,13 +126,14 @@ static void check_message(struct bytes message, const struct descriptors *fds)
     unsigned kind = take_options(&message);
     require(message.len < LINK_LARGEST_MESSAGE && (peers.is_ready || kind == LINK_BRIDGE));
     if (kind == LINK_CONNECTION) {
-        require(fds->count == 1 && (message.len == 0 || message.len == LINK_DOOR_SIZE));
+        require(fds->count == 1 &&
+                (message.len == 0 || message.len == LINK_TRANSPARENT_LISTENER_SIZE));
         require(bytes_peek(message, 4) || bytes_peek(message, 5)); /* the port */
     } else if (kind == LINK_DIALLED) {
         require(fds->count <= 1 && message.len == 0 && peers.open_dials);
         peers.open_dials--;
     } else if (kind == LINK_QUERY) {
-        require(fds->count == 0 && message.len > LINK_DOOR_SIZE);
+        require(fds->count == 0 && message.len > LINK_TRANSPARENT_LISTENER_SIZE);
     } else {
         require(kind == LINK_BRIDGE && fds->count == 0 && message.len == 0);
     }
@@ -200,15 +201,15 @@ static void serve(unsigned options)
 {
     AUTO_FD stream = make_pair(SOCK_STREAM, &peers.stream);
     AUTO_FD signals = make_pair(SOCK_STREAM, &peers.signals);
-    int usher = options & CARRIES ? make_pair(SOCK_STREAM, &peers.usher) : -1;
-    int order = options & ATTENDS ? open("/dev/zero", O_RDONLY) : -1, exit_code = -1;
+    int reconnector = options & CARRIES ? make_pair(SOCK_STREAM, &peers.reconnector) : -1;
+    int exec_request = options & RUNS_COMMAND ? open("/dev/zero", O_RDONLY) : -1, exit_code = -1;
     if (!(options & IS_RAW)) {
         put(peers.stream, bytes_of("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"));
         put_frame(SETTINGS, 0, 0, NO_BYTES);
     }
 
-    if (bridge_serve(stream, order, usher, signals, &exit_code) == BRIDGE_EXITED)
-        require(options & ATTENDS && exit_code >= 0 && exit_code <= UINT8_MAX);
+    if (bridge_serve(stream, exec_request, reconnector, signals, &exit_code) == BRIDGE_EXITED)
+        require(options & RUNS_COMMAND && exit_code >= 0 && exit_code <= UINT8_MAX);
     else
         require(exit_code == EXIT_LAUNCH_FAILED);
     while (worker_hears())
@@ -219,11 +220,11 @@ void fuzz(struct bytes input)
 {
     size_t descriptors = count_descriptors(), memory = buf_total();
     unsigned options = take_options(&input);
-    peers = (struct peers){input, .usher = -1, .link = -1, .connections = {-1, -1, -1, -1}};
+    peers = (struct peers){input, .reconnector = -1, .link = -1, .connections = {-1, -1, -1, -1}};
     serve(options);
 
     release_fd(&peers.stream);
-    release_fd(&peers.usher);
+    release_fd(&peers.reconnector);
     release_fd(&peers.signals);
     release_fd(&peers.link);
     for (size_t i = 0; i < CONNECTIONS; i++)

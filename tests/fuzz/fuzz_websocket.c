@@ -1,5 +1,5 @@
-/* WebSocket frames: any split gives the same frames; and behind the sieve they keep their places
- * and sizes, and no message holds the key, however it was fragmented. */
+/* WebSocket frames: any split gives the same frames; and behind the response scrubber they keep
+ * their places and sizes, and no message holds the key, however it was fragmented. */
 #include "proxy/http/websocket.h"
 #include "scrubbers.h"
 

@@ -59,8 +59,8 @@ static void read_policy(struct bytes input)
         tokens_unpack(&in, &tokens);
 
     policy->tokens = &tokens;
-    const struct pass *pass = policy_token(policy, BYTES("hegress0a"));
-    require(!pass || policy_grant(policy, pass->credential)->key);
+    const struct token_entry *entry = policy_token(policy, BYTES("hegress0a"));
+    require(!entry || policy_grant(policy, entry->credential)->key);
     require(tokens.count >= tokens.expiring);
     policy_drop(policy);
     token_index_free(&tokens);

@@ -1,4 +1,4 @@
-/* A response body on its way through a sieve that seeks one key. */
+/* A response body on its way through a response scrubber that seeks one key. */
 #pragma once
 
 #include "fuzz.h"
@@ -10,13 +10,13 @@ enum { PUBLIC_LENGTH = 3 };
 /* Adds what the client would get to `out`. False if the rest is withheld. */
 static inline bool sift(const struct head *head, struct feed *feed, struct buf *out)
 {
-    static struct needles needles;
-    if (needles.count == 0)
-        needles_add_key(&needles, BYTES(KEY), PUBLIC_LENGTH);
+    static struct secret_patterns patterns;
+    if (patterns.count == 0)
+        patterns_add_key(&patterns, BYTES(KEY), PUBLIC_LENGTH);
 
-    CLEANUP(sieve_close) struct sieve sieve = {0};
+    CLEANUP(sieve_close) struct response_scrubber sieve = {0};
     struct refusal refusal;
-    require(sieve_open(&sieve, &needles, head, &refusal));
+    require(sieve_open(&sieve, &patterns, head, &refusal));
     for (bool is_last = false; !is_last;) {
         struct bytes data = NO_BYTES;
         is_last = !feed_more(feed, &data);

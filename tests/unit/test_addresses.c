@@ -42,7 +42,7 @@ static void expect_in_every_wrapping(const char *v4, bool wanted)
     AUTO_STRING *nat64 = string_format("64:ff9b::%s", v4);
     AUTO_STRING *six_to_four =
         string_format("2002:%02x%02x:%02x%02x::1", ip[0], ip[1], ip[2], ip[3]);
-    for (names text = NAMES(v4, mapped, nat64, six_to_four); *text; text++)
+    for (strv text = STRV(v4, mapped, nat64, six_to_four); *text; text++)
         expect_public(*text, wanted);
 }
 

@@ -2,10 +2,10 @@
 #include "config/values.h"
 #include "unit.h"
 
-static void expect_names(names list, const char *wanted)
+static void expect_names(strv list, const char *wanted)
 {
     AUTO_BUF text = {0};
-    names_join(list, " ", &text);
+    strv_join(list, " ", &text);
     expect_text("a list", buf_view(&text), wanted);
 }
 
@@ -61,12 +61,12 @@ TEST(a_credential_gets_every_setting_that_it_names)
 TEST(every_name_in_the_catalogue_needs_no_settings)
 {
     for (size_t i = 0; i < catalogue_size; i++)
-        for (names name = catalogue[i].variables; catalogue[i].hosts && *name; name++) {
+        for (strv name = catalogue[i].variables; catalogue[i].hosts && *name; name++) {
             AUTO_STRING *text = string_format("credentials:\n  %s:\n", *name);
             AUTO_CONFIG *config = config_of(text);
             const struct credential *credential = &config->credentials.items[0];
             assert_ptr_equal(credential->provider, &catalogue[i]);
-            assert_int_equal(credential->hosts.count, names_count(catalogue[i].hosts));
+            assert_int_equal(credential->hosts.count, strv_count(catalogue[i].hosts));
             assert_false(credential->allows_foreign_keys || credential->allows_plaintext);
         }
 }

@@ -14,7 +14,7 @@ static void expect_read(struct bytes file, const char *name, const char *wanted)
     struct error error;
     struct bytes value = BYTES(UNSET);
     AUTO_STRING *row = bytes_copy(file);
-    variables_add_environment(&shell, NAMES("SHELL_ONLY=shell", "BOTH=shell"));
+    variables_add_environment(&shell, STRV("SHELL_ONLY=shell", "BOTH=shell"));
     assert_true(dotenv_parse(file, &shell, &parsed, &error));
     variables_get(&parsed, bytes_of(name), &value);
     expect_text(row, value, wanted);

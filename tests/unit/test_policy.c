@@ -43,13 +43,14 @@ static struct policy *make_policy(void)
 {
     struct policy *policy = policy_new(config_of(config_text));
     static struct token_index tokens;
-    struct pass passes[COUNT(secrets)];
+    struct token_entry token_entries[COUNT(secrets)];
     for (size_t i = 0; i < COUNT(secrets); i++) {
-        passes[i] = (struct pass){token_digest(bytes_of(secrets[i][0])),
-                                  .credential = policy->grants[i].credential->name};
+        token_entries[i] = (struct token_entry){token_digest(bytes_of(secrets[i][0])),
+                                                .credential = policy->grants[i].credential->name};
         policy_add_key(policy, i, bytes_of(secrets[i][1]));
     }
-    token_index_put(&tokens, &(struct holder_tokens){"box", NULL, passes, COUNT(passes)});
+    token_index_put(&tokens,
+                    &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries)});
     policy->tokens = &tokens;
     policy_seal(policy);
     return policy;
@@ -72,7 +73,7 @@ static void describe(const struct head *request, const struct verdict *verdict, 
     inject_wipe(&sent);
 }
 
-static void expect_after(struct arrival arrival, struct row row)
+static void expect_after(struct connection_info connection_info, struct row row)
 {
     AUTO_STRING *text = string_format("%s HTTP/1.0\r\n%s\r\n\r\n", row.request, row.fields);
     struct bytes in = bytes_of(text);
@@ -85,7 +86,7 @@ static void expect_after(struct arrival arrival, struct row row)
     struct verdict verdict;
     struct refusal refusal = {0};
     AUTO_BUF outcome = {0};
-    if (destination_find(&arrival, &event.head, &to, &refusal) &&
+    if (destination_find(&connection_info, &event.head, &to, &refusal) &&
         policy_decide(policy, &to, &event.head, &verdict, &refusal))
         describe(&event.head, &verdict, &outcome);
     else
@@ -93,13 +94,13 @@ static void expect_after(struct arrival arrival, struct row row)
     policy_drop(policy);
 
     expect_text(text, buf_view(&outcome), row.outcome);
-    for (names secret = NAMES("hegress", ACME_KEY, THEIRS); *secret; secret++)
+    for (strv secret = STRV("hegress", ACME_KEY, THEIRS); *secret; secret++)
         expect(!strstr(refusal.message, *secret), "%s", refusal.message);
 }
 
 static void expect_outcome(struct row row)
 {
-    expect_after((struct arrival){0}, row);
+    expect_after((struct connection_info){0}, row);
 }
 
 #define A        "GET https://a.test/"
@@ -237,9 +238,9 @@ TEST(a_trailer_may_not_hold_a_credential)
     struct field field = {.name = BYTES("X-Sum"), BYTES(THEIRS)};
     struct fields trailers = {&field, 1};
     struct refusal refusal;
-    assert_true(policy_admits_trailers(policy_site(policy, &host), &trailers, &refusal));
+    assert_true(policy_admits_trailers(policy_host_rules(policy, &host), &trailers, &refusal));
     field.name = BYTES("x-key");
-    assert_false(policy_admits_trailers(policy_site(policy, &host), &trailers, &refusal));
+    assert_false(policy_admits_trailers(policy_host_rules(policy, &host), &trailers, &refusal));
     assert_int_equal(refusal.code, REFUSAL_FOREIGN_CREDENTIAL);
     policy_drop(policy);
 }
@@ -285,12 +286,13 @@ TEST(connect_sni_url_and_host_have_to_agree)
         {"GET https://free.test/", "Host: a.test", "host_mismatch"},
         {"GET /", "Host: free.test@a.test", "bad_request"},
     };
-    struct arrival arrival = {host_of("a.test:443"), host_of("a.test"), .secure = true};
+    struct connection_info connection_info = {host_of("a.test:443"), host_of("a.test"),
+                                              .secure = true};
     for (size_t i = 0; i < COUNT(rows); i++)
-        expect_after(arrival, rows[i]);
-    arrival.sni = host_of("free.test");
-    expect_after(arrival, (struct row){"GET /", "Host: a.test", "host_mismatch"});
-    expect_after(arrival, (struct row){"GET /", "Host: free.test", "host_mismatch"});
+        expect_after(connection_info, rows[i]);
+    connection_info.sni = host_of("free.test");
+    expect_after(connection_info, (struct row){"GET /", "Host: a.test", "host_mismatch"});
+    expect_after(connection_info, (struct row){"GET /", "Host: free.test", "host_mismatch"});
     expect_outcome((struct row){"GET /", "", "bad_request"});
 }
 

@@ -53,7 +53,7 @@ TEST(no_spelling_of_a_dot_segment_leaves_the_folder)
                                        "/v1/./a",
                                        "/v1/%252525252e%252525252e/admin"};
     for (size_t i = 0; i < COUNT(rows); i++) {
-        expect(!admits((struct scope){.paths = NAMES("/v1/*")}, "GET", rows[i]), "%s was admitted",
+        expect(!admits((struct scope){.paths = STRV("/v1/*")}, "GET", rows[i]), "%s was admitted",
                rows[i]);
         assert_true(admits((struct scope){0}, "GET", rows[i]));
     }
@@ -65,13 +65,13 @@ TEST(ordinary_dots_escapes_and_queries_are_admitted)
                                        "/v1/a..b",           "/v1/a%20b",
                                        "/v1/100%",           "/v1/a?next=../../b"};
     for (size_t i = 0; i < COUNT(rows); i++)
-        expect(admits((struct scope){.paths = NAMES("/x", "/v1/*")}, "GET", rows[i]),
+        expect(admits((struct scope){.paths = STRV("/x", "/v1/*")}, "GET", rows[i]),
                "%s was refused", rows[i]);
 }
 
 TEST(a_path_has_to_match_both_as_sent_and_decoded)
 {
-    struct scope scope = {.paths = NAMES("/a/*/c")};
+    struct scope scope = {.paths = STRV("/a/*/c")};
     assert_true(admits(scope, "GET", "/a/%62/c"));
     assert_false(admits(scope, "GET", "/a/b%2fb/c"));
     assert_false(admits(scope, "GET", "/%61/b/c"));
@@ -79,7 +79,7 @@ TEST(a_path_has_to_match_both_as_sent_and_decoded)
 
 TEST(methods_are_exact_and_bind_an_override_header_too)
 {
-    struct scope scope = {.methods = NAMES("GET", "POST")};
+    struct scope scope = {.methods = STRV("GET", "POST")};
     assert_true(admits(scope, "POST", "/"));
     assert_false(admits(scope, "post", "/"));
     assert_false(admits(scope, "DELETE", "/"));
@@ -93,14 +93,14 @@ TEST(methods_are_exact_and_bind_an_override_header_too)
 
 TEST(a_read_only_rule_admits_no_body)
 {
-    struct scope read_only = {.methods = NAMES("GET", "HEAD")};
+    struct scope read_only = {.methods = STRV("GET", "HEAD")};
     struct head head = {.method = BYTES("GET"), .target = BYTES("/"), .body = BODY_SIZED};
     assert_null(scope_objection(&read_only, &head));
     head.length = 1;
     assert_non_null(scope_objection(&read_only, &head));
     head.body = BODY_STREAMED;
     assert_non_null(scope_objection(&read_only, &head));
-    assert_null(scope_objection(&(struct scope){.methods = NAMES("GET", "POST")}, &head));
+    assert_null(scope_objection(&(struct scope){.methods = STRV("GET", "POST")}, &head));
 }
 
 int main(void)

@@ -13,19 +13,19 @@
 #define PERIODIC "abababababab"
 #define SEQUEL   "cdefGHIJKLMN" /* begins as KEY ends */
 
-static struct needles needles;
+static struct secret_patterns patterns;
 
-static int make_needles(UNUSED void **state)
+static int make_patterns(UNUSED void **state)
 {
-    needles_add_key(&needles, BYTES(KEY), strlen("sk-"));
-    for (names key = NAMES(ODD, PERIODIC, SEQUEL, "short"); *key; key++)
-        needles_add_key(&needles, bytes_of(*key), 0);
+    patterns_add_key(&patterns, BYTES(KEY), strlen("sk-"));
+    for (strv key = STRV(ODD, PERIODIC, SEQUEL, "short"); *key; key++)
+        patterns_add_key(&patterns, bytes_of(*key), 0);
     return 0;
 }
 
-static int free_needles(UNUSED void **state)
+static int free_patterns(UNUSED void **state)
 {
-    needles_free(&needles);
+    patterns_free(&patterns);
     return 0;
 }
 
@@ -58,7 +58,7 @@ static bool holds_key(const struct row *row)
 }
 
 struct passage {
-    struct sieve sieve;
+    struct response_scrubber sieve;
     struct buf out;
     bool withheld;
 };
@@ -78,7 +78,7 @@ static struct passage open_passage(unsigned status, const char *coding)
     struct head head = {.status = status, .fields = {&field, 1}};
     struct passage passage = {0};
     struct refusal refusal;
-    passage.withheld = !sieve_open(&passage.sieve, &needles, &head, &refusal);
+    passage.withheld = !sieve_open(&passage.sieve, &patterns, &head, &refusal);
     return passage;
 }
 
@@ -291,5 +291,5 @@ int main(void)
         cmocka_unit_test(endless_empty_frames_inside_a_possible_key_end_the_stream),
     };
     core_init();
-    return cmocka_run_group_tests_name("scrub", tests, make_needles, free_needles);
+    return cmocka_run_group_tests_name("scrub", tests, make_patterns, free_patterns);
 }

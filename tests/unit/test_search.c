@@ -5,9 +5,9 @@ enum { LONGEST = 800 };
 
 static void finds_a_needle_at_every_offset_of_every_length(UNUSED void **state)
 {
-    const struct bytes needles[] = {BYTES("s"), BYTES("sk"), BYTES("sk-or-v1-"),
-                                    BYTES("\xff\x80z")};
-    for (const struct bytes *needle = needles; needle < needles + COUNT(needles); needle++)
+    const struct bytes patterns[] = {BYTES("s"), BYTES("sk"), BYTES("sk-or-v1-"),
+                                     BYTES("\xff\x80z")};
+    for (const struct bytes *needle = patterns; needle < patterns + COUNT(patterns); needle++)
         for (size_t length = 0; length < LONGEST; length++) {
             AUTO_STRING *text = memset(allocate(length), '.', length);
             assert_int_equal(search(bytes_at(text, length), *needle), NOT_FOUND);

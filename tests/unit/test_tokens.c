@@ -78,7 +78,7 @@ static struct keyring keys_for(const struct config *config, const char *dotenv)
     AUTO_VARIABLES shell = {0};
     struct keyring keyring = {0};
     struct error error;
-    variables_add_environment(&shell, NAMES("GH_TOKEN=from-shell"));
+    variables_add_environment(&shell, STRV("GH_TOKEN=from-shell"));
     put_file(state_path(HERMES_DOTENV), bytes_of(dotenv));
     expect(keyring_load(&keyring, config, &shell, &error), "%s", error.text);
     return keyring;
@@ -151,7 +151,7 @@ TEST(each_holder_has_its_own_token_and_a_rotation_replaces_all)
     AUTO_TOKEN_STORE *loaded = token_store_load(&error);
     assert_string_equal(token_of(loaded, "box"), token_of(store, "box"));
     assert_int_equal(token_store_rotate(loaded, 0), 2);
-    for (names holder = NAMES("box", SHARED_HOLDER); *holder; holder++)
+    for (strv holder = STRV("box", SHARED_HOLDER); *holder; holder++)
         assert_string_not_equal(token_of(loaded, *holder), token_of(store, *holder));
 }
 

@@ -23,7 +23,7 @@ static void expect_edit(edit_fn *edit, struct row row)
 
 static bool append_z(struct yaml_text *doc, struct error *error)
 {
-    return yaml_edit_append(doc, NAMES("l"), "z", error);
+    return yaml_edit_append(doc, STRV("l"), "z", error);
 }
 
 TEST(an_item_is_appended_in_the_lists_own_style)
@@ -59,7 +59,7 @@ TEST(a_key_is_added_inside_the_document)
 
 static bool set_z(struct yaml_text *doc, struct error *error)
 {
-    return yaml_edit_set(doc, NAMES("m", "k"), "z", error);
+    return yaml_edit_set(doc, STRV("m", "k"), "z", error);
 }
 
 TEST(a_value_is_set_and_the_maps_above_it_are_made)
@@ -84,7 +84,7 @@ TEST(a_value_is_set_and_the_maps_above_it_are_made)
 
 static bool remove_second(struct yaml_text *doc, struct error *error)
 {
-    return yaml_edit_remove_item(doc, NAMES("l"), 1, error);
+    return yaml_edit_remove_item(doc, STRV("l"), 1, error);
 }
 
 TEST(an_item_is_removed_with_its_line_or_its_comma)
@@ -110,7 +110,7 @@ TEST(a_hyphen_in_a_comment_is_not_an_items_dash)
 
 static bool remove_k(struct yaml_text *doc, struct error *error)
 {
-    return yaml_edit_remove(doc, NAMES("m", "k"), error);
+    return yaml_edit_remove(doc, STRV("m", "k"), error);
 }
 
 TEST(a_value_is_removed_with_its_key)
@@ -150,7 +150,7 @@ TEST(a_written_scalar_is_read_back_as_it_was)
         AUTO_BUF text = {0};
         AUTO_ARENA arena = {0};
         struct error error;
-        yaml_write_list(NAMES(rows[i]), &text);
+        yaml_write_list(STRV(rows[i]), &text);
         const struct yaml *list = yaml_parse(buf_view(&text), "list", &arena, &error);
         expect(list && list->count == 1 && list->first->kind == YAML_TEXT, "for <%s>", rows[i]);
         assert_string_equal(list->first->text, rows[i]);

@@ -12,7 +12,7 @@ struct parts {
 static struct bytes sibling(const struct variables *set, const char *name)
 {
     struct found_variable found;
-    return variables_find(set, NAMES(name), &found) ? found.value : NO_BYTES;
+    return variables_find(set, STRV(name), &found) ? found.value : NO_BYTES;
 }
 
 /* Lines before any section count too, so a file of NAME=VALUE lines is read as well. */

@@ -14,7 +14,7 @@
 #define RENEWAL_MARGIN MINUTES(10)
 #define USUAL_LIFETIME MINUTES(15) /* of a token whose endpoint does not say */
 
-static bool has_all(const cJSON *account, names fields, struct error *error)
+static bool has_all(const cJSON *account, strv fields, struct error *error)
 {
     for (; *fields; fields++)
         if (!json_text(account, *fields))
@@ -44,8 +44,8 @@ bool google_read_account(const struct config *config, struct bytes text, struct 
         return fail(error, "it is neither the JSON of a service_account or an authorized_user, nor "
                            "the absolute path of such a file");
     if (!has_all(account,
-                 is_service_account(account) ? NAMES("client_email", "private_key")
-                                             : NAMES("client_id", "client_secret", "refresh_token"),
+                 is_service_account(account) ? STRV("client_email", "private_key")
+                                             : STRV("client_id", "client_secret", "refresh_token"),
                  error))
         return false;
 
@@ -164,7 +164,7 @@ static bool ask_as_account(const cJSON *account, const char *scope, struct token
         return assert_account(account, url, scope, &request->form, error);
 
     form_add(&request->form, "grant_type", BYTES("refresh_token")); /* RFC 6749 §6 */
-    for (names field = NAMES("client_id", "client_secret", "refresh_token"); *field; field++)
+    for (strv field = STRV("client_id", "client_secret", "refresh_token"); *field; field++)
         form_add(&request->form, *field, bytes_of(json_text(account, *field)));
     form_add(&request->form, "scope", bytes_of(scope));
     return true;
@@ -209,8 +209,7 @@ static struct bytes before_echo(struct bytes words, const struct token_request *
         words = bytes_first(words, bytes_find(words, bytes_take_until(&login, "=")));
     for (struct bytes form = buf_view(&request->form); form.len;) {
         struct bytes value = bytes_cut(&form, '&');
-        if (!names_have(NAMES("client_secret", "refresh_token", "assertion"),
-                        bytes_cut(&value, '=')))
+        if (!strv_has(STRV("client_secret", "refresh_token", "assertion"), bytes_cut(&value, '=')))
             continue;
         AUTO_BUF plain = GUARDED_BUF;
         percent_decode(value, &plain);
@@ -226,7 +225,7 @@ static bool read_answer(const struct token_request *request, unsigned status, co
     struct bytes token = bytes_of(json_text(answer, "access_token"));
     if (status != 200 || token.len == 0) {
         AUTO_BUF said = {0};
-        for (names field = NAMES("error", "error_description"); *field; field++) {
+        for (strv field = STRV("error", "error_description"); *field; field++) {
             buf_add_text(&said, json_text(answer, *field) ? ": " : "");
             complaint_quote(before_echo(bytes_of(json_text(answer, *field)), request),
                             secret_open(key->signing), &said);
@@ -249,7 +248,7 @@ static void request_free(struct token_request *request)
     buf_free(&request->authorization);
 }
 
-static bool mint(const struct credential *credential, const struct courier *courier,
+static bool mint(const struct credential *credential, const struct http_client *http_client,
                  struct key *key, struct error *error)
 {
     CLEANUP(request_free)
@@ -258,7 +257,7 @@ static bool mint(const struct credential *credential, const struct courier *cour
     AUTO_JSON *account =
         credential->kind == KEY_GOOGLE ? json_parse(secret_open(key->signing)) : NULL;
     AUTO_BUF scope = {0};
-    names_join(credential->oauth.scopes, " ", &scope);
+    strv_join(credential->oauth.scopes, " ", &scope);
     if (!account)
         ask_as_client(&credential->oauth, secret_open(key->signing), buf_string(&scope), &request);
     else if (!ask_as_account(account, buf_string(&scope), &request, error))
@@ -266,7 +265,7 @@ static bool mint(const struct credential *credential, const struct courier *cour
 
     unsigned status;
     AUTO_BUF text = GUARDED_BUF;
-    bool has_answered = courier->post(courier, &request, &status, &text, error);
+    bool has_answered = http_client->post(http_client, &request, &status, &text, error);
     AUTO_JSON *answer = json_parse(buf_view(&text));
     return (has_answered &&
             login_keep_refresh_token(key, json_text(account, "refresh_token"),
@@ -277,11 +276,11 @@ static bool mint(const struct credential *credential, const struct courier *cour
 }
 
 /* Another process may have spent the refresh token since the file was read. */
-bool oauth_mint(const struct credential *credential, const struct courier *courier, struct key *key,
-                struct error *error)
+bool oauth_mint(const struct credential *credential, const struct http_client *http_client,
+                struct key *key, struct error *error)
 {
     if (credential->kind != KEY_GOOGLE || !key->file)
-        return mint(credential, courier, key, error);
+        return mint(credential, http_client, key, error);
 
     AUTO_STRING *path = string_copy(key->file);
     AUTO_FD lock = login_lock(path);
@@ -290,5 +289,5 @@ bool oauth_mint(const struct credential *credential, const struct courier *couri
         !(source_read_file(path, key, &text, error) &&
           google_read_account(NULL, bytes_trim(buf_view(&text)), key, error)))
         return false;
-    return mint(credential, courier, key, error);
+    return mint(credential, http_client, key, error);
 }

@@ -10,8 +10,8 @@ struct token_request {
 };
 
 /* How a request reaches its endpoint, which this folder does not know. */
-struct courier {
-    bool (*post)(const struct courier *courier, const struct token_request *request,
+struct http_client {
+    bool (*post)(const struct http_client *http_client, const struct token_request *request,
                  unsigned *status, struct buf *answer, struct error *error);
 };
 
@@ -26,5 +26,6 @@ void oauth_list_secrets(const struct credential *credential, const struct key *k
 
 /* Fills in `secret` and `renewal`, from `signing`. If the server replaces a login's refresh token,
  * the new one is kept, as login.h describes. */
-MUST_CHECK bool oauth_mint(const struct credential *credential, const struct courier *courier,
-                           struct key *key, struct error *error);
+MUST_CHECK bool oauth_mint(const struct credential *credential,
+                           const struct http_client *http_client, struct key *key,
+                           struct error *error);

@@ -93,7 +93,7 @@ static int compare_words(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void sort(struct words *words)
+static void sort(struct strvec *words)
 {
     if (words->count)
         qsort(words->items, words->count, sizeof *words->items, compare_words);
@@ -103,7 +103,7 @@ static void sort(struct words *words)
  * name can hold, as the equals sign does not. */
 static void add_query(struct bytes query, struct buf *out)
 {
-    AUTO_WORDS pairs = {0};
+    AUTO_STRVEC pairs = {0};
     while (query.len) {
         AUTO_BUF pair = {.care = BUF_WIPED};
         struct bytes value = bytes_cut(&query, '&');
@@ -112,21 +112,21 @@ static void add_query(struct bytes query, struct buf *out)
         encode_anew(bytes_cut(&value, '='), form_decode, &pair);
         buf_add_byte(&pair, ' ');
         encode_anew(value, form_decode, &pair);
-        words_add(&pairs, buf_view(&pair));
+        strvec_add(&pairs, buf_view(&pair));
     }
     sort(&pairs);
     for (size_t i = 0; i < pairs.count; i++)
         *strchr(pairs.items[i], ' ') = '=';
-    names_join(words_list(&pairs), "&", out);
+    strv_join(strvec_items(&pairs), "&", out);
 }
 
-static void list_header_names(const struct sigv4_request *request, struct words *out)
+static void list_header_names(const struct sigv4_request *request, struct strvec *out)
 {
     for (size_t i = 0; i < request->header_count; i++) {
         AUTO_STRING *name = bytes_copy(request->headers[i].name);
         for (char *c = name; *c; c++)
             *c = (char)to_lower(*c);
-        words_add_once(out, bytes_of(name));
+        strvec_add_once(out, bytes_of(name));
     }
     sort(out);
 }
@@ -148,21 +148,21 @@ static void add_header(const struct sigv4_request *request, const char *name, st
     buf_add_byte(out, '\n');
 }
 
-static void hash_request(const struct sigv4_request *request, names headers, struct buf *out)
+static void hash_request(const struct sigv4_request *request, strv headers, struct buf *out)
 {
     AUTO_BUF text = {.care = BUF_WIPED};
     bool is_s3 =
-        names_have(NAMES("s3", "s3express", "s3-outposts", "s3-object-lambda"), request->service);
+        strv_has(STRV("s3", "s3express", "s3-outposts", "s3-object-lambda"), request->service);
 
     buf_printf(&text, "%.*s\n", BYTES_ARG(request->method));
     (is_s3 ? add_object_path : add_normal_path)(request->path, &text);
     buf_add_byte(&text, '\n');
     add_query(request->query, &text);
     buf_add_byte(&text, '\n');
-    for (names name = headers; *name; name++)
+    for (strv name = headers; *name; name++)
         add_header(request, *name, &text);
     buf_add_byte(&text, '\n');
-    names_join(headers, ";", &text);
+    strv_join(headers, ";", &text);
     buf_printf(&text, "\n%.*s", BYTES_ARG(request->payload_hash));
     sigv4_hash(buf_view(&text), out);
 }
@@ -183,7 +183,7 @@ static void derive(struct buf *key, struct bytes data)
 void sigv4_sign(const struct sigv4_request *request, const struct secret *id,
                 const struct secret *signing, struct buf *out)
 {
-    AUTO_WORDS headers = {0};
+    AUTO_STRVEC headers = {0};
     AUTO_BUF statement = {0};
     AUTO_BUF key = {.care = BUF_WIPED};
     AUTO_STRING *scope = string_format("%.8s/%.*s/%.*s/aws4_request", request->time.ptr,
@@ -191,7 +191,7 @@ void sigv4_sign(const struct sigv4_request *request, const struct secret *id,
 
     list_header_names(request, &headers);
     buf_printf(&statement, SIGV4_SCHEME "\n%.*s\n%s\n", BYTES_ARG(request->time), scope);
-    hash_request(request, words_list(&headers), &statement);
+    hash_request(request, strvec_items(&headers), &statement);
 
     buf_add_text(&key, "AWS4");
     buf_add(&key, secret_open(signing));
@@ -202,7 +202,7 @@ void sigv4_sign(const struct sigv4_request *request, const struct secret *id,
     buf_add_text(out, SIGV4_SCHEME " Credential=");
     buf_add(out, secret_open(id));
     buf_printf(out, "/%s, SignedHeaders=", scope);
-    names_join(words_list(&headers), ";", out);
+    strv_join(strvec_items(&headers), ";", out);
     buf_add_text(out, ", Signature=");
     hex_encode(buf_view(&key), out);
 }

@@ -60,19 +60,19 @@ static bool write_account(const char *token, const char *project, struct stand_i
            file_replace(path, buf_view(&text), 0644, error);
 }
 
-bool stand_ins_complete(struct words *variables, const char *project, struct stand_in_place place,
+bool stand_ins_complete(struct strvec *variables, const char *project, struct stand_in_place place,
                         struct error *error)
 {
-    if (names_value(words_list(variables), AWS_ID_VARIABLE))
-        words_set(variables, BYTES(AWS_SECRET_VARIABLE), BYTES(STAND_IN_SECRET));
+    if (strv_value(strvec_items(variables), AWS_ID_VARIABLE))
+        strvec_set(variables, BYTES(AWS_SECRET_VARIABLE), BYTES(STAND_IN_SECRET));
 
-    const char *token = names_value(words_list(variables), GOOGLE_VARIABLE);
+    const char *token = strv_value(strvec_items(variables), GOOGLE_VARIABLE);
     if (!token)
         return true;
     if (!write_account(token, project, place, error))
         return false;
     AUTO_STRING *path = path_join(place.seen_as, ACCOUNT_NAME);
-    words_set(variables, BYTES(GOOGLE_VARIABLE), bytes_of(path));
+    strvec_set(variables, BYTES(GOOGLE_VARIABLE), bytes_of(path));
     return true;
 }
 

@@ -17,5 +17,5 @@ void stand_ins_remove(const char *holder);
 
 /* Completes a list of VARIABLE=token: AWS's ID gets a secret, and Google's token becomes the path
  * of an account's file that holds it. `project` is that account's, and may be NULL. */
-MUST_CHECK bool stand_ins_complete(struct words *variables, const char *project,
+MUST_CHECK bool stand_ins_complete(struct strvec *variables, const char *project,
                                    struct stand_in_place place, struct error *error);

@@ -23,18 +23,18 @@ static char *own_copy(void)
 static char *tools_folder(const struct key_environment *env)
 {
     struct found_variable found;
-    AUTO_STRING *chosen = key_environment_find(env, NAMES("HERMES_RUNTIME_DIR"), &found)
+    AUTO_STRING *chosen = key_environment_find(env, STRV("HERMES_RUNTIME_DIR"), &found)
                               ? bytes_copy(found.value)
                               : NULL;
     AUTO_STRING *root = hermes_root(state_path(HERMES_FOLDER));
     return chosen ? path_resolve(chosen, NULL) : path_join(root, "tools");
 }
 
-void bitwarden_places(const struct key_environment *env, struct words *out)
+void bitwarden_places(const struct key_environment *env, struct strvec *out)
 {
     AUTO_STRING *own = own_copy();
     AUTO_STRING *tools = tools_folder(env);
-    WORDS_ADD(out, own, tools);
+    STRVEC_ADD(out, own, tools);
 }
 
 /* Hermes 0.19 prefers the copy in its `bin` to the one in PATH. Later releases prefer PATH, and
@@ -44,17 +44,17 @@ char *bitwarden_program(const struct key_environment *env)
     AUTO_STRING *own = own_copy();
     AUTO_STRING *in_path = process_find("bws");
     AUTO_STRING *folder = tools_folder(env);
-    AUTO_WORDS tools = {0};
-    AUTO_WORDS candidates = {0};
-    WORDS_ADD(&candidates, own, in_path);
+    AUTO_STRVEC tools = {0};
+    AUTO_STRVEC candidates = {0};
+    STRVEC_ADD(&candidates, own, in_path);
     folder_list(folder, &tools);
     for (size_t i = tools.count; i-- > 0;) {
         struct bytes name = bytes_of(path_name(tools.items[i]));
         if (bytes_starts(name, "bws-") && bytes_ends(name, "-" TOOL_TARGET))
-            words_printf(&candidates, "%s/bws", tools.items[i]);
+            strvec_printf(&candidates, "%s/bws", tools.items[i]);
     }
 
-    for (names path = words_list(&candidates); *path; path++)
+    for (strv path = strvec_items(&candidates); *path; path++)
         if (access(*path, X_OK) == 0 && !folder_exists(*path))
             return string_copy(*path);
     return NULL;
@@ -62,7 +62,7 @@ char *bitwarden_program(const struct key_environment *env)
 
 static const char *setting(const char *ours, const struct hermes_settings *hermes, const char *key)
 {
-    return ours ? ours : hermes_setting(hermes, NAMES("secrets", "bitwarden", key));
+    return ours ? ours : hermes_setting(hermes, STRV("secrets", "bitwarden", key));
 }
 
 static bool list_secrets(const struct bitwarden_settings *settings,
@@ -78,7 +78,7 @@ static bool list_secrets(const struct bitwarden_settings *settings,
                     "no project is named; set bitwarden.project_id in egress.yaml, or "
                     "secrets.bitwarden.project_id in %s",
                     state_path(HERMES_CONFIG));
-    if (!key_environment_find(env, NAMES(variable), &token))
+    if (!key_environment_find(env, STRV(variable), &token))
         return fail(error,
                     "its access token, %s, is set neither in %s nor in the environment; add it to "
                     "that file",
@@ -86,16 +86,15 @@ static bool list_secrets(const struct bitwarden_settings *settings,
     if (!program)
         return fail(error, "its client `bws` is not in PATH, and Hermes has no copy; install it");
 
-    AUTO_WORDS environment = {0};
+    AUTO_STRVEC environment = {0};
     key_environment_export(env, &environment);
-    words_set(&environment, BYTES(BITWARDEN_TOKEN_VARIABLE), token.value);
-    words_set(&environment, BYTES("NO_COLOR"), BYTES("1"));
+    strvec_set(&environment, BYTES(BITWARDEN_TOKEN_VARIABLE), token.value);
+    strvec_set(&environment, BYTES("NO_COLOR"), BYTES("1"));
     if (settings->server_url)
-        words_set(&environment, BYTES("BWS_SERVER_URL"), bytes_of(settings->server_url));
+        strvec_set(&environment, BYTES("BWS_SERVER_URL"), bytes_of(settings->server_url));
 
-    struct child child = {
-        NAMES(program, "secret", "list", settings->project_id, "--output", "json"),
-        .environment = words_list(&environment)};
+    struct child child = {STRV(program, "secret", "list", settings->project_id, "--output", "json"),
+                          .environment = strvec_items(&environment)};
     return program_read(&child, time_limit, 16 * MIB, out, error);
 }
 
@@ -112,7 +111,7 @@ static bool read_secrets(struct bitwarden *bitwarden, struct bytes output, struc
         struct bytes name = bytes_of(json_text(secret, "key")), earlier;
         struct bytes value = bytes_of(json_text(secret, "value"));
         if (variables_get(&bitwarden->secrets, name, &earlier) && !bytes_equal(earlier, value))
-            words_add_once(&bitwarden->ambiguous, name);
+            strvec_add_once(&bitwarden->ambiguous, name);
         variables_add(&bitwarden->secrets, name, value);
     }
     return true;
@@ -146,7 +145,7 @@ bool bitwarden_load(struct bitwarden *bitwarden, const struct config *config,
            fail(error, "Bitwarden: %s", bitwarden->failure.text);
 }
 
-bool bitwarden_find(const struct bitwarden *bitwarden, names wanted, struct found_variable *out,
+bool bitwarden_find(const struct bitwarden *bitwarden, strv wanted, struct found_variable *out,
                     struct error *error)
 {
     out->in_dotenv = false;
@@ -155,7 +154,7 @@ bool bitwarden_find(const struct bitwarden *bitwarden, names wanted, struct foun
                     "the Bitwarden project has no secret named %s; add it there, or run "
                     "`hermes-egress setup --no-bitwarden`",
                     wanted[0]);
-    return !names_have(words_list(&bitwarden->ambiguous), bytes_of(out->name)) ||
+    return !strv_has(strvec_items(&bitwarden->ambiguous), bytes_of(out->name)) ||
            fail(error,
                 "the Bitwarden project has several secrets named %s, with different values; keep "
                 "one",
@@ -165,5 +164,5 @@ bool bitwarden_find(const struct bitwarden *bitwarden, names wanted, struct foun
 void bitwarden_free(struct bitwarden *bitwarden)
 {
     variables_free(&bitwarden->secrets);
-    words_free(&bitwarden->ambiguous);
+    strvec_free(&bitwarden->ambiguous);
 }

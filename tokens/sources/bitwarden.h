@@ -10,7 +10,7 @@
 struct bitwarden {
     enum { BITWARDEN_UNASKED, BITWARDEN_LOADED, BITWARDEN_FAILED } state;
     struct variables secrets;
-    struct words ambiguous; /* names that have more than one value */
+    struct strvec ambiguous; /* names that have more than one value */
     struct error failure;
 };
 
@@ -18,7 +18,7 @@ struct bitwarden {
 MUST_CHECK bool bitwarden_load(struct bitwarden *bitwarden, const struct config *config,
                                const struct key_environment *env, millis time_limit,
                                struct error *error);
-MUST_CHECK bool bitwarden_find(const struct bitwarden *bitwarden, names wanted,
+MUST_CHECK bool bitwarden_find(const struct bitwarden *bitwarden, strv wanted,
                                struct found_variable *out, struct error *error);
 void bitwarden_free(struct bitwarden *bitwarden);
 
@@ -26,4 +26,4 @@ void bitwarden_free(struct bitwarden *bitwarden);
 char *bitwarden_program(const struct key_environment *env);
 
 /* Adds the places outside PATH where it is looked for, whether it is there or not. */
-void bitwarden_places(const struct key_environment *env, struct words *out);
+void bitwarden_places(const struct key_environment *env, struct strvec *out);

@@ -17,7 +17,7 @@ void key_environment_free(struct key_environment *env)
     variables_free(&env->dotenv);
 }
 
-bool variables_find(const struct variables *set, names variables, struct found_variable *out)
+bool variables_find(const struct variables *set, strv variables, struct found_variable *out)
 {
     for (; *variables; variables++) {
         struct bytes value = NO_BYTES;
@@ -30,14 +30,14 @@ bool variables_find(const struct variables *set, names variables, struct found_v
     return false;
 }
 
-bool key_environment_find(const struct key_environment *env, names variables,
+bool key_environment_find(const struct key_environment *env, strv variables,
                           struct found_variable *out)
 {
     out->in_dotenv = variables_find(&env->dotenv, variables, out);
     return out->in_dotenv || variables_find(env->shell, variables, out);
 }
 
-void key_environment_export(const struct key_environment *env, struct words *out)
+void key_environment_export(const struct key_environment *env, struct strvec *out)
 {
     variables_export(env->shell, out);
     variables_export(&env->dotenv, out);

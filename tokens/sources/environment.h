@@ -23,9 +23,9 @@ struct found_variable {
 };
 
 /* The first of `variables` that has a value. */
-bool key_environment_find(const struct key_environment *env, names variables,
+bool key_environment_find(const struct key_environment *env, strv variables,
                           struct found_variable *out);
-bool variables_find(const struct variables *set, names variables, struct found_variable *out);
+bool variables_find(const struct variables *set, strv variables, struct found_variable *out);
 
 /* All of it, for a program that fetches a key. */
-void key_environment_export(const struct key_environment *env, struct words *out);
+void key_environment_export(const struct key_environment *env, struct strvec *out);

@@ -81,7 +81,7 @@ void complaint_quote(struct bytes complaint, struct bytes secret, struct buf *ou
 }
 
 /* A program that traces itself, or quotes its settings, shows the secrets that it was given. */
-static void mask_environment(struct buf *text, names environment)
+static void mask_environment(struct buf *text, strv environment)
 {
     for (; environment && *environment; environment++) {
         struct bytes value = bytes_of(*environment), name = bytes_cut(&value, '=');

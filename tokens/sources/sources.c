@@ -84,30 +84,30 @@ static bool fetch_from_file(struct sources *sources, const struct source *source
 }
 
 void source_command_line(const struct config *config, const struct source *source,
-                         struct words *out)
+                         struct strvec *out)
 {
-    for (names word = source->command; word && *word; word++) {
+    for (strv word = source->command; word && *word; word++) {
         bool is_program = word == source->command;
         bool is_path =
             is_program ? strchr(*word, '/') != NULL : bytes_starts(bytes_of(*word), "~/");
         AUTO_STRING *path = is_path      ? config_resolve_path(config, *word)
                             : is_program ? process_find(*word)
                                          : NULL;
-        WORDS_ADD(out, path ? path : *word);
+        STRVEC_ADD(out, path ? path : *word);
     }
 }
 
 static bool fetch_from_command(struct sources *sources, const struct source *source,
                                struct key *key, struct fetched *out, struct error *error)
 {
-    AUTO_WORDS argv = {0};
-    AUTO_WORDS environment = {0};
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC environment = {0};
     AUTO_STRING *folder = path_folder(sources->config->file);
     source_command_line(sources->config, source, &argv);
     key_environment_export(&sources->env, &environment);
 
     key->origin = string_format("the output of %s", source->command[0]);
-    struct child child = {words_list(&argv), .environment = words_list(&environment),
+    struct child child = {strvec_items(&argv), .environment = strvec_items(&environment),
                           folder_exists(folder) ? folder : NULL};
     return program_read(&child, source->time_limit, LARGEST_TEXT, &out->text, error);
 }

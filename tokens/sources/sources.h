@@ -39,4 +39,4 @@ MUST_CHECK bool source_read_file(const char *path, struct key *key, struct buf *
 
 /* A command's words as they are run, with its program's path if there is such a program. */
 void source_command_line(const struct config *config, const struct source *source,
-                         struct words *out);
+                         struct strvec *out);

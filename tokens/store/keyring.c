@@ -53,7 +53,7 @@ static char *recipe_for(const struct config *config, size_t index)
                            bitwarden->project_id,
                            bitwarden->server_url,
                            bitwarden->access_token_env};
-    const names lists[] = {source->variables, source->command, oauth->scopes};
+    const strv lists[] = {source->variables, source->command, oauth->scopes};
     AUTO_BUF recipe = {0};
     buf_printf(&recipe, "%d %lld %u %d %d", source->kind, (long long)source->refresh,
                url->host.port, url->secure, oauth->secret_in_body);
@@ -61,7 +61,7 @@ static char *recipe_for(const struct config *config, size_t index)
         buf_printf(&recipe, "\n%s", texts[i] ? texts[i] : "");
     for (size_t i = 0; i < COUNT(lists); i++) {
         buf_add_byte(&recipe, '\n');
-        names_join(lists[i], "\t", &recipe);
+        strv_join(lists[i], "\t", &recipe);
     }
     return string_copy(buf_string(&recipe));
 }
@@ -123,18 +123,18 @@ static void remember(const struct credential *credential, const struct key *key)
 }
 
 static bool mint(const struct credential *credential, const struct key *earlier,
-                 const struct courier *courier, struct key *key, struct error *error)
+                 const struct http_client *http_client, struct key *key, struct error *error)
 {
     if (!earlier || !secret_equal(earlier->signing, key->signing) ||
         earlier->renewal <= clock_wall())
-        return !courier || oauth_mint(credential, courier, key, error);
+        return !http_client || oauth_mint(credential, http_client, key, error);
     key->secret = secret_copy(earlier->secret);
     key->renewal = earlier->renewal;
     return true;
 }
 
 void keyring_fetch(struct keyring *keyring, size_t index, struct sources *sources,
-                   const struct keyring *earlier, const struct courier *courier)
+                   const struct keyring *earlier, const struct http_client *http_client)
 {
     const struct credential *credential = credential_at(sources->config, index);
     const struct source *source = keyring_source(sources->config, index);
@@ -153,8 +153,8 @@ void keyring_fetch(struct keyring *keyring, size_t index, struct sources *source
     buf_free(&fetched.text);
     remember(credential, key);
     if (is_good && is_minted) {
-        is_good =
-            mint(credential, before, courier, key, &error) || fail_in(&error, "%s", key->origin);
+        is_good = mint(credential, before, http_client, key, &error) ||
+                  fail_in(&error, "%s", key->origin);
         remember(credential, key);
     }
 

@@ -24,9 +24,9 @@ bool keyring_is_slow(const struct config *config, size_t index);
 void keyring_prepare(struct keyring *keyring, const struct config *config);
 
 /* Fills in one empty key; a source that fails leaves it without a secret. An access token in
- * `earlier` is used again while it is good. Without a courier, none is minted. */
+ * `earlier` is used again while it is good. Without an HTTP client, none is minted. */
 void keyring_fetch(struct keyring *keyring, size_t index, struct sources *sources,
-                   const struct keyring *earlier, const struct courier *courier);
+                   const struct keyring *earlier, const struct http_client *http_client);
 
 /* For the end of a round of fetches: one source's complaint may quote a key that came after it. */
 void keyring_mask_messages(struct keyring *keyring);

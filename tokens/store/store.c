@@ -31,7 +31,7 @@ static void drop(struct token_store *store, struct holder *holder)
     list_remove(&holder->node);
     free(holder->name);
     free(holder->backend);
-    words_free(&holder->only);
+    strvec_free(&holder->only);
     free(holder);
     store->changed = true;
 }
@@ -56,9 +56,9 @@ bool holder_has_expired(const struct holder *holder)
 }
 
 /* NULL for all credentials. */
-static names limit_of(const struct holder *holder, const struct config *config)
+static strv limit_of(const struct holder *holder, const struct config *config)
 {
-    return holder->is_limited ? words_list(&holder->only)
+    return holder->is_limited ? strvec_items(&holder->only)
            : holder->backend  ? config->sandbox.only
                               : NULL;
 }
@@ -66,9 +66,9 @@ static names limit_of(const struct holder *holder, const struct config *config)
 bool holder_may_use(const struct holder *holder, const struct config *config,
                     const struct credential *credential)
 {
-    names only = limit_of(holder, config);
-    for (names name = only; name && *name; name++)
-        if (names_have(credential->variables, bytes_of(*name)))
+    strv only = limit_of(holder, config);
+    for (strv name = only; name && *name; name++)
+        if (strv_has(credential->variables, bytes_of(*name)))
             return true;
     return !only;
 }
@@ -118,17 +118,17 @@ struct holder *token_store_add(struct token_store *store, const char *name, cons
     return holder;
 }
 
-static void limit(struct holder *holder, names only)
+static void limit(struct holder *holder, strv only)
 {
-    words_free(&holder->only);
-    words_add_all(&holder->only, only);
+    strvec_free(&holder->only);
+    strvec_add_all(&holder->only, only);
     holder->is_limited = only;
 }
 
 struct holder *token_store_add_copy(struct token_store *store, const struct holder *holder)
 {
     struct holder *copy = token_store_add(store, holder->name, holder->backend);
-    limit(copy, holder->is_limited ? words_list(&holder->only) : NULL);
+    limit(copy, holder->is_limited ? strvec_items(&holder->only) : NULL);
     copy->expires = holder->expires;
     copy->is_removed = holder->is_removed;
     LIST_EACH (struct issued_token, issued, &holder->tokens, node)
@@ -153,14 +153,14 @@ void token_store_apply(struct token_store *store, const struct token_store *edit
 }
 
 void token_store_compare(const struct token_store *a, const struct token_store *b,
-                         struct words *differing)
+                         struct strvec *differing)
 {
     LIST_EACH (struct holder, holder, &a->holders, node)
         if (!holder_equal(holder, token_store_find(b, holder->name)))
-            WORDS_ADD(differing, holder->name);
+            STRVEC_ADD(differing, holder->name);
     LIST_EACH (struct holder, holder, &b->holders, node)
         if (!token_store_find(a, holder->name))
-            WORDS_ADD(differing, holder->name);
+            STRVEC_ADD(differing, holder->name);
 }
 
 /* The stand-in for a minted key has no prefix, so that it can be found wherever an SDK puts it. */
@@ -179,7 +179,7 @@ void holder_mint(struct holder *holder, const struct credential *credential, con
 static void index_by_variable(const struct config *config, struct table *out)
 {
     for (size_t i = 0; i < config->credentials.count; i++)
-        for (names variable = config->credentials.items[i].variables; *variable; variable++)
+        for (strv variable = config->credentials.items[i].variables; *variable; variable++)
             if (!table_get(out, bytes_of(*variable)))
                 table_add(out, bytes_of(*variable), &config->credentials.items[i]);
 }
@@ -191,8 +191,8 @@ static bool reconcile(struct holder *holder, const struct config *config,
     struct {
         bool is_listed, has_token;
     } *states = allocate(config->credentials.count * sizeof *states);
-    names only = limit_of(holder, config);
-    for (names name = only; name && *name; name++)
+    strv only = limit_of(holder, config);
+    for (strv name = only; name && *name; name++)
         if ((credential = table_get(by_variable, bytes_of(*name))))
             states[credential - credentials].is_listed = true;
 
@@ -240,10 +240,10 @@ char *token_store_basis(const struct config *config, const struct keyring *keyri
 {
     AUTO_BUF text = {0};
     for (size_t i = 0; i < keyring->count; i++) {
-        names_join(config->credentials.items[i].variables, " ", &text);
+        strv_join(config->credentials.items[i].variables, " ", &text);
         buf_add_text(&text, keyring->keys[i].secret ? " +\n" : " -\n");
     }
-    names_join(config->sandbox.only ? config->sandbox.only : NAMES("*"), " ", &text);
+    strv_join(config->sandbox.only ? config->sandbox.only : STRV("*"), " ", &text);
     return string_copy(buf_string(&text));
 }
 
@@ -279,7 +279,7 @@ size_t token_store_rotate(struct token_store *store, millis grace)
     return count;
 }
 
-void holder_scope(struct holder *holder, names only, millis expires)
+void holder_scope(struct holder *holder, strv only, millis expires)
 {
     limit(holder, only);
     if (holder->expires != expires)

@@ -21,8 +21,8 @@ struct holder {
     char *name;
     char *backend; /* a sandbox's */
     bool is_limited;
-    struct words only; /* its credentials, if it is limited */
-    millis expires;    /* by the wall clock; 0 for never */
+    struct strvec only; /* its credentials, if it is limited */
+    millis expires;     /* by the wall clock; 0 for never */
     struct list tokens;
     bool is_removed; /* only in a set of edits */
 };
@@ -62,7 +62,7 @@ void token_store_apply(struct token_store *store, const struct token_store *edit
 
 /* Adds the name of each holder that is not the same in both. */
 void token_store_compare(const struct token_store *a, const struct token_store *b,
-                         struct words *differing);
+                         struct strvec *differing);
 
 /* Mints a token wherever a holder lacks one for a credential that has a key, and drops the tokens
  * of credentials that are gone. The first also makes sure of the shared listener's holder. */
@@ -86,7 +86,7 @@ void holder_mint(struct holder *holder, const struct credential *credential, con
 
 /* Gives it these credentials (NULL for the config's choice), and tokens that end then. Those that
  * it has last no longer than they would have. */
-void holder_scope(struct holder *holder, names only, millis expires);
+void holder_scope(struct holder *holder, strv only, millis expires);
 
 /* The present one. NULL if `holder` is NULL or has none. */
 const char *holder_token(const struct holder *holder, const char *credential);

@@ -42,7 +42,7 @@ static bool read_holder(struct token_store *store, const cJSON *json, bool is_ed
     holder->is_removed = is_edit && json_flag(json, "removed");
     holder->is_limited = json_get(json, "only");
     holder->expires = json_number(json, "expires");
-    json_words(json, "only", &holder->only);
+    json_strvec(json, "only", &holder->only);
     JSON_EACH (item, tokens)
         if (!read_token(holder, item->string, cJSON_GetStringValue(item), 0))
             return false;
@@ -147,7 +147,7 @@ static void print_holder(const struct holder *holder, struct buf *out)
     if (holder->backend)
         json_add_text(json, "backend", holder->backend);
     if (holder->is_limited)
-        json_add_names(json, "only", words_list(&holder->only));
+        json_add_strv(json, "only", strvec_items(&holder->only));
     if (holder->expires)
         json_add_number(json, "expires", holder->expires);
 

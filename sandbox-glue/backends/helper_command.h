@@ -3,20 +3,20 @@
 
 #include "sandbox-glue/backends/backend.h"
 
-struct session {
+struct helper_command {
     const struct plan *plan;
     struct registration *sandbox;
     const struct admitted *admitted;
-    names defaults;     /* NAME=VALUE, under the user's own */
+    strv defaults;      /* NAME=VALUE, under the user's own */
     const char *folder; /* to start in, or NULL */
 };
 
 /* `launcher` ends with the command that starts a sandbox on this machine, in which the link's
  * folder is mounted. Our own command is appended, and nothing of our environment but `kept` goes
  * along. */
-MUST_CHECK bool session_run_here(const struct session *session, names launcher, names kept,
-                                 int *exit_code, struct error *error);
+MUST_CHECK bool helper_command_run_local(const struct helper_command *job, strv launcher, strv kept,
+                                         int *exit_code, struct error *error);
 
 /* `prefix` runs the command that is appended to it somewhere else. */
-MUST_CHECK bool session_run_afar(const struct session *session, names prefix, int *exit_code,
-                                 struct error *error);
+MUST_CHECK bool helper_command_run_remote(const struct helper_command *job, strv prefix,
+                                          int *exit_code, struct error *error);

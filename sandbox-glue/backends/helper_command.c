@@ -1,0 +1,196 @@
+#include "sandbox-glue/backends/helper_command.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/platform.h"
+#include "proxy/ipc/tokenize.h"
+#include "proxy/net/link_protocol.h"
+#include "sandbox-glue/launch/environment.h"
+#include "sandbox-glue/launch/injected_files.h"
+#include "sandbox-glue/link/bootstrap.h"
+#include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/link/foreground.h"
+#include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/protocol.h"
+#include "state/sandbox_folder.h"
+#include "tokens/kinds/stand_in.h"
+
+static void add_item(struct buf *exec_request, int kind, struct bytes value)
+{
+    buf_add_byte(exec_request, kind);
+    buf_add_number(exec_request, 4, value.len + 1);
+    buf_add(exec_request, value);
+    buf_add_byte(exec_request, '\0');
+}
+
+static void add_items(struct buf *exec_request, int kind, strv values)
+{
+    for (; *values; values++)
+        add_item(exec_request, kind, bytes_of(*values));
+}
+
+static bool add_files(struct buf *exec_request, const char *sandbox, struct error *error)
+{
+    for (strv name =
+             STRV(BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME, RESOLVER_NAME, ACCOUNT_NAME);
+         *name; name++) {
+        AUTO_STRING *path = sandbox_link_path(sandbox, *name);
+        AUTO_BUF file = {0};
+        if (!file_exists(path))
+            continue;
+        buf_add(&file, bytes_at(*name, strlen(*name) + 1));
+        if (!file_read(path, 32 * MIB, &file, error))
+            return false;
+        add_item(exec_request, EXEC_FILE, buf_view(&file));
+    }
+    return true;
+}
+
+static bool wants_terminal(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
+static void add_terminal(struct buf *exec_request, struct strvec *variables)
+{
+    struct winsize window = {0};
+    ioctl(STDIN_FILENO, TIOCGWINSZ, &window);
+    add_item(exec_request, EXEC_TERMINAL, bytes_at(&window, sizeof window));
+    if (!isatty(STDERR_FILENO))
+        add_item(exec_request, EXEC_ERRORS_APART, NO_BYTES);
+    strvec_set(variables, BYTES("TERM"), bytes_of(getenv("TERM") ? getenv("TERM") : "xterm"));
+}
+
+/* A file in memory, or -1. */
+static int write_exec_request(const struct helper_command *job, bool with_files,
+                              struct error *error)
+{
+    AUTO_BUF exec_request = {.care = BUF_WIPED};
+    AUTO_STRVEC variables = {0};
+    environment_merge(&variables, job->defaults);
+    if (wants_terminal())
+        add_terminal(&exec_request, &variables);
+    if (!plan_is_air_gap(job->plan))
+        environment_for_link(job->plan->config, NULL, &variables);
+    environment_admit(&variables, strvec_items(&job->admitted->variables));
+
+    add_items(&exec_request, EXEC_VARIABLE, strvec_items(&variables));
+    add_items(&exec_request, EXEC_ARGUMENT, strvec_items(&job->admitted->command));
+    add_items(&exec_request, EXEC_FOLDER, STRV(job->folder));
+    if (with_files && !add_files(&exec_request, job->sandbox->name, error))
+        return -1;
+
+    AUTO_FD file = platform_memory_file();
+    if (file >= 0 && fd_write(file, buf_view(&exec_request)) && lseek(file, 0, SEEK_SET) == 0)
+        return take_fd(&file);
+    error_set_errno(error, "cannot pass the command on");
+    return -1;
+}
+
+/* The helper ends the command when its stream ends. */
+static void end_bridge(const void *pid)
+{
+    kill(*(const pid_t *)pid, SIGKILL);
+}
+
+static bool serve_exec_request(const struct helper_command *job, struct bridge *bridge,
+                               int *exit_code, struct error *error)
+{
+    struct foreground_child foreground = {bridge->pid, job->plan->time_limit, .end = end_bridge,
+                                          .what = &bridge->pid};
+    bool is_in_time = foreground_wait(&foreground, exit_code, error);
+    enum bridge_outcome outcome = bridge_outcome(bridge);
+    if (!is_in_time || outcome == BRIDGE_EXITED)
+        return is_in_time;
+    *exit_code = EXIT_LAUNCH_FAILED;
+    return fail(error, "%s", bridge_explain(outcome));
+}
+
+static bool run(const struct helper_command *job, struct transport *transport, bool is_remote,
+                int *exit_code, struct error *error)
+{
+    AUTO_STRING *link = is_remote ? sandbox_link_path(job->sandbox->name, LINK_SOCKET_NAME) : NULL;
+    AUTO_FD exec_request = write_exec_request(job, is_remote, error);
+    if (exec_request < 0 || (is_remote && !bootstrap(transport, error)))
+        return false;
+
+    /* The remote terminal does the echoing and the editing. */
+    struct termios usual, raw;
+    bool is_raw = wants_terminal() && tcgetattr(STDIN_FILENO, &usual) == 0;
+    if (is_raw) {
+        raw = usual;
+        cfmakeraw(&raw);
+        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    }
+    struct bridge bridge;
+    bool finished = bridge_start(&bridge, take_fd(&transport->stream), link, exec_request, error) &&
+                    serve_exec_request(job, &bridge, exit_code, error);
+    if (is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &usual);
+    return finished;
+}
+
+static bool run_over(const struct helper_command *job, struct child child, bool is_remote,
+                     int *exit_code, struct error *error)
+{
+    struct transport transport = NO_TRANSPORT;
+    bool finished = transport_start(&transport, child, !is_remote, error) &&
+                    run(job, &transport, is_remote, exit_code, error);
+
+    /* Before the transport is waited for, which may take a while. */
+    if (!finished)
+        sandbox_unlink(job->sandbox->name, &job->sandbox->denied);
+    AUTO_BUF complaints = {0};
+    transport_end(&transport, &complaints);
+    if (finished || buf_len(&complaints) == 0 || *exit_code == EXIT_TIMED_OUT)
+        return finished;
+    AUTO_STRING *reason = string_copy(error->text);
+    return fail(error, "%s: %.*s", reason, BYTES_ARG(bytes_trim(buf_view(&complaints))));
+}
+
+bool helper_command_run_local(const struct helper_command *job, strv launcher, strv kept,
+                              int *exit_code, struct error *error)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC environment = {0};
+    strvec_add_all(&argv, launcher);
+    STRVEC_ADD(&argv, INSIDE_HELPER, "session",
+               plan_is_air_gap(job->plan) ? REACH_NONE : REACH_LINK);
+    for (; kept && *kept; kept++)
+        if (getenv(*kept))
+            strvec_set(&environment, bytes_of(*kept), bytes_of(getenv(*kept)));
+
+    struct child child = {strvec_items(&argv), .environment = strvec_items(&environment)};
+    return run_over(job, child, false, exit_code, error);
+}
+
+/* A transport may pass its environment on, as ssh does with SendEnv. */
+static bool environment_without_keys(struct strvec *out, struct error *error)
+{
+    AUTO_TOKENIZED tokenized = {0};
+    if (!tokenize_request(NULL, (strv)environ, &tokenized, error))
+        return false;
+    for (size_t i = 0; environ[i]; i++)
+        if (string_is(environ[i], tokenized.texts.items[i]))
+            STRVEC_ADD(out, environ[i]);
+    return true;
+}
+
+bool helper_command_run_remote(const struct helper_command *job, strv prefix, int *exit_code,
+                               struct error *error)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC environment = {0};
+    strvec_add_all(&argv, prefix);
+    STRVEC_ADD(&argv, "sh");
+    return injected_files_write(job->sandbox->name, error) &&
+           environment_without_keys(&environment, error) &&
+           run_over(job,
+                    (struct child){strvec_items(&argv), .environment = strvec_items(&environment)},
+                    true, exit_code, error);
+}

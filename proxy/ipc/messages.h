@@ -21,7 +21,7 @@ enum to_worker {
     TO_WORKER_ADDRESSES, /* a name, then as lookup_pack() */
     TO_WORKER_PUBLISH,   /* with listening sockets: the port inside that each leads to */
     TO_WORKER_SYNC,      /* a number to confirm, once the audit records are sent */
-    TO_WORKER_PERMIT,    /* the milliseconds to wait, or 0; which credential is the cause */
+    TO_WORKER_PERMIT,    /* its id; the milliseconds to wait, or 0; which token is the cause */
     TO_WORKER_PING,
     TO_WORKER_DRAIN, /* how many milliseconds it may take */
 };
@@ -33,8 +33,7 @@ enum from_worker {
     FROM_WORKER_AUDIT,          /* records */
     FROM_WORKER_LINKED,         /* a flag */
     FROM_WORKER_PONG,
-    FROM_WORKER_WANT_PERMIT, /* for each token of a request: its minted holder, if any, and
-                                credential */
+    FROM_WORKER_WANT_PERMIT, /* an id; for each token, any minted holder and its credential */
     FROM_WORKER_CONFINED,    /* the parts that are in force; its first message */
 };
 

@@ -2,52 +2,6 @@
 
 #include <stdlib.h>
 
-#define INFLATED_PER_STEP (256 * KIB)
-
-enum { PATTERNS_PER_STEP = 16, MOST_DIVISOR = 32 };
-
-static bool can_inflate(struct bytes coding)
-{
-    return bytes_is_nocase(coding, "gzip") || bytes_is_nocase(coding, "x-gzip") ||
-           bytes_is_nocase(coding, "deflate");
-}
-
-/* What is left is never longer than what was there, so it is written over it. */
-static void narrow_codings(struct field *field)
-{
-    AUTO_BUF kept = {0};
-    bool narrowed = false;
-    for (struct bytes list = field->value, item; list_next_item(&list, &item);) {
-        struct bytes rest = item, coding = bytes_trim(bytes_cut(&rest, ';'));
-        if (!can_inflate(coding) && !bytes_is_nocase(coding, "identity")) {
-            narrowed = true;
-            continue;
-        }
-        if (buf_len(&kept))
-            buf_add_text(&kept, bytes_has(field->value, ", ") ? ", " : ",");
-        buf_add(&kept, item);
-    }
-
-    struct bytes value = buf_view(&kept);
-    if (narrowed && value.len && value.len <= field->value.len)
-        field->value = bytes_at(memcpy((char *)field->value.ptr, value.ptr, value.len), value.len);
-    else if (narrowed)
-        field->value = BYTES("identity");
-}
-
-void sieve_narrow_request(struct head *request)
-{
-    for (size_t i = 0; i < request->fields.count; i++) {
-        struct field *field = &request->fields.items[i];
-        if (field->kind == FIELD_ACCEPT_ENCODING)
-            narrow_codings(field);
-        else if (field->kind == FIELD_GRPC_ACCEPT_ENCODING)
-            field->value = BYTES("identity");
-        else if (field->kind == FIELD_WEBSOCKET_EXTENSIONS)
-            field->kind = FIELD_DROPPED;
-    }
-}
-
 /* A server may have folded a line in the middle of a key. Such a value is masked as a whole. */
 static bool mask_folded(const struct secret_patterns *patterns, struct bytes value, char *masked)
 {
@@ -75,7 +29,7 @@ static bool mask_head(const struct secret_patterns *patterns, const struct head 
     return found;
 }
 
-struct head *sieve_head(const struct secret_patterns *patterns, const struct head *head)
+struct head *response_scrub_head(const struct secret_patterns *patterns, const struct head *head)
 {
     if (!mask_head(patterns, head, NULL))
         return NULL;
@@ -84,91 +38,45 @@ struct head *sieve_head(const struct secret_patterns *patterns, const struct hea
     return copy;
 }
 
-static const char *pass_plain(struct response_scrubber *sieve, struct bytes *in, bool is_last,
-                              struct sifted *out)
+static const char *observe_plain(struct response_scrubber *response, const struct body_piece *piece)
 {
-    out->data = scrub(&sieve->scrubber, bytes_take(in, in->len), is_last, &out->space);
+    struct scrubbed *out = response->out;
+    out->data = scrub(&response->scrubber, piece->content, piece->ends_message, &out->space);
     return NULL;
 }
 
-static const struct sieve_kind plain_sieve = {.step = 64 * KIB, .pass = pass_plain};
-
-/* How many codings the fields of a kind list, and the last of them. */
-static size_t count_codings(const struct fields *fields, enum field_kind kind, struct bytes *last)
+static const char *observe(struct body_observer *observer, const struct body_piece *piece)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < fields->count; i++) {
-        struct bytes list = fields->items[i].value, item;
-        while (fields->items[i].kind == kind && list_next_item(&list, &item))
-            if (!bytes_is_nocase(item, "identity")) {
-                *last = item;
-                count++;
-            }
-    }
-    return count;
+    struct response_scrubber *response = OWNER(observer, struct response_scrubber, observer);
+    return response->ops->observe(response, piece);
 }
 
-static const struct sieve_kind *kind_for(const struct head *response)
+void response_scrubber_init(struct response_scrubber *response, enum body_coding coding,
+                            const struct secret_patterns *patterns)
 {
-    const struct fields *fields = &response->fields;
-    struct bytes coding = NO_BYTES;
-    if (response->status == 101)
-        return count_codings(fields, FIELD_WEBSOCKET_EXTENSIONS, &coding) ? NULL : &websocket_sieve;
-    if (response->is_whole)
-        return &plain_sieve;
-
-    size_t of_messages = count_codings(fields, FIELD_GRPC_ENCODING, &coding);
-    size_t count = of_messages + count_codings(fields, FIELD_CONTENT_ENCODING, &coding);
-    if (count == 0)
-        return &plain_sieve;
-    if (count > 1 || !can_inflate(coding))
-        return NULL;
-    return of_messages ? &grpc_sieve : &compressed_sieve;
+    static const struct scrubbing_ops plain_scrubbing = {.observe = observe_plain};
+    static const struct scrubbing_ops *const ops[] = {
+        [CODING_NONE] = &plain_scrubbing,
+        [CODING_DEFLATE] = &compressed_scrubbing,
+        [CODING_GRPC] = &grpc_scrubbing,
+        [CODING_WEBSOCKET] = &websocket_scrubbing,
+    };
+    *response = (struct response_scrubber){
+        {.observe = observe}, ops[coding], .scrubber.patterns = patterns};
+    if (response->ops->state_size)
+        response->state = allocate(response->ops->state_size);
 }
 
-static bool withhold(struct refusal *refusal, const char *reason)
+const char *response_scrubber_end_step(struct response_scrubber *response, const char *problem,
+                                       bool is_last)
 {
-    return refuse(
-        refusal, REFUSAL_RESPONSE_WITHHELD,
-        "The response is withheld, as %s. Ask for it uncompressed, with `Accept-Encoding: "
-        "identity`.",
-        reason);
+    return response->ops->end_step ? response->ops->end_step(response, problem, is_last) : problem;
 }
 
-bool sieve_open(struct response_scrubber *sieve, const struct secret_patterns *patterns,
-                const struct head *response, struct refusal *refusal)
+void response_scrubber_free(struct response_scrubber *response)
 {
-    *sieve = (struct response_scrubber){kind_for(response), .scrubber.patterns = patterns};
-    if (!sieve->kind)
-        return withhold(refusal, "it is compressed in a way that cannot be checked for keys");
-    if (sieve->kind->state_size)
-        sieve->state = allocate(sieve->kind->state_size);
-    return true;
-}
-
-bool sieve_is_strict(const struct response_scrubber *sieve)
-{
-    return sieve->kind == &compressed_sieve;
-}
-
-bool sieve_pass(struct response_scrubber *sieve, struct bytes *in, bool is_last, struct sifted *out,
-                struct refusal *refusal)
-{
-    /* Each pattern is a search through the same bytes, so with many of them a step is shorter. */
-    size_t divisor =
-        size_min(1 + sieve->scrubber.patterns->count / PATTERNS_PER_STEP, MOST_DIVISOR);
-    struct bytes step = bytes_first(*in, sieve->kind->step / divisor), rest = step;
-    sieve->allowance = INFLATED_PER_STEP / divisor;
-
-    const char *problem = sieve->kind->pass(sieve, &rest, is_last, out);
-    bytes_take(in, step.len - rest.len);
-    return !problem || withhold(refusal, problem);
-}
-
-void sieve_close(struct response_scrubber *sieve)
-{
-    if (sieve->state)
-        sieve->kind->close(sieve->state);
-    free(sieve->state);
-    scrubber_free(&sieve->scrubber);
+    if (response->state)
+        response->ops->free_state(response->state);
+    free(response->state);
+    scrubber_free(&response->scrubber);
 }

@@ -1,6 +1,5 @@
 #include <stdlib.h>
 
-#include "proxy/policy/addresses.h"
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/relay.h"
 
@@ -11,8 +10,8 @@ static struct list exchanges;
 void exchange_note_activity(struct exchange *exchange)
 {
     const struct limits *limits = &exchange->policy->config->limits;
-    bool is_half_closed =
-        exchange->is_duplex && (exchange->request_ended || exchange->response_ended);
+    bool is_half_closed = exchange_is_duplex(exchange) &&
+                          (exchange->request_ended || exchange->phase == PHASE_RESPONDED);
     timer_set(&exchange->silence, is_half_closed && limits->head_timeout < limits->silence_timeout
                                       ? limits->head_timeout
                                       : limits->silence_timeout);
@@ -50,7 +49,7 @@ static void write_record(struct exchange *exchange)
     record->credential = bytes_of(grant ? grant->credential->name : NULL);
     record->minted_holder =
         bytes_of(entry && entry->minted_holder ? entry->minted_holder->name : NULL);
-    record->complete = exchange->response_ended;
+    record->complete = exchange->phase == PHASE_RESPONDED;
     relay.hooks->audit(record);
 }
 
@@ -75,14 +74,14 @@ static void exchange_finish(struct exchange *exchange)
 void exchange_respond(struct exchange *exchange, struct own_response *response)
 {
     struct side *client = exchange->client;
-    response->head.is_whole |= exchange->answers_head;
+    response->head.is_whole |= exchange->request && bytes_is(exchange->request->method, "HEAD");
     client->ops->head(client, &response->head);
     if (!response->head.is_whole)
-        exchange->response_waits = client->ops->data(client, buf_view(&response->body));
+        exchange->response_flow = client->ops->data(client, buf_view(&response->body));
     client->ops->end(client, &(struct fields){0});
 
     exchange->record.status = response->head.status;
-    exchange->response_ended = true;
+    exchange->phase = PHASE_RESPONDED;
     buf_free(&response->body);
     exchange_finish(exchange);
 }
@@ -90,13 +89,14 @@ void exchange_respond(struct exchange *exchange, struct own_response *response)
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
 {
     struct own_response response;
-    if (!exchange->response_ended)
+    if (exchange->phase != PHASE_RESPONDED)
         exchange->record.code = refusal->code;
-    if (exchange->response_begun) {
+    if (exchange->phase >= PHASE_RESPONDING) {
         exchange_finish(exchange);
         return;
     }
-    (exchange->is_grpc ? refusal_respond_to_grpc : refusal_respond)(refusal, &response);
+    bool is_grpc = exchange->request && request_is_grpc(exchange->request);
+    (is_grpc ? refusal_respond_to_grpc : refusal_respond)(refusal, &response);
     exchange_respond(exchange, &response);
 }
 
@@ -176,10 +176,16 @@ static bool refuse_overload(struct refusal *refusal, const char *limit)
                   limit);
 }
 
-enum flow exchange_hold_back(struct exchange *exchange, bool *waits)
+bool exchange_has_room(struct refusal *refusal)
+{
+    if (exchanges.count > relay_connection_limit())
+        return refuse_overload(refusal, "connections");
+    return !relay_is_out_of_memory() || refuse_overload(refusal, "memory");
+}
+
+enum flow exchange_hold_back(struct exchange *exchange)
 {
     struct refusal refusal;
-    *waits = true;
     if (!relay_is_out_of_memory())
         return FLOW_WAIT;
 
@@ -193,14 +199,14 @@ static void on_silence(void *owner)
     struct exchange *exchange = owner;
     struct refusal refusal;
     bool awaits_client =
-        !exchange->request_ended && !exchange->request_waits &&
-        (exchange->is_gathering || (exchange->upstream && exchange->record.bytes_up));
+        !exchange->request_ended && exchange->request_flow == FLOW_GO &&
+        (exchange->phase == PHASE_BUFFERING || (exchange->upstream && exchange->record.bytes_up));
 
-    if (exchange->response_waits) {
+    if (exchange->response_flow == FLOW_WAIT) {
         exchange_finish(exchange); /* the client has stopped reading */
         return;
     }
-    if (awaits_client && !exchange->response_begun)
+    if (awaits_client && exchange->phase < PHASE_RESPONDING)
         refusal_set(&refusal, REFUSAL_BAD_REQUEST,
                     "The request's body stopped arriving for longer than limits.silence_timeout.");
     else
@@ -220,8 +226,6 @@ static void describe_request(struct exchange *exchange, const struct head *reque
 
     exchange->record.method = bytes_first(buf_view(text), method_length);
     exchange->record.path = bytes_from(buf_view(text), method_length);
-    exchange->answers_head = bytes_is(request->method, "HEAD");
-    exchange->is_grpc = request_is_grpc(request);
 }
 
 static struct exchange *exchange_new(struct side *client, const struct head *request)
@@ -242,37 +246,19 @@ static struct exchange *exchange_new(struct side *client, const struct head *req
     return exchange;
 }
 
-static bool admit(struct exchange *exchange, const struct connection_info *connection_info,
-                  struct refusal *refusal)
-{
-    if (connection_info->password)
-        exchange->login = policy_token(exchange->policy, bytes_of(connection_info->password));
-    if (!destination_find(connection_info, exchange->request, &exchange->to, refusal) ||
-        !policy_decide(exchange->policy, &exchange->to, exchange->request, &exchange->verdict,
-                       refusal) ||
-        (exchange->login &&
-         !policy_admits_minted_holder(exchange->login, exchange->verdict.host_rules,
-                                      &exchange->to.host, refusal)))
-        return false;
-    exchange->to.is_host_port = exchange->verdict.host_rules->is_host_port;
-    exchange->to.via_parent = !exchange->to.is_host_port &&
-                              addresses_via_parent(exchange->policy->config, &exchange->to.host);
-    if (exchanges.count > relay_connection_limit())
-        return refuse_overload(refusal, "connections");
-    return !relay_is_out_of_memory() || refuse_overload(refusal, "memory");
-}
-
 void exchange_begin(struct side *client, const struct connection_info *connection_info,
                     const struct head *request)
 {
     struct exchange *exchange = exchange_new(client, request);
     struct refusal refusal;
-    if (!admit(exchange, connection_info, &refusal)) {
+    if (connection_info->password)
+        exchange->login = policy_token(exchange->policy, bytes_of(connection_info->password));
+    if (!destination_find(connection_info, exchange->request, &exchange->to, &refusal)) {
         exchange_refuse(exchange, &refusal);
         return;
     }
     exchange_note_activity(exchange);
-    request_start(exchange);
+    gates_continue(exchange);
 }
 
 void exchange_reject(struct side *client, const struct connection_info *connection_info,
@@ -315,7 +301,8 @@ void exchange_note_end(struct exchange *exchange)
         return;
 
     /* A server that has refused wants no more of the body; one that has accepted may. */
-    if (exchange->response_ended && (exchange->request_ended || exchange->record.status >= 300))
+    if (exchange->phase == PHASE_RESPONDED &&
+        (exchange->request_ended || exchange->record.status >= 300))
         exchange_finish(exchange);
     else
         exchange_note_activity(exchange);
@@ -340,10 +327,10 @@ void exchange_resume(struct side *side)
         return;
 
     bool is_client = side == exchange->client;
-    bool *waits = is_client ? &exchange->response_waits : &exchange->request_waits;
+    enum flow *flow = is_client ? &exchange->response_flow : &exchange->request_flow;
     struct side *producer = is_client ? exchange->upstream : exchange->client;
-    if (*waits && producer) {
-        *waits = false;
+    if (*flow == FLOW_WAIT && producer) {
+        *flow = FLOW_GO;
         exchange_note_activity(exchange);
         if (!is_client || !response_is_behind(exchange))
             producer->ops->resume(producer);
@@ -374,7 +361,7 @@ void exchange_upstream_failed(struct side *upstream, enum upstream_failure failu
 
 void exchange_give_up(struct exchange *exchange, enum upstream_failure failure, const char *cause)
 {
-    if (exchange->is_duplex) {
+    if (exchange_is_duplex(exchange)) {
         exchange_finish(exchange); /* what it carries has its own ways to end */
         return;
     }

@@ -1,10 +1,12 @@
-/* The inside of an exchange, shared by its three files: exchange.c has its life and its one exit,
- * request.c the way up, and response.c the way down. */
+/* The inside of an exchange, shared by its four files. exchange.c has its life and its one exit,
+ * gates.c decides whether the request is sent, request.c sends it, and response.c relays the
+ * answer.
+ */
 #pragma once
 
 #include "proxy/policy/audit.h"
 #include "proxy/policy/decide.h"
-#include "proxy/policy/response_scrubber.h"
+#include "proxy/policy/response_body.h"
 #include "proxy/relay/exchange.h"
 #include "proxy/relay/permits.h"
 #include "proxy/relay/pool.h"
@@ -18,8 +20,21 @@ struct backlog {
     struct task task;
 };
 
+/* An exchange goes through these in order, though it may skip some, and goes back to
+ * PHASE_CONNECTING if its request is sent again. The request's body may keep coming throughout. */
+enum exchange_phase {
+    PHASE_GATED,      /* the request is passing the gates, or waits at one */
+    PHASE_BUFFERING,  /* it waits at a gate that needs its whole body */
+    PHASE_CONNECTING, /* it is admitted, and waits for a connection from the pool */
+    PHASE_SENT,       /* the upstream has it, and the client has no final response yet */
+    PHASE_RESPONDING, /* the client has the response's head, so it can no longer be told why not */
+    PHASE_RESPONDED,  /* the client has the whole response */
+};
+
 struct exchange {
     struct node node;
+    enum exchange_phase phase;
+    size_t next_gate;
     struct policy *policy;
     struct side *client, *upstream; /* `upstream` is NULL until the pool has served the waiter */
     struct pool_waiter waiter;
@@ -34,23 +49,22 @@ struct exchange {
      * and, while it is small, until the response begins, in case it has to be sent again. */
     struct head *request, *trailers;
     struct buf body;
+    bool request_ended;
     bool is_spent; /* it can no longer be sent again */
     unsigned sendings;
-    bool is_gathering;            /* the whole body is read before anything is sent */
-    struct body_excerpt *excerpt; /* of that body, while `inspection` fills it */
+    struct body_excerpt *excerpt; /* of a buffered body, while `inspection` fills it */
     struct task inspection;
-    bool request_ended, request_waits;
-    bool is_duplex; /* a tunnel or a WebSocket, whose directions end on their own */
+
+    enum flow request_flow, response_flow; /* FLOW_WAIT while that direction's producer is paused */
 
     const struct secret_patterns *patterns; /* NULL if the response is not scrubbed */
     struct shared_patterns *held_patterns;  /* what that is a part of */
-    struct response_scrubber sieve;
+    struct response_body response_body;
     struct backlog backlog;
     struct head *held_head;
     struct timer head_delay;
 
     unsigned interim_responses;
-    bool answers_head, is_grpc, response_begun, response_ended, response_waits;
 
     struct audit_record record;
     struct buf record_text; /* what the record's method and path point into */
@@ -60,6 +74,12 @@ struct exchange {
 static inline bool exchange_is_over(const struct exchange *exchange)
 {
     return exchange->client == NULL;
+}
+
+/* A tunnel or a WebSocket, whose directions end on their own. */
+static inline bool exchange_is_duplex(const struct exchange *exchange)
+{
+    return exchange->to.protocol == UPSTREAM_TUNNEL || exchange->record.status == 101;
 }
 
 static inline bool response_is_behind(const struct exchange *exchange)
@@ -85,13 +105,25 @@ void exchange_respond(struct exchange *exchange, struct own_response *response);
 MUST_CHECK bool exchange_is_upheld(const struct exchange *exchange, struct refusal *refusal);
 
 /* Stops a producer that has to wait; or ends the exchange, if the worker holds too much. */
-enum flow exchange_hold_back(struct exchange *exchange, bool *waits);
+enum flow exchange_hold_back(struct exchange *exchange);
+
+/* Fails if the worker has too many exchanges, or holds too much. */
+MUST_CHECK bool exchange_has_room(struct refusal *refusal);
 
 void exchange_release_upstream(struct exchange *exchange);
 
-void request_start(struct exchange *exchange);
+/* Takes the request through the gates that it has not passed yet. */
+void gates_continue(struct exchange *exchange);
+
+/* For PHASE_BUFFERING: the body's next bytes, and its end. */
+enum flow gates_buffer_body(struct exchange *exchange, struct bytes data);
+void gates_inspect_body(struct exchange *exchange);
+
+/* Sends a request that has passed every gate. */
+void request_send(struct exchange *exchange);
 enum flow request_data(struct exchange *exchange, struct bytes data);
 void request_end(struct exchange *exchange, const struct fields *trailers);
+const struct fields *request_trailers(const struct exchange *exchange);
 void request_forget(struct exchange *exchange);
 
 /* Sends the request again if that is safe, and says whether it was. */

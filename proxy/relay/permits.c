@@ -3,7 +3,7 @@
 #include "proxy/relay/relay.h"
 
 static struct list waiting;
-static uint64_t asked, answered;
+static uint64_t last_id;
 
 bool permit_request(struct permit *permit, const struct policy *policy,
                     const struct verdict *verdict)
@@ -15,10 +15,10 @@ bool permit_request(struct permit *permit, const struct policy *policy,
     if (!is_needed)
         return false;
 
-    permit->number = ++asked;
+    permit->id = ++last_id;
     permit->token_count = verdict->token_count;
     list_append(&waiting, &permit->node);
-    relay.hooks->want_permit(verdict);
+    relay.hooks->want_permit(permit->id, verdict);
     return true;
 }
 
@@ -27,11 +27,19 @@ void permit_cancel(struct permit *permit)
     list_remove(&permit->node);
 }
 
-void permit_answer(millis wait, size_t index)
+/* The oldest comes first, and is nearly always the one. */
+static struct permit *find_waiting(uint64_t id)
 {
-    struct permit *permit = LIST_ITEM(waiting.first, struct permit, node);
-    answered++;
-    if (!permit || permit->number != answered)
+    LIST_EACH (struct permit, permit, &waiting, node)
+        if (permit->id >= id)
+            return permit->id == id ? permit : NULL;
+    return NULL;
+}
+
+void permit_answer(uint64_t id, millis wait, size_t index)
+{
+    struct permit *permit = find_waiting(id);
+    if (!permit)
         return;
     permit_cancel(permit);
     permit->answered(permit, wait, index < permit->token_count ? index : 0);

@@ -1,14 +1,15 @@
-/* Leave to use a credential that has a `rate`. The supervisor does the counting, so that it is
- * exact across workers, and outlives a worker and a reload. */
+/* Asks the supervisor for permission to send a request whose credential has a `rate`. The
+ * supervisor counts such requests, so that the count is exact across workers and survives a reload.
+ */
 #pragma once
 
 #include "proxy/policy/decide.h"
 
 struct permit {
     struct node node;
-    uint64_t number;
+    uint64_t id;
     size_t token_count;
-    /* A wait of 0 is leave. Otherwise `index` is the verdict's entry that has to wait. */
+    /* A wait of 0 is permission. Otherwise `index` is the verdict's entry that has to wait. */
     void (*answered)(struct permit *permit, millis wait, size_t index);
 };
 
@@ -17,5 +18,5 @@ bool permit_request(struct permit *permit, const struct policy *policy,
                     const struct verdict *verdict);
 void permit_cancel(struct permit *permit); /* takes one that is not waiting */
 
-/* Answers come in the order of asking. */
-void permit_answer(millis wait, size_t index);
+/* An answer for a request that has ended is ignored. */
+void permit_answer(uint64_t id, millis wait, size_t index);

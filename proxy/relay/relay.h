@@ -9,9 +9,10 @@
 #include "proxy/policy/policy.h"
 
 struct relay_hooks {
-    void (*want_leaf)(const char *name);                /* answered through leaves_fill() */
-    void (*want_addresses)(const char *name);           /* answered through lookups_fill() */
-    void (*want_permit)(const struct verdict *verdict); /* answered through permit_answer() */
+    void (*want_leaf)(const char *name);      /* answered through leaves_fill() */
+    void (*want_addresses)(const char *name); /* answered through lookups_fill() */
+    void (*want_permit)(uint64_t id,
+                        const struct verdict *verdict); /* answered through permit_answer() */
     void (*audit)(const struct audit_record *record);
     void (*drained)(void);
 };

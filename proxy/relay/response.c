@@ -13,7 +13,7 @@ enum {
 static void pass_head(struct exchange *exchange, const struct head *head)
 {
     if (head->status >= 200 || head->status == 101) {
-        exchange->response_begun = true;
+        exchange->phase = PHASE_RESPONDING;
         exchange->record.status = head->status;
     }
     exchange->client->ops->head(exchange->client, head);
@@ -37,11 +37,10 @@ static bool accept_final(struct exchange *exchange, const struct head *head,
         parent_refusal(&exchange->to.host, head->status, refusal);
         return false;
     }
-    if (head->status == 101) {
-        exchange->is_duplex = true;
+    if (head->status == 101)
         exchange->request_ended = false;
-    }
-    return !exchange->patterns || sieve_open(&exchange->sieve, exchange->patterns, head, refusal);
+    return !exchange->patterns ||
+           response_body_open(&exchange->response_body, exchange->patterns, head, refusal);
 }
 
 /* A client accepts only a subprotocol that it offered. So if the server has picked the one with the
@@ -77,11 +76,11 @@ void response_head(struct exchange *exchange, const struct head *head)
         return;
     }
 
-    struct head *masked = exchange->patterns ? sieve_head(exchange->patterns, head) : NULL;
+    struct head *masked = exchange->patterns ? response_scrub_head(exchange->patterns, head) : NULL;
     exchange->record.scrubbed |= masked != NULL;
     if (masked && head->status == 101)
         restore_subprotocol(exchange->request, head, masked);
-    if (is_final && sieve_is_strict(&exchange->sieve)) {
+    if (is_final && response_body_is_strict(&exchange->response_body)) {
         exchange->held_head = masked ? masked : head_copy(head);
         timer_init(&exchange->head_delay, release_head, exchange);
         timer_set(&exchange->head_delay, HEAD_DELAY);
@@ -98,26 +97,27 @@ static void pass_on(struct exchange *exchange, struct bytes data)
     release_head(exchange);
     exchange->record.bytes_down += data.len;
     if (exchange->client->ops->data(exchange->client, data) == FLOW_WAIT)
-        exchange->response_waits = true;
+        exchange->response_flow = FLOW_WAIT;
 }
 
 /* What came before a fault is delivered, unless the client can still be told of the fault. */
-static void sift_step(struct exchange *exchange, struct bytes *data, bool is_last)
+static void scrub_step(struct exchange *exchange, struct bytes *data, bool is_last)
 {
-    AUTO_SIFTED sifted = {0};
+    AUTO_SCRUBBED scrubbed = {0};
     struct refusal refusal;
-    bool is_clean = sieve_pass(&exchange->sieve, data, is_last, &sifted, &refusal);
-    if (is_clean || exchange->response_begun)
-        pass_on(exchange, sifted.data);
+    bool is_clean =
+        response_body_step(&exchange->response_body, data, is_last, &scrubbed, &refusal);
+    if (is_clean || exchange->phase >= PHASE_RESPONDING)
+        pass_on(exchange, scrubbed.data);
     if (!is_clean)
         exchange_refuse(exchange, &refusal);
 }
 
 /* Consumes `data` until the turn is over. False if the exchange is. */
-static bool sift(struct exchange *exchange, struct bytes *data)
+static bool scrub_for_a_turn(struct exchange *exchange, struct bytes *data)
 {
     do
-        sift_step(exchange, data, false);
+        scrub_step(exchange, data, false);
     while (data->len && !exchange_is_over(exchange) && !loop_turn_is_over());
     return !exchange_is_over(exchange);
 }
@@ -125,11 +125,11 @@ static bool sift(struct exchange *exchange, struct bytes *data)
 static void pass_end(struct exchange *exchange, const struct fields *trailers)
 {
     if (exchange->patterns)
-        sift_step(exchange, &NO_BYTES, true);
+        scrub_step(exchange, &NO_BYTES, true);
     if (exchange_is_over(exchange))
         return;
     release_head(exchange);
-    exchange->response_ended = true;
+    exchange->phase = PHASE_RESPONDED;
     exchange->client->ops->end(exchange->client, trailers);
 }
 
@@ -138,7 +138,7 @@ static void catch_up(void *owner)
     struct exchange *exchange = owner;
     struct backlog *backlog = &exchange->backlog;
     struct bytes rest = buf_view(&backlog->data);
-    if (!sift(exchange, &rest))
+    if (!scrub_for_a_turn(exchange, &rest))
         return;
     buf_consume(&backlog->data, buf_len(&backlog->data) - rest.len);
     exchange_note_activity(exchange);
@@ -155,7 +155,7 @@ static void catch_up(void *owner)
         return;
     if (backlog->failure)
         exchange_give_up(exchange, UPSTREAM_BROKE, backlog->failure);
-    else if (!exchange->response_waits)
+    else if (exchange->response_flow == FLOW_GO)
         exchange->upstream->ops->resume(exchange->upstream);
 }
 
@@ -175,20 +175,21 @@ enum flow response_data(struct exchange *exchange, struct bytes data)
 {
     if (!exchange->patterns)
         pass_on(exchange, bytes_take(&data, data.len));
-    else if (!response_is_behind(exchange) && !sift(exchange, &data))
+    else if (!response_is_behind(exchange) && !scrub_for_a_turn(exchange, &data))
         return FLOW_GO;
 
     if (data.len)
         fall_behind(exchange, data);
-    if (exchange->response_waits || response_is_behind(exchange))
-        return exchange_hold_back(exchange, &(bool){false});
+    if (exchange->response_flow == FLOW_WAIT || response_is_behind(exchange))
+        return exchange_hold_back(exchange);
     return FLOW_GO;
 }
 
 void response_end(struct exchange *exchange, const struct fields *trailers)
 {
     struct head head = {.fields = *trailers};
-    struct head *masked = exchange->patterns ? sieve_head(exchange->patterns, &head) : NULL;
+    struct head *masked =
+        exchange->patterns ? response_scrub_head(exchange->patterns, &head) : NULL;
     exchange->record.scrubbed |= masked != NULL;
     if (response_is_behind(exchange)) {
         exchange->backlog.trailers = masked ? masked : head_copy(&head);
@@ -200,8 +201,8 @@ void response_end(struct exchange *exchange, const struct fields *trailers)
 
 void response_forget(struct exchange *exchange)
 {
-    exchange->record.scrubbed |= exchange->sieve.scrubber.found;
-    sieve_close(&exchange->sieve);
+    exchange->record.scrubbed |= response_body_held_key(&exchange->response_body);
+    response_body_close(&exchange->response_body);
     task_cancel(&exchange->backlog.task);
     buf_free(&exchange->backlog.data);
     free(exchange->backlog.trailers);

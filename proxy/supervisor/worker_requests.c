@@ -89,6 +89,7 @@ static bool on_want_permit(struct worker *worker, struct wire *in)
     struct meter *meters[MOST_SWAPS];
     size_t count = 0, slowest = 0;
     millis longest = 0;
+    uint64_t id = wire_number(in, UINT64_MAX);
     for (; wire_more(in) && count < MOST_SWAPS; count++) {
         AUTO_STRING *holder = holder_for(worker->slot, wire_bytes(in));
         const struct credential *credential =
@@ -108,6 +109,7 @@ static bool on_want_permit(struct worker *worker, struct wire *in)
         meter_count(meters[i]);
 
     struct buf body = {0};
+    wire_put_number(&body, id);
     wire_put_number(&body, (uint64_t)longest);
     wire_put_number(&body, slowest);
     channel_send(worker->channel, TO_WORKER_PERMIT, &body, NULL);

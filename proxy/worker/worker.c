@@ -54,9 +54,10 @@ static void want_addresses(const char *name)
     send_name(FROM_WORKER_WANT_ADDRESSES, name);
 }
 
-static void want_permit(const struct verdict *verdict)
+static void want_permit(uint64_t id, const struct verdict *verdict)
 {
     struct buf body = {0};
+    wire_put_number(&body, id);
     for (size_t i = 0; i < verdict->token_count; i++) {
         const struct token_entry *entry = verdict->token_entries[i];
         wire_put_text(&body, entry->minted_holder ? entry->minted_holder->name : NULL);
@@ -211,8 +212,9 @@ static void on_addresses(struct message *message)
 
 static void on_permit(struct message *message)
 {
+    uint64_t id = wire_number(&message->body, UINT64_MAX);
     millis wait = (millis)wire_number(&message->body, DAYS(1));
-    permit_answer(wait, (size_t)wire_number(&message->body, MOST_SWAPS - 1));
+    permit_answer(id, wait, (size_t)wire_number(&message->body, MOST_SWAPS - 1));
 }
 
 static void on_ping(UNUSED struct message *message)

@@ -64,7 +64,8 @@ static struct {
     struct destination to;
     struct buf authorization, audited;
     size_t records;
-    bool wants_permit, may_upgrade, is_duplex, is_recorded_complete;
+    uint64_t wanted_permit;
+    bool may_upgrade, is_duplex, is_recorded_complete;
 } run;
 
 /* As it is, or in Base64 after any number of other bytes. */
@@ -197,9 +198,9 @@ static void on_audit(const struct audit_record *record)
     require(!record->complete || run.upstream.has_finished || record->bytes_down == 0);
 }
 
-static void on_want_permit(UNUSED const struct verdict *verdict)
+static void on_want_permit(uint64_t id, UNUSED const struct verdict *verdict)
 {
-    run.wants_permit = true;
+    run.wanted_permit = id;
 }
 
 static void begin(void)
@@ -302,8 +303,8 @@ static void write_response(struct bytes script, struct buf *out)
 static void play(struct bytes request, struct bytes script, struct buf *response)
 {
     say(&run.client, request);
-    if (run.wants_permit)
-        permit_answer(run.options & IS_OVER_RATE ? 1000 : 0, 0);
+    if (run.wanted_permit)
+        permit_answer(run.wanted_permit, run.options & IS_OVER_RATE ? 1000 : 0, 0);
     serve();
     if (run.options & DECLINES_ONCE)
         exchange_upstream_failed(&run.upstream.side, UPSTREAM_DECLINED, "it is busy");

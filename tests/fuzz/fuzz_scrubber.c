@@ -48,7 +48,7 @@ static size_t count_legible(struct bytes delivered, unsigned options)
 
 static size_t key_at; /* in the text that was packed */
 
-static void sift_body(struct feed *feed, unsigned options, struct buf *account)
+static void scrub_body(struct feed *feed, unsigned options, struct buf *account)
 {
     AUTO_BUF out = {0};
     struct bytes body = feed->rest;
@@ -57,7 +57,7 @@ static void sift_body(struct feed *feed, unsigned options, struct buf *account)
                                options & IS_GRPC ? FIELD_GRPC_ENCODING : FIELD_CONTENT_ENCODING};
     struct head head = {.status = 200, .fields = {&coding, options & IS_CODED}};
 
-    bool is_passed = sift(&head, feed, &out);
+    bool is_passed = scrub_response(&head, feed, &out);
     require(is_masked_start(buf_view(&out), body) && !bytes_has(buf_view(&out), KEY));
     require(is_passed ? buf_len(&out) == body.len : options & IS_CODED);
     if (key_at != NOT_FOUND)
@@ -76,7 +76,7 @@ void fuzz(struct bytes input)
         pack(input, options, &packed);
 
     struct bytes body = packs ? buf_view(&packed) : input;
-    read_in_every_split(body, options, sift_body, &account);
+    read_in_every_split(body, options, scrub_body, &account);
 
     /* Every spelling of the key starts with one of these. */
     if ((packs || !(options & IS_CODED)) && !bytes_has(input, "sk-") && !bytes_has(input, "c2s") &&

@@ -3,7 +3,7 @@
 #include "proxy/http/websocket.h"
 #include "scrubbers.h"
 
-enum { IS_SIFTED = 1 };
+enum { IS_SCRUBBED = 1 };
 
 static void read_frames(struct feed *feed, unsigned options, struct buf *account)
 {
@@ -17,12 +17,12 @@ static void read_frames(struct feed *feed, unsigned options, struct buf *account
             }
             if (step == WEBSOCKET_HEADER || step == WEBSOCKET_CONTROL) {
                 buf_add(account, step == WEBSOCKET_HEADER ? piece : bytes_first(piece, 2));
-                require(!(options & IS_SIFTED) || !bytes_has(bytes_from(piece, 2), KEY));
+                require(!(options & IS_SCRUBBED) || !bytes_has(bytes_from(piece, 2), KEY));
                 continue;
             }
 
             buf_add(&message, piece);
-            require(!(options & IS_SIFTED) || !bytes_has(buf_view(&message), KEY));
+            require(!(options & IS_SCRUBBED) || !bytes_has(buf_view(&message), KEY));
             if (step == WEBSOCKET_MESSAGE_END) {
                 buf_printf(account, "(%zu bytes)", buf_len(&message));
                 buf_clear(&message);
@@ -30,28 +30,29 @@ static void read_frames(struct feed *feed, unsigned options, struct buf *account
         }
 }
 
-static void sift_frames(struct feed *feed, UNUSED unsigned options, struct buf *account)
+static void scrub_frames(struct feed *feed, UNUSED unsigned options, struct buf *account)
 {
     AUTO_BUF out = {0};
     AUTO_BUF frames = {0};
     struct bytes input = feed->rest;
-    sift(&(struct head){.status = 101}, feed, &out);
+    scrub_response(&(struct head){.status = 101}, feed, &out);
     buf_add(account, buf_view(&out));
     require(is_masked_start(buf_view(&out), input));
 
     AUTO_FEED delivered = feed_of(buf_view(&out), SPLIT_NOWHERE);
-    read_frames(&delivered, IS_SIFTED, &frames);
+    read_frames(&delivered, IS_SCRUBBED, &frames);
 }
 
 void fuzz(struct bytes input)
 {
     AUTO_BUF frames = {0};
-    AUTO_BUF sifted = {0};
-    AUTO_BUF sifted_frames = {0};
+    AUTO_BUF scrubbed = {0};
+    AUTO_BUF scrubbed_frames = {0};
     read_in_every_split(input, 0, read_frames, &frames);
-    read_in_every_split(input, 0, sift_frames, &sifted);
+    read_in_every_split(input, 0, scrub_frames, &scrubbed);
 
-    AUTO_FEED delivered = feed_of(buf_view(&sifted), SPLIT_NOWHERE);
-    read_frames(&delivered, IS_SIFTED, &sifted_frames);
-    require_same(buf_view(&sifted_frames), bytes_first(buf_view(&frames), buf_len(&sifted_frames)));
+    AUTO_FEED delivered = feed_of(buf_view(&scrubbed), SPLIT_NOWHERE);
+    read_frames(&delivered, IS_SCRUBBED, &scrubbed_frames);
+    require_same(buf_view(&scrubbed_frames),
+                 bytes_first(buf_view(&frames), buf_len(&scrubbed_frames)));
 }

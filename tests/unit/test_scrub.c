@@ -1,10 +1,11 @@
 /* Wherever a response is cut, the client gets the same masked bytes; and what is held back
  * meanwhile says nothing of the key. */
 #define ZLIB_CONST
+#include <stdlib.h>
 #include <zlib.h>
 
 #include "base/encoding.h"
-#include "proxy/policy/response_scrubber.h"
+#include "proxy/policy/response_body.h"
 #include "unit.h"
 
 #define KEY      "sk-0123456789abcdef"
@@ -58,27 +59,28 @@ static bool holds_key(const struct row *row)
 }
 
 struct passage {
-    struct response_scrubber sieve;
+    struct response_body body;
     struct buf out;
     bool withheld;
 };
 
-static void passage_free(struct passage *passage)
+static void passage_free(struct passage **passage)
 {
-    sieve_close(&passage->sieve);
-    buf_free(&passage->out);
+    response_body_close(&(*passage)->body);
+    buf_free(&(*passage)->out);
+    free(*passage);
 }
 
 #define AUTO_PASSAGE CLEANUP(passage_free) struct passage
 
-static struct passage open_passage(unsigned status, const char *coding)
+static struct passage *open_passage(unsigned status, const char *coding)
 {
     struct field field = {BYTES("Content-Encoding"), bytes_of(coding),
                           .kind = FIELD_CONTENT_ENCODING};
     struct head head = {.status = status, .fields = {&field, 1}};
-    struct passage passage = {0};
+    struct passage *passage = NEW(struct passage);
     struct refusal refusal;
-    passage.withheld = !sieve_open(&passage.sieve, &patterns, &head, &refusal);
+    passage->withheld = !response_body_open(&passage->body, &patterns, &head, &refusal);
     return passage;
 }
 
@@ -86,9 +88,10 @@ static void feed(struct passage *passage, struct bytes data, bool is_last)
 {
     struct refusal refusal;
     for (bool more = true; more && !passage->withheld; more = data.len) {
-        AUTO_SIFTED sifted = {0};
-        passage->withheld = !sieve_pass(&passage->sieve, &data, is_last, &sifted, &refusal);
-        buf_add(&passage->out, sifted.data);
+        AUTO_SCRUBBED scrubbed = {0};
+        passage->withheld =
+            !response_body_step(&passage->body, &data, is_last, &scrubbed, &refusal);
+        buf_add(&passage->out, scrubbed.data);
     }
 }
 
@@ -106,10 +109,10 @@ TEST(a_plain_body_is_masked_alike_wherever_it_is_cut)
     for (const struct row *row = rows; row < rows + COUNT(rows); row++)
         for (size_t first = 0; first <= strlen(row->sent); first++)
             for (size_t step = 1; step <= strlen(row->sent) + 1 - first; step++) {
-                AUTO_PASSAGE passage = open_passage(200, "identity");
-                feed_cut(&passage, bytes_of(row->sent), first, step);
-                expect_text(row->sent, buf_view(&passage.out), row->seen);
-                assert_int_equal(passage.sieve.scrubber.found, holds_key(row));
+                AUTO_PASSAGE *passage = open_passage(200, "identity");
+                feed_cut(passage, bytes_of(row->sent), first, step);
+                expect_text(row->sent, buf_view(&passage->out), row->seen);
+                assert_int_equal(response_body_held_key(&passage->body), holds_key(row));
             }
 }
 
@@ -139,9 +142,9 @@ TEST(websocket_frames_keep_their_places_however_they_are_fragmented_and_cut)
             write_frames(row->sent, split, &sent);
             write_frames(row->seen, split, &seen);
             for (size_t first = 0; first <= buf_len(&sent); first++) {
-                AUTO_PASSAGE passage = open_passage(101, "");
-                feed_cut(&passage, buf_view(&sent), first, first ? SIZE_MAX : 1);
-                expect(bytes_equal(buf_view(&passage.out), buf_view(&seen)),
+                AUTO_PASSAGE *passage = open_passage(101, "");
+                feed_cut(passage, buf_view(&sent), first, first ? SIZE_MAX : 1);
+                expect(bytes_equal(buf_view(&passage->out), buf_view(&seen)),
                        "<%s>, split at %zu and cut at %zu", row->sent, split, first);
             }
         }
@@ -184,11 +187,11 @@ TEST(a_compressed_body_passes_whole_if_clean_and_else_fails_before_the_key)
             AUTO_BUF body = {0};
             compress_as(format, bytes_of(row->sent), &body);
             for (size_t first = 0; first <= 2 * buf_len(&body); first++) {
-                AUTO_PASSAGE passage = open_passage(200, format->coding);
-                feed_cut(&passage, buf_view(&body), first / 2, first % 2 ? SIZE_MAX : 1);
+                AUTO_PASSAGE *passage = open_passage(200, format->coding);
+                feed_cut(passage, buf_view(&body), first / 2, first % 2 ? SIZE_MAX : 1);
 
-                struct bytes out = buf_view(&passage.out);
-                expect(passage.withheld == holds_key(row), "<%s>, cut at %zu", row->sent, first);
+                struct bytes out = buf_view(&passage->out);
+                expect(passage->withheld == holds_key(row), "<%s>, cut at %zu", row->sent, first);
                 expect(holds_key(row) ? readable_length(format, out) <= strcspn(row->seen, "*")
                                       : bytes_equal(out, buf_view(&body)),
                        "<%s> as %s, cut at %zu", row->sent, format->coding, first / 2);
@@ -200,11 +203,11 @@ TEST(a_key_is_found_across_the_members_of_a_gzip_body)
 {
     for (size_t split = 0; split <= strlen(KEY); split++) {
         AUTO_BUF body = {0};
-        AUTO_PASSAGE passage = open_passage(200, "gzip");
+        AUTO_PASSAGE *passage = open_passage(200, "gzip");
         compress_as(formats, bytes_first(BYTES(KEY), split), &body);
         compress_as(formats, bytes_from(BYTES(KEY), split), &body);
-        feed_cut(&passage, buf_view(&body), 0, 1);
-        expect(passage.withheld, "split at %zu", split);
+        feed_cut(passage, buf_view(&body), 0, 1);
+        expect(passage->withheld, "split at %zu", split);
     }
 }
 
@@ -213,19 +216,19 @@ TEST(a_compressed_body_that_stops_short_fails)
     AUTO_BUF body = {0};
     compress_as(formats, BYTES("nothing to hide"), &body);
     for (size_t length = 1; length < buf_len(&body); length++) {
-        AUTO_PASSAGE passage = open_passage(200, "gzip");
-        feed_cut(&passage, bytes_first(buf_view(&body), length), 0, SIZE_MAX);
-        expect(passage.withheld, "after %zu bytes", length);
+        AUTO_PASSAGE *passage = open_passage(200, "gzip");
+        feed_cut(passage, bytes_first(buf_view(&body), length), 0, SIZE_MAX);
+        expect(passage->withheld, "after %zu bytes", length);
     }
 }
 
 /* For each byte that is fed, how many have been passed on. */
 static void trace(struct bytes text, struct buf *out)
 {
-    AUTO_PASSAGE passage = open_passage(200, "identity");
+    AUTO_PASSAGE *passage = open_passage(200, "identity");
     while (text.len) {
-        feed(&passage, bytes_take(&text, 1), false);
-        buf_printf(out, "%zu ", buf_len(&passage.out));
+        feed(passage, bytes_take(&text, 1), false);
+        buf_printf(out, "%zu ", buf_len(&passage->out));
     }
 }
 
@@ -262,20 +265,20 @@ TEST(only_what_follows_a_public_prefix_waits)
         {"sk-XXXXXXXXXXXXXXXX", "sk-XXXXXXXXXXXXXXXX"},
     };
     for (size_t i = 0; i < COUNT(early); i++) {
-        AUTO_PASSAGE passage = open_passage(200, "identity");
-        feed(&passage, bytes_of(early[i].sent), false);
-        expect_text(early[i].sent, buf_view(&passage.out), early[i].seen);
+        AUTO_PASSAGE *passage = open_passage(200, "identity");
+        feed(passage, bytes_of(early[i].sent), false);
+        expect_text(early[i].sent, buf_view(&passage->out), early[i].seen);
     }
 }
 
 TEST(endless_empty_frames_inside_a_possible_key_end_the_stream)
 {
-    AUTO_PASSAGE passage = open_passage(101, "");
-    feed(&passage, BYTES("\x01\x04sk-0"), false);
+    AUTO_PASSAGE *passage = open_passage(101, "");
+    feed(passage, BYTES("\x01\x04sk-0"), false);
     for (size_t i = 0; i < 64 * KIB; i++)
-        feed(&passage, BYTES("\0\0"), false);
-    assert_true(passage.withheld);
-    expect_text("frames", buf_view(&passage.out), "\x01\x04sk-");
+        feed(passage, BYTES("\0\0"), false);
+    assert_true(passage->withheld);
+    expect_text("frames", buf_view(&passage->out), "\x01\x04sk-");
 }
 
 int main(void)

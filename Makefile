@@ -106,6 +106,7 @@ lint:
 	@scripts/packages.sh lint
 	@scripts/venv.sh
 	@scripts/check-files.sh
+	@scripts/check-secrets.sh $(LAYERS)
 	@scripts/check-includes.sh $(LAYERS)
 	@clang-format --dry-run -Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \

@@ -109,3 +109,10 @@ cJSON *json_append_object(cJSON *array)
     cJSON_AddItemToArray(array, object);
     return object;
 }
+
+cJSON *json_parse_secret(const struct secret *secret)
+{
+    AUTO_BUF text = GUARDED_BUF;
+    secret_write(secret, &text);
+    return json_parse(buf_view(&text));
+}

@@ -5,6 +5,7 @@
 #include <cJSON.h>
 
 #include "base/error.h"
+#include "base/secret.h"
 #include "base/strvec.h"
 
 #define AUTO_JSON CLEANUP(json_release) cJSON
@@ -18,6 +19,7 @@ static inline const cJSON *json_first(const cJSON *parent)
 }
 
 cJSON *json_parse(struct bytes text);
+cJSON *json_parse_secret(const struct secret *secret);
 void json_print(const cJSON *json, struct buf *out); /* indented, with a final newline */
 
 /* A private file. NULL if it is missing or is not JSON. */

@@ -40,8 +40,9 @@ static bool is_small_letter(int c)
     return c >= 'a' && c <= 'z';
 }
 
-void mask_remember(const char *name, struct bytes key)
+void mask_remember(const char *name, const struct secret *secret)
 {
+    struct bytes key = secret_open(secret);
     if (key.len < PIECE && bytes_all(key, is_small_letter))
         return;
 

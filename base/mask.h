@@ -2,11 +2,11 @@
  * error, log line and message to the user is masked by their values. Any thread may call these. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/secret.h"
 
 /* `owner` names the credential. Of each owner's keys, the latest 64 KiB are remembered. A short
  * plain word, such as the "ollama" that a local server takes for a key, is not. */
-void mask_remember(const char *owner, struct bytes key);
+void mask_remember(const char *owner, const struct secret *key);
 
 /* Turns into stars every remembered key in the text, and every piece of one that has 12 bytes or
  * more. So a key that was cut short or wrapped is masked too. */

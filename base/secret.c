@@ -45,6 +45,34 @@ struct bytes secret_open(const struct secret *secret)
     return bytes_at(secret->data, secret->len);
 }
 
+size_t secret_length(const struct secret *secret)
+{
+    return secret->len;
+}
+
+void secret_encode(const struct secret *secret, void (*encode)(struct bytes data, struct buf *out),
+                   struct buf *out)
+{
+    if (out->care == BUF_PLAIN)
+        abort();
+    encode(secret_open(secret), out);
+}
+
+static void copy(struct bytes data, struct buf *out)
+{
+    buf_add(out, data);
+}
+
+void secret_write(const struct secret *secret, struct buf *out)
+{
+    secret_encode(secret, copy, out);
+}
+
+size_t secret_find_in(const struct secret *secret, struct bytes text)
+{
+    return bytes_find(text, secret_open(secret));
+}
+
 bool secret_matches(const struct secret *secret, struct bytes guess)
 {
     return equal_in_constant_time(secret_open(secret), guess);

@@ -269,7 +269,7 @@ const struct provider catalogue[] = {
      .places = {.headers = BEARER},
      .url_variables = STRV("HASS_URL")},
 
-    {"AWS", STRV(AWS_ID_VARIABLE), .kind = KEY_AWS,
+    {"AWS", STRV(AWS_ID_VARIABLE), .example_host = "bedrock-runtime.us-east-1.amazonaws.com", .kind = KEY_AWS,
      .companions = STRV(AWS_SECRET_VARIABLE, AWS_SESSION_VARIABLE),
      .also_reads = {.query = STRV("X-Amz-Credential", "AWSAccessKeyId")},
      .prefixes = STRV("AKIA", "ASIA")},

@@ -24,11 +24,6 @@ enum key_kind {
     KEY_OAUTH,  /* a client's secret, traded likewise */
 };
 
-static inline bool key_kind_is_minted(enum key_kind kind)
-{
-    return kind == KEY_GOOGLE || kind == KEY_OAUTH;
-}
-
 #define AWS_ID_VARIABLE       "AWS_ACCESS_KEY_ID"
 #define AWS_SECRET_VARIABLE   "AWS_SECRET_ACCESS_KEY"
 #define AWS_SESSION_VARIABLE  "AWS_SESSION_TOKEN"
@@ -38,11 +33,12 @@ static inline bool key_kind_is_minted(enum key_kind kind)
 
 struct provider {
     const char *title;
-    strv variables;          /* one credential under several names; the first is the usual one */
-    strv hosts;              /* NULL if each user has an endpoint of their own */
-    strv url_variables;      /* each points its clients at another endpoint, such as a gateway */
-    const char *hermes_name; /* the `model.provider` under which `model.base_url` does the same */
-    const char *file_host;   /* keeps a body as a file whatever its type, so no key may go in one */
+    strv variables;           /* one credential under several names; the first is the usual one */
+    strv hosts;               /* NULL if each user has an endpoint of their own */
+    const char *example_host; /* for advice, if the user must always name the hosts */
+    strv url_variables;       /* each points its clients at another endpoint, such as a gateway */
+    const char *hermes_name;  /* the `model.provider` under which `model.base_url` does the same */
+    const char *file_host; /* keeps a body as a file whatever its type, so no key may go in one */
     struct places places;
     struct places also_reads; /* where it takes a key too, though we never put one there */
     strv prefixes;            /* public, and checked by some clients; the first is the default */

@@ -307,3 +307,12 @@ bool dotenv_save(const char *path, const char *name, const struct bytes *value, 
     text_restore(buf_view(&text), buf_view(&file), &saved);
     return file_replace(path, buf_view(&saved), 0600, error);
 }
+
+bool dotenv_save_secret(const char *path, const char *name, const struct secret *secret,
+                        struct error *error)
+{
+    AUTO_BUF text = GUARDED_BUF;
+    secret_write(secret, &text);
+    struct bytes value = buf_view(&text);
+    return dotenv_save(path, name, &value, error);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/secret.h"
 #include "config/variables.h"
 
 /* `shell` supplies ${NAME} where the file itself does not. Lines that make no sense are skipped. */
@@ -16,3 +17,7 @@ MUST_CHECK bool dotenv_load(const char *path, const struct variables *shell, str
  * value, removes the lines that set it. */
 MUST_CHECK bool dotenv_save(const char *path, const char *name, const struct bytes *value,
                             struct error *error);
+
+/* The same for a key. */
+MUST_CHECK bool dotenv_save_secret(const char *path, const char *name, const struct secret *secret,
+                                   struct error *error);

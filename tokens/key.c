@@ -47,7 +47,7 @@ void key_inherit(struct key *key, const struct key *predecessor)
 {
     retire(key, predecessor->secret);
     retire(key, predecessor->session);
-    if (predecessor->signing && !bytes_starts(secret_open(predecessor->signing), "{"))
+    if (predecessor->signing && !predecessor->signing_is_json)
         retire(key, predecessor->signing);
     for (size_t i = 0; i < MOST_RETIRED; i++)
         retire(key, predecessor->retired[i]);

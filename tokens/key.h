@@ -14,6 +14,7 @@ struct key {
     struct secret *secret;
     struct secret *signing; /* AWS's secret; or what an access token is minted from */
     struct secret *session; /* AWS's, if it has one */
+    bool signing_is_json;   /* as a Google account is */
     char *project;          /* a Google account's; no secret */
     bool is_quota_project;  /* a user's login names the project that pays */
 

@@ -54,8 +54,8 @@ static void print_allowed(const struct config *config, const struct destination 
         printf("  a token of %s would be %s\n", credential->name,
                is_closed  ? "refused, as this route hands out keys; `new_keys: allow` opens it"
                : !swapped ? "refused"
-               : credential->kind == KEY_AWS ? "signed again with its key"
-                                             : "swapped for its key");
+               : credential_ops(credential->kind)->stand_in_secret ? "signed again with its key"
+                                                                   : "swapped for its key");
         if (!is_granted_by_default(config, credential))
             printf("  sandbox.only leaves %s out, so a sandbox needs --only for it\n",
                    credential->name);

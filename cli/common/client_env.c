@@ -11,7 +11,7 @@
 #include "sandbox-glue/launch/environment.h"
 #include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/kind.h"
 #include "tokens/store/store.h"
 
 static void print_for_shell(strv variables)

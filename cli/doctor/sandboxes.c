@@ -12,7 +12,7 @@ static bool has_no_key(const struct snapshot *snapshot, struct bytes report, str
 {
     for (size_t i = 0; i < snapshot->keyring.count; i++) {
         const struct secret *key = snapshot->keyring.keys[i].secret;
-        if (key && secret_open(key).len >= 8 && bytes_find(report, secret_open(key)) != NOT_FOUND)
+        if (key && secret_length(key) >= 8 && secret_find_in(key, report) != NOT_FOUND)
             return fail(error,
                         "the key of %s is in the sandbox's environment; if the image has it "
                         "built in, use another image, and replace that key",

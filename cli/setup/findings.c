@@ -58,13 +58,11 @@ static void consider(const struct sources *sources, const struct provider *provi
 
     AUTO_ENDPOINT endpoint = {0};
     endpoint_find(sources, provider, &endpoint);
-    if (provider->kind != KEY_GOOGLE && !key_check(found.value, &problem)) {
+    if (!credential_ops(provider->kind)->names_file && !key_check(found.value, &problem)) {
         strvec_printf(&out->unprotected, "%s: %s", found.name, problem.text);
-    } else if (provider->kind == KEY_AWS) {
-        strvec_printf(&out->unprotected,
-                      "%s: name its hosts, as in hermes-egress protect %s "
-                      "bedrock-runtime.us-east-1.amazonaws.com",
-                      found.name, found.name);
+    } else if (provider->example_host) {
+        strvec_printf(&out->unprotected, "%s: name its hosts, as in hermes-egress protect %s %s",
+                      found.name, found.name, provider->example_host);
     } else if (!endpoint_check(&endpoint, found.name, false, &problem)) {
         strvec_printf(&out->held_back, "%s: %s", found.name, problem.text);
     } else if (!provider->hosts && !endpoint.hosts.count) {

@@ -102,8 +102,7 @@ bool host_proxy_save_login(const struct host_proxy *proxy, struct error *error)
 {
     if (!proxy->is_chosen || !proxy->login)
         return true;
-    struct bytes login = secret_open(proxy->login);
-    return dotenv_save(state_path(HERMES_DOTENV), LOGIN_VARIABLE, &login, error);
+    return dotenv_save_secret(state_path(HERMES_DOTENV), LOGIN_VARIABLE, proxy->login, error);
 }
 
 void host_proxy_print(const struct host_proxy *proxy)

@@ -1,5 +1,7 @@
 #include "cli/setup/protect_places.h"
 
+#include "tokens/kinds/kind.h"
+
 static const struct kind {
     const char *key; /* under `in` */
     size_t offset;
@@ -90,7 +92,7 @@ bool inherit_places(struct config_edit *edit, const char *name, strv hosts, stru
             yaml_write_list(strvec_items(&places), &map);
         }
     }
-    if (!has_grown || credential->kind != KEY_PLAIN)
+    if (!has_grown || !key_kind_is_static(credential->kind))
         return true;
 
     buf_add_byte(&map, '}');

@@ -147,12 +147,10 @@ static bool edit_config(const struct setup *setup, struct config_edit *edit, str
 
 static bool save_keys(const struct setup *setup, struct error *error)
 {
-    LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node) {
-        struct bytes key = secret_open(candidate->key);
+    LIST_EACH (struct candidate, candidate, &setup->findings.candidates, node)
         if (candidate->is_to_be_saved &&
-            !dotenv_save(state_path(HERMES_DOTENV), candidate->name, &key, error))
+            !dotenv_save_secret(state_path(HERMES_DOTENV), candidate->name, candidate->key, error))
             return false;
-    }
     return host_proxy_save_login(&setup->proxy, error);
 }
 

@@ -2,9 +2,17 @@
 
 #include <sodium.h>
 
+static void put_bytes(struct bytes data, struct buf *out)
+{
+    wire_put_bytes(out, data);
+}
+
 static void put_secret(struct buf *out, const struct secret *secret)
 {
-    wire_put_bytes(out, secret ? secret_open(secret) : NO_BYTES);
+    if (secret)
+        secret_encode(secret, put_bytes, out);
+    else
+        wire_put_bytes(out, NO_BYTES);
 }
 
 static void put_list(struct buf *out, const cJSON *record, const char *key)
@@ -19,7 +27,7 @@ static void put_minting_secrets(struct buf *out, const struct credential *creden
                                 const struct key *key)
 {
     struct secret *secrets[MOST_MINTING_SECRETS];
-    oauth_list_secrets(credential, key, secrets);
+    credential_list_minting_secrets(credential, key, secrets);
     for (size_t i = 0; i < COUNT(secrets); i++) {
         if (secrets[i])
             put_secret(out, secrets[i]);
@@ -31,7 +39,7 @@ static void put_minting_secrets(struct buf *out, const struct credential *creden
 static void put_key(struct buf *out, const struct credential *credential, const struct key *key)
 {
     put_secret(out, key->secret);
-    put_secret(out, credential->kind == KEY_AWS ? key->signing : NULL);
+    put_secret(out, credential_ops(credential->kind)->stand_in_secret ? key->signing : NULL);
     put_secret(out, key->session);
     put_minting_secrets(out, credential, key);
     for (size_t i = 0; i < MOST_RETIRED && key->retired[i]; i++)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ca/roots.h"
-#include "tokens/kinds/oauth.h"
+#include "tokens/kinds/token_request.h"
 
 struct token_route {
     struct http_client http_client;

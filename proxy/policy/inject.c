@@ -5,6 +5,24 @@
 
 static struct buf values = {.care = BUF_GUARDED}, basic = {.care = BUF_GUARDED};
 
+static void write_half(const struct grant *grant, struct bytes as_sent)
+{
+    if (grant)
+        secret_write(grant->key, &basic);
+    else
+        buf_add(&basic, as_sent);
+}
+
+static void encode_for_path(struct bytes key, struct buf *out)
+{
+    percent_encode(key, ":", out);
+}
+
+static void encode_for_query(struct bytes key, struct buf *out)
+{
+    percent_encode(key, "", out);
+}
+
 static void write_basic(const struct swap *swap, struct buf *out)
 {
     AUTO_BUF sent = {0};
@@ -13,9 +31,9 @@ static void write_basic(const struct swap *swap, struct buf *out)
 
     struct bytes password = buf_view(&sent), user = bytes_cut(&password, ':');
     buf_clear(&basic);
-    buf_add(&basic, swap->user_grant ? secret_open(swap->user_grant->key) : user);
+    write_half(swap->user_grant, user);
     buf_add_byte(&basic, ':');
-    buf_add(&basic, swap->grant ? secret_open(swap->grant->key) : password);
+    write_half(swap->grant, password);
     base64_encode(buf_view(&basic), out);
 }
 
@@ -26,11 +44,12 @@ static void write_key(const struct swap *swap, struct buf *out)
     else if (swap->form == SWAP_SIGNATURE)
         buf_add(out, swap->at); /* it covers the other swaps, so it is made last */
     else if (swap->form == SWAP_AS_IS)
-        buf_add(out, secret_open(swap->grant->key));
+        secret_write(swap->grant->key, out);
     else if (swap->form == SWAP_IN_JSON)
-        json_escape(secret_open(swap->grant->key), out);
+        secret_encode(swap->grant->key, json_escape, out);
     else
-        percent_encode(secret_open(swap->grant->key), swap->form == SWAP_IN_PATH ? ":" : "", out);
+        secret_encode(swap->grant->key,
+                      swap->form == SWAP_IN_PATH ? encode_for_path : encode_for_query, out);
 }
 
 /* Writes a text anew with the swaps that are in it, which are neighbours and in order, and returns

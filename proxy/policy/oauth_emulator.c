@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/json.h"
+#include "tokens/kinds/kind.h"
 #include "tokens/token.h"
 
 #define CLAIMED_LIFETIME HOURS(1)
@@ -14,16 +15,14 @@ static bool is_for(const struct inspection *in, const struct url *url)
            bytes_equal(request_path(in->request), bytes_cut(&path, '?'));
 }
 
-/* Some of Google's SDKs have an endpoint built in, whatever the account's file says. */
 static bool is_endpoint_of(const struct inspection *in, const struct credential *credential)
 {
-    static const struct url google[] = {
-        {{"oauth2.googleapis.com", PORT_HTTPS}, "/token", true},
-        {{"www.googleapis.com", PORT_HTTPS}, "/oauth2/v4/token", true},
-    };
-    return credential->kind == KEY_GOOGLE
-               ? is_for(in, &google[0]) || is_for(in, &google[1])
-               : credential->kind == KEY_OAUTH && is_for(in, credential->oauth.token_url);
+    const struct credential_ops *ops = credential_ops(credential->kind);
+    const struct url *url;
+    for (size_t n = 0; ops->token_endpoint && (url = ops->token_endpoint(credential, n)); n++)
+        if (is_for(in, url))
+            return true;
+    return false;
 }
 
 const struct grant *oauth_emulator_for(const struct inspection *in)
@@ -99,8 +98,9 @@ bool oauth_emulator_admits(const struct inspection *in, struct bytes token, stru
                       "it belongs to.",
                       credential->name);
 
-    const char *objection =
-        credential->kind == KEY_GOOGLE ? objection_to(assertion_in(body)) : NULL;
+    const char *objection = credential_ops(credential->kind)->takes_assertions
+                                ? objection_to(assertion_in(body))
+                                : NULL;
     return !objection ||
            refuse(in->refusal, REFUSAL_CANNOT_SIGN,
                   "%s gives the account's own access token, and this request is for %s. Get that "

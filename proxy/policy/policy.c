@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "tokens/kinds/kind.h"
 #include "tokens/token.h"
 
 struct policy *policy_new(struct config *config)
@@ -236,7 +237,7 @@ static void finish_host_rules(struct policy *policy, struct host_rules *host_rul
     for (const struct rule *rule = host_rules->grants; rule; rule = rule->next) {
         const struct credential *credential = rule->grant->credential;
         guard_places(host_rules, &credential->places);
-        if (credential->provider && credential->kind != KEY_PLAIN)
+        if (credential->provider && !key_kind_is_static(credential->kind))
             guard_places(host_rules, &credential->provider->also_reads);
         host_rules->admits_foreign_keys &= credential->allows_foreign_keys;
     }
@@ -270,7 +271,7 @@ void policy_index_keys(struct policy *policy)
     policy->has_minted_keys = false;
     for (size_t i = 0; i < policy->config->credentials.count; i++) {
         const struct grant *grant = &policy->grants[i];
-        policy->has_minted_keys |= grant->key && key_kind_is_minted(grant->credential->kind);
+        policy->has_minted_keys |= grant->key && credential_ops(grant->credential->kind)->mint;
         if (grant->patterns)
             patterns_borrow(&policy->patterns, &grant->patterns->patterns);
     }

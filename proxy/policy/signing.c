@@ -1,6 +1,6 @@
 #include "proxy/policy/signing.h"
 
-#include "tokens/kinds/aws.h"
+#include "tokens/kinds/sigv4.h"
 
 #define PAYLOAD_HASH  "X-Amz-Content-Sha256"
 #define DATE          "X-Amz-Date"

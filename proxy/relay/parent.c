@@ -23,7 +23,7 @@ void parent_authorization(const struct secret *login, struct buf *out)
     if (!login)
         return;
     buf_add_text(out, "Basic ");
-    base64_encode(secret_open(login), out);
+    secret_encode(login, base64_encode, out);
 }
 
 void parent_write_connect(const struct config *config, const struct secret *login,

@@ -4,7 +4,7 @@
 #include "proxy/ipc/tokenize.h"
 #include "proxy/policy/scrub.h"
 #include "proxy/supervisor/context.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/kind.h"
 #include "tokens/token.h"
 
 #define WITHHELD "withheld-by-hermes-egress"
@@ -45,13 +45,13 @@ static strv companions_of(const struct credential *credential)
     return credential->provider ? credential->provider->companions : NULL;
 }
 
-/* The launcher's own value of a credential is a key too, even if the daemon uses another. Google's
- * is just a path. */
+/* The launcher's own value of a credential is a key too, even if the daemon uses another. A path is
+ * none. */
 static struct bytes shell_key(const struct credential *credential, const struct variables *shell,
                               const char *variable)
 {
     struct bytes value = NO_BYTES;
-    if (credential->kind != KEY_GOOGLE)
+    if (!credential_ops(credential->kind)->names_file)
         variables_get(shell, bytes_of(variable), &value);
     return token_appears_in(value) ? NO_BYTES : bytes_trim(value);
 }
@@ -68,14 +68,14 @@ static void tokenize_text(const struct holder *holder, const struct variables *s
         const struct key *key = &snapshot->keyring.keys[i];
         const char *token = key->secret ? holder_token(holder, credential->name) : NULL;
         const char *stand_in = token ? token : WITHHELD;
+        const char *stand_in_secret = credential_ops(credential->kind)->stand_in_secret;
 
         bool found = replace_secret(&text, key->secret, stand_in);
-        found |= replace_secret(&text, key->signing,
-                                credential->kind == KEY_AWS ? STAND_IN_SECRET : stand_in);
+        found |= replace_secret(&text, key->signing, stand_in_secret ? stand_in_secret : stand_in);
         found |= replace_secret(&text, key->session, WITHHELD);
         for (size_t age = 0; age < MOST_RETIRED; age++)
             found |= replace_secret(&text, key->retired[age],
-                                    credential->kind == KEY_PLAIN ? stand_in : WITHHELD);
+                                    key_kind_is_static(credential->kind) ? stand_in : WITHHELD);
         for (strv variable = credential->variables; *variable; variable++)
             found |= replace_key(&text, shell_key(credential, shell, *variable), stand_in);
         for (strv variable = companions_of(credential); variable && *variable; variable++)
@@ -108,7 +108,8 @@ static void describe_grant(const struct credential *credential, const struct key
     for (strv variable = credential->variables; *variable; variable++)
         strvec_printf(&out->tokens, "%s=%s", *variable, token);
     if (theirs.len &&
-        !secret_matches(credential->kind == KEY_OAUTH ? key->signing : key->secret, theirs))
+        !secret_matches(credential_ops(credential->kind)->mint ? key->signing : key->secret,
+                        theirs))
         strvec_printf(&out->warnings,
                       "%s in this shell differs from the daemon's key, and the "
                       "daemon's is used: %s. To change it, edit Hermes' .env or run `hermes-egress "

@@ -18,7 +18,7 @@
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/protocol.h"
 #include "state/sandbox_folder.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/google_stand_in.h"
 
 static void add_item(struct buf *exec_request, int kind, struct bytes value)
 {

@@ -15,7 +15,7 @@
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/transport.h"
 #include "state/sandbox_folder.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/google_stand_in.h"
 
 #define LOCK_NAME    "carrier.lock"
 #define FAILURE_NAME "carrier.log"

@@ -8,7 +8,7 @@
 #include "sandbox-glue/launch/secret_advice.h"
 #include "sandbox-glue/link/inside.h"
 #include "state/sandbox_folder.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/kind.h"
 
 static struct bytes name_of(const char *entry)
 {

@@ -11,7 +11,7 @@
 #include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/google_stand_in.h"
 
 #define LARGEST_FILE (32 * MIB)
 

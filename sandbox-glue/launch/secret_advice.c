@@ -203,7 +203,7 @@ static void advise_protecting(const struct unprotected_secret *secret,
     buf_add_text(out, "run ");
     add_command(secret, out);
     buf_printf(out, "protect %s%s`. %s",
-               provider && provider->kind == KEY_AWS ? AWS_ID_VARIABLE : secret->name,
+               provider && provider->companions ? *provider->variables : secret->name,
                is_known ? "" : " HOST",
                provider ? "Or "
                         : "If not, as with a database's password or a key for signing, no token "

@@ -235,7 +235,8 @@ static void add_sources(struct strvec *list, const struct config *config)
         const struct source *source = keyring_source(config, i);
         add_entry(list, source->file, base, "a key's source");
         add_command(list, config, source, false);
-        if (i < config->credentials.count && config->credentials.items[i].kind == KEY_GOOGLE)
+        if (i < config->credentials.count &&
+            credential_ops(config->credentials.items[i].kind)->names_file)
             add_google_account(list, source, base);
     }
 }

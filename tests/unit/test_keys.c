@@ -1,12 +1,12 @@
 /* What sources give as AWS keys, and what a key remembers of those before it. */
-#include "tokens/kinds/aws.h"
+#include "tokens/kinds/kind.h"
 #include "unit.h"
 
 static bool read_aws(const char *text, const char *profile, struct key *key, struct error *error)
 {
     struct fetched fetched = {0};
     buf_add_text(&fetched.text, text);
-    bool is_read = aws_read_key(&fetched, profile, key, error);
+    bool is_read = aws_ops.read(NULL, &(struct credential){.source.profile = profile}, &fetched, key, error);
     buf_free(&fetched.text);
     return is_read;
 }

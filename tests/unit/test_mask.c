@@ -14,7 +14,9 @@ TEST(every_piece_of_a_key_is_masked_among_many_keys_and_no_shorter_one)
         unsigned char random[KEY_LENGTH / 2];
         randombytes_buf(random, sizeof random);
         sodium_bin2hex(key, sizeof key, random, sizeof random);
-        mask_remember(i % 2 ? "odd" : "even", bytes_of(key));
+        struct secret *secret = secret_new(bytes_of(key));
+        mask_remember(i % 2 ? "odd" : "even", secret);
+        secret_free(secret);
     }
 
     for (int length = PIECE - 1; length <= KEY_LENGTH; length++)

@@ -1,8 +1,10 @@
-#include "tokens/kinds/aws.h"
-
+/* An AWS key, from variables, from the JSON of a `credential_process`, or from a credentials file.
+ */
 #include "base/json.h"
+#include "tokens/kinds/kind.h"
 
-#define RENEWAL_MARGIN MINUTES(5)
+#define RENEWAL_MARGIN  MINUTES(5)
+#define STAND_IN_SECRET "hegress-stands-in-for-the-secret-key0000"
 
 struct parts {
     struct bytes id, secret, session;
@@ -57,9 +59,10 @@ static bool check_part(struct bytes value, const char *name, struct error *error
     return key_check(value, error) || fail_in(error, "%s", name);
 }
 
-bool aws_read_key(const struct fetched *fetched, const char *profile, struct key *key,
-                  struct error *error)
+static bool read_key(UNUSED const struct config *config, const struct credential *credential,
+                     const struct fetched *fetched, struct key *key, struct error *error)
 {
+    const char *profile = credential->source.profile;
     struct bytes text = bytes_trim(buf_view(&fetched->text));
     const struct variables *set = fetched->siblings;
     AUTO_JSON *json = bytes_starts(text, "{") ? json_parse(text) : NULL;
@@ -86,3 +89,17 @@ bool aws_read_key(const struct fetched *fetched, const char *profile, struct key
     key->session = parts.session.len ? secret_new(parts.session) : NULL;
     return true;
 }
+
+static bool add_stand_in(struct strvec *variables, UNUSED const char *project,
+                         UNUSED struct stand_in_place place, UNUSED struct error *error)
+{
+    if (strv_value(strvec_items(variables), AWS_ID_VARIABLE))
+        strvec_set(variables, BYTES(AWS_SECRET_VARIABLE), BYTES(STAND_IN_SECRET));
+    return true;
+}
+
+const struct credential_ops aws_ops = {
+    .read = read_key,
+    .add_stand_in = add_stand_in,
+    .stand_in_secret = STAND_IN_SECRET,
+};

@@ -26,10 +26,10 @@ static bool write_back(struct key *key, const char *token, struct error *error)
     if (!key->file || state_is_read_only())
         return fail(error, "that is supported only for a login in a file, and not in a replica");
 
-    AUTO_JSON *login = must(json_parse(secret_open(key->signing)));
+    AUTO_JSON *login = must(json_parse_secret(key->signing));
     AUTO_JSON *spent = cJSON_DetachItemFromObjectCaseSensitive(login, "refresh_token");
     AUTO_BUF text = GUARDED_BUF;
-    size_t room = 8 * (secret_open(key->signing).len + strlen(token)) + KIB;
+    size_t room = 8 * (secret_length(key->signing) + strlen(token)) + KIB;
     json_add_text(login, "refresh_token", token);
     if (!cJSON_PrintPreallocated(login, buf_reserve(&text, room), (int)room, true))
         return fail(error, "the login is nested too deeply to be written");

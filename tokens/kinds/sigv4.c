@@ -1,10 +1,11 @@
 /* Signature Version 4, as the IAM User Guide gives it in "Create a signed AWS API request". */
+#include "tokens/kinds/sigv4.h"
+
 #include <openssl/sha.h>
 #include <sodium.h>
 #include <stdlib.h>
 
 #include "base/encoding.h"
-#include "tokens/kinds/aws.h"
 
 enum { LONGEST_SCOPE_PART = 64 };
 
@@ -194,13 +195,13 @@ void sigv4_sign(const struct sigv4_request *request, const struct secret *id,
     hash_request(request, strvec_items(&headers), &statement);
 
     buf_add_text(&key, "AWS4");
-    buf_add(&key, secret_open(signing));
+    secret_write(signing, &key);
     for (struct bytes parts = bytes_of(scope); parts.len;)
         derive(&key, bytes_cut(&parts, '/'));
     derive(&key, buf_view(&statement));
 
     buf_add_text(out, SIGV4_SCHEME " Credential=");
-    buf_add(out, secret_open(id));
+    secret_write(id, out);
     buf_printf(out, "/%s, SignedHeaders=", scope);
     strv_join(strvec_items(&headers), ";", out);
     buf_add_text(out, ", Signature=");

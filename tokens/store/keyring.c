@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/mask.h"
-#include "tokens/kinds/aws.h"
 #include "tokens/kinds/login.h"
 
 #define RETRY_INTERVAL SECONDS(15)
@@ -24,7 +23,7 @@ bool keyring_is_slow(const struct config *config, size_t index)
     const struct credential *credential = credential_at(config, index);
     enum source_kind kind = keyring_source(config, index)->kind;
     return kind == SOURCE_COMMAND || kind == SOURCE_BITWARDEN ||
-           (credential && key_kind_is_minted(credential->kind));
+           (credential && credential_ops(credential->kind)->mint);
 }
 
 void keyring_prepare(struct keyring *keyring, const struct config *config)
@@ -84,40 +83,41 @@ bool keyring_reuse(struct keyring *keyring, size_t index, const struct config *c
     return key;
 }
 
+/* The parent proxy's login has no credential. */
 static bool read_key(const struct config *config, const struct credential *credential,
                      const struct fetched *fetched, struct key *key, struct error *error)
 {
-    struct bytes text = bytes_trim(buf_view(&fetched->text));
-    enum key_kind kind = credential ? credential->kind : KEY_PLAIN;
-    if (kind == KEY_AWS)
-        return aws_read_key(fetched, credential->source.profile, key, error);
-    if (kind == KEY_GOOGLE)
-        return google_read_account(config, text, key, error);
-    if (!key_check(text, error))
+    if (credential)
+        return credential_ops(credential->kind)->read(config, credential, fetched, key, error);
+
+    struct bytes login = bytes_trim(buf_view(&fetched->text)), password = login;
+    if (!key_check(login, error))
         return false;
-    if (!credential && !bytes_has(text, ":"))
+    if (!bytes_has(login, ":"))
         return fail(error, "it should have the form USER:PASSWORD");
-    *(kind == KEY_OAUTH ? &key->signing : &key->secret) = secret_new(text);
+    key->secret = secret_new(login);
+
+    bytes_cut(&password, ':');
+    CLEANUP(secret_release) struct secret *secret = secret_new(password);
+    mask_remember("upstream.proxy_auth", secret);
     return true;
 }
 
-/* A Google account's own text is left out, as most of it is the words of any such file. */
+/* Of what a key is minted from, only the secret parts count: most of a Google account's file is the
+ * same in every such file. */
 static void remember(const struct credential *credential, const struct key *key)
 {
-    struct secret *minting[MOST_MINTING_SECRETS] = {0};
-    if (credential)
-        oauth_list_secrets(credential, key, minting);
-    const struct secret *secrets[] = {
-        key->secret, key->session, credential && credential->kind == KEY_AWS ? key->signing : NULL,
-        minting[0], minting[1]};
+    if (!credential)
+        return;
+    struct secret *minting[MOST_MINTING_SECRETS];
+    credential_list_minting_secrets(credential, key, minting);
+    const struct secret *secrets[] = {key->secret, key->session,
+                                      credential_ops(credential->kind)->mint ? NULL : key->signing,
+                                      minting[0], minting[1]};
 
-    for (size_t i = 0; i < COUNT(secrets); i++) {
-        struct bytes value = secrets[i] ? secret_open(secrets[i]) : NO_BYTES;
-        if (!credential)
-            bytes_cut(&value, ':'); /* the parent proxy's user name */
-        if (value.len)
-            mask_remember(credential ? credential->name : "upstream.proxy_auth", value);
-    }
+    for (size_t i = 0; i < COUNT(secrets); i++)
+        if (secrets[i])
+            mask_remember(credential->name, secrets[i]);
     for (size_t i = 0; i < COUNT(minting); i++)
         secret_free(minting[i]);
 }
@@ -127,7 +127,8 @@ static bool mint(const struct credential *credential, const struct key *earlier,
 {
     if (!earlier || !secret_equal(earlier->signing, key->signing) ||
         earlier->renewal <= clock_wall())
-        return !http_client || oauth_mint(credential, http_client, key, error);
+        return !http_client ||
+               credential_ops(credential->kind)->mint(credential, http_client, key, error);
     key->secret = secret_copy(earlier->secret);
     key->renewal = earlier->renewal;
     return true;
@@ -146,7 +147,7 @@ void keyring_fetch(struct keyring *keyring, size_t index, struct sources *source
 
     key->recipe = recipe_for(sources->config, index);
     const struct key *before = find_earlier(earlier, key->recipe);
-    bool is_minted = credential && key_kind_is_minted(credential->kind);
+    bool is_minted = credential && credential_ops(credential->kind)->mint;
     bool is_good = source_fetch(sources, source, key, &fetched, &error) &&
                    (read_key(sources->config, credential, &fetched, key, &error) ||
                     fail_in(&error, "%s", key->origin));

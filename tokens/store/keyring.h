@@ -1,7 +1,7 @@
 /* The keys of a config, fetched from their sources. Fetching blocks, and any thread may do it. */
 #pragma once
 
-#include "tokens/kinds/oauth.h"
+#include "tokens/kinds/kind.h"
 
 /* One key for each credential, in the config's order. One more follows: the parent proxy's. */
 struct keyring {

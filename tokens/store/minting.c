@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "state/sandbox_folder.h"
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/kind.h"
 
 /* A job that mints under a new name each time would otherwise fill the file. */
 static void forget_long_expired(const struct token_store *tokens, struct token_store *edits)

@@ -166,8 +166,15 @@ void token_store_compare(const struct token_store *a, const struct token_store *
 /* The stand-in for a minted key has no prefix, so that it can be found wherever an SDK puts it. */
 static char *token_for(const struct credential *credential, struct bytes key)
 {
-    return key_kind_is_minted(credential->kind) ? token_mint(NULL, NO_BYTES)
-                                                : token_mint(credential->provider, key);
+    return credential_ops(credential->kind)->mint ? token_mint(NULL, NO_BYTES)
+                                                  : token_mint(credential->provider, key);
+}
+
+static char *token_for_key(const struct credential *credential, const struct secret *key)
+{
+    AUTO_BUF text = {.care = BUF_WIPED};
+    secret_write(key, &text);
+    return token_for(credential, buf_view(&text));
 }
 
 void holder_mint(struct holder *holder, const struct credential *credential, const char *model)
@@ -211,7 +218,7 @@ static bool reconcile(struct holder *holder, const struct config *config,
     for (size_t i = 0; i < keyring->count; i++) {
         const struct secret *key = keyring->keys[i].secret;
         if (key && !states[i].has_token && (!only || states[i].is_listed))
-            holder_issue(holder, credentials[i].name, token_for(&credentials[i], secret_open(key)));
+            holder_issue(holder, credentials[i].name, token_for_key(&credentials[i], key));
     }
     free(states);
     return kept != count || kept != holder->tokens.count;

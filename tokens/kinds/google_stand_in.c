@@ -1,4 +1,4 @@
-#include "tokens/kinds/stand_in.h"
+#include "tokens/kinds/google_stand_in.h"
 
 #include <openssl/pem.h>
 #include <openssl/rsa.h>
@@ -60,12 +60,9 @@ static bool write_account(const char *token, const char *project, struct stand_i
            file_replace(path, buf_view(&text), 0644, error);
 }
 
-bool stand_ins_complete(struct strvec *variables, const char *project, struct stand_in_place place,
-                        struct error *error)
+bool google_add_stand_in(struct strvec *variables, const char *project, struct stand_in_place place,
+                         struct error *error)
 {
-    if (strv_value(strvec_items(variables), AWS_ID_VARIABLE))
-        strvec_set(variables, BYTES(AWS_SECRET_VARIABLE), BYTES(STAND_IN_SECRET));
-
     const char *token = strv_value(strvec_items(variables), GOOGLE_VARIABLE);
     if (!token)
         return true;
@@ -74,10 +71,4 @@ bool stand_ins_complete(struct strvec *variables, const char *project, struct st
     AUTO_STRING *path = path_join(place.seen_as, ACCOUNT_NAME);
     strvec_set(variables, BYTES(GOOGLE_VARIABLE), bytes_of(path));
     return true;
-}
-
-void stand_ins_remove(const char *holder)
-{
-    AUTO_STRING *folder = path_join(state_path(STATE_STAND_INS), holder);
-    folder_remove(folder);
 }

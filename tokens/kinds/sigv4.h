@@ -1,11 +1,9 @@
-/* AWS keys: the forms that sources give them in, and Signature Version 4. */
+/* AWS Signature Version 4. */
 #pragma once
 
-#include "tokens/sources/sources.h"
-
-/* From variables, from the JSON of a `credential_process`, or from a credentials file. */
-MUST_CHECK bool aws_read_key(const struct fetched *fetched, const char *profile, struct key *key,
-                             struct error *error);
+#include "base/clock.h"
+#include "base/secret.h"
+#include "base/strvec.h"
 
 #define SIGV4_SCHEME "AWS4-HMAC-SHA256"
 

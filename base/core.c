@@ -77,6 +77,13 @@ char *string_copy(const char *text)
     return text ? must(strdup(text)) : NULL;
 }
 
+void string_assign(char **string, const char *text)
+{
+    char *copy = string_copy(text);
+    free(*string);
+    *string = copy;
+}
+
 char *string_format(const char *format, ...)
 {
     char *text;

@@ -38,7 +38,8 @@ void *must(void *pointer);
 
 void *allocate(size_t size); /* zeroed */
 void *reallocate(void *pointer, size_t count, size_t size);
-char *string_copy(const char *text); /* NULL stays NULL */
+char *string_copy(const char *text);                 /* NULL stays NULL */
+void string_assign(char **string, const char *text); /* frees the old one; takes NULL */
 char *string_format(const char *format, ...) PRINTF(1, 2);
 bool string_is(const char *a, const char *b); /* NULL equals nothing */
 

@@ -176,3 +176,9 @@ void strvec_free(struct strvec *vector)
     free(vector->items);
     *vector = (struct strvec){0};
 }
+
+void strvec_assign(struct strvec *vector, strv list)
+{
+    strvec_free(vector);
+    strvec_add_all(vector, list);
+}

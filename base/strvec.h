@@ -46,3 +46,6 @@ void strvec_set(struct strvec *vector, struct bytes name, struct bytes value);
 void strvec_free(struct strvec *vector);
 
 #define STRVEC_ADD(vector, ...) strvec_add_all(vector, STRV(__VA_ARGS__))
+
+/* Makes it a copy of `list`, which is not its own. */
+void strvec_assign(struct strvec *vector, strv list);

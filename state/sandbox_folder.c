@@ -13,8 +13,6 @@
 #include "base/file.h"
 #include "state/folder.h"
 
-enum { RECORD_VERSION = 1 };
-
 static bool is_name_byte(int c)
 {
     return is_alnum(c) || is_one_of(c, "_.-");
@@ -100,15 +98,6 @@ millis sandbox_folder_idle_time(const char *sandbox)
     return clock_wall() - SECONDS(status.st_mtim.tv_sec) - status.st_mtim.tv_nsec / 1000000;
 }
 
-/* A record that this release cannot read may be a later one's, and is left alone. */
-bool sandbox_folder_is_abandoned(const char *sandbox)
-{
-    AUTO_STRING *path = sandbox_path(sandbox, "record.json");
-    AUTO_JSON *record = sandbox_record_load(sandbox);
-    return !sandbox_folder_is_claimed(sandbox) &&
-           (record ? !json_flag(record, "durable") : !file_exists(path));
-}
-
 /* A launcher that waits for one of the locks tells by its being unlinked that the sandbox is gone.
  */
 static char *discard(const char *sandbox)
@@ -145,25 +134,4 @@ void sandbox_folders_delete_discarded(void)
         AUTO_STRING *folder = sandbox_path(*name, NULL);
         folder_remove(folder);
     }
-}
-
-cJSON *sandbox_record_load(const char *sandbox)
-{
-    AUTO_STRING *path = sandbox_path(sandbox, "record.json");
-    cJSON *record = json_load(path);
-    if (json_number(record, "version") != RECORD_VERSION)
-        json_release(&record);
-    return record;
-}
-
-bool sandbox_record_save(const char *sandbox, cJSON *record, struct error *error)
-{
-    AUTO_STRING *path = sandbox_path(sandbox, "record.json");
-    AUTO_JSON *present = sandbox_record_load(sandbox);
-    json_add_number(record, "version", RECORD_VERSION);
-    if (cJSON_Compare(present, record, true))
-        return true;
-
-    AUTO_FD lock = state_lock(error);
-    return lock >= 0 && json_save(path, record, error);
 }

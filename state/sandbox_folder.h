@@ -1,19 +1,17 @@
 /* A sandbox's folder in the state, which its launcher makes:
  *
  *     sandboxes/NAME/lock          shared by the launchers that are running a command in it
- *     sandboxes/NAME/record.json   what it is, for later launchers and for each daemon
+ *     sandboxes/NAME/record.json   what it is; see sandbox_spec.h
  *     sandboxes/NAME/denied        what it was refused, from one daemon to the next
  *     sandboxes/NAME/link/         all that it sees: the link's socket, the helper, trust files
  *
- * The daemon clears away a folder that nobody has locked, unless its record says `durable`. Of the
- * record's other fields it reads `backend`, `air_gap`, `host_ports`, `published`, `lifetime_ms`,
- * `only`, `allow` and `tokens_expire`.
+ * The daemon clears away a folder that nobody has locked, unless its spec says `is_durable`.
  */
 #pragma once
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/json.h"
+#include "base/strvec.h"
 
 /* The name of a sandbox, or of another holder of tokens, is also a folder's and a container's. */
 bool holder_name_is_valid(struct bytes name);
@@ -33,15 +31,8 @@ bool sandbox_folder_is_claimed(const char *sandbox);
 void sandbox_folder_note_use(const char *sandbox);
 millis sandbox_folder_idle_time(const char *sandbox);
 
-/* Whether no launcher holds it, and it is not meant to outlive them. */
-bool sandbox_folder_is_abandoned(const char *sandbox);
-
 /* A folder may hold any number of files, so under the state's lock it is only renamed. The first
  * then closes that lock and deletes it. After the second, the third does. */
 void sandbox_folder_remove(const char *sandbox, int *state_lock);
 void sandbox_folder_discard(const char *sandbox);
 void sandbox_folders_delete_discarded(void);
-
-/* NULL if it has none that this release can read. */
-cJSON *sandbox_record_load(const char *sandbox);
-MUST_CHECK bool sandbox_record_save(const char *sandbox, cJSON *record, struct error *error);

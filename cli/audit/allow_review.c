@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "cli/audit/reader.h"
 #include "cli/output/terminal.h"
 #include "proxy/policy/policy.h"

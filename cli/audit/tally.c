@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "cli/audit/filter.h"
 
 enum { STEPS = 8, MOST_NAMES = 10000 }; /* buckets for each doubling */

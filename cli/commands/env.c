@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/client_env.h"
 #include "cli/common/daemon.h"

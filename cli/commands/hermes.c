@@ -7,6 +7,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/platform.h"
 #include "base/say.h"
 #include "cli/commands/commands.h"
@@ -21,6 +22,7 @@
 #include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 #define STATE_VARIABLE "HERMES_EGRESS_HOME"
 
@@ -347,10 +349,10 @@ static bool remove_containers(struct error *error)
     AUTO_STRVEC all = {0};
     sandbox_folders(&all);
     for (strv name = strvec_items(&all); *name; name++) {
-        AUTO_JSON *record = sandbox_record_load(*name);
-        if (!json_flag(record, "wrapped"))
+        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*name);
+        if (!spec->is_wrapped)
             continue;
-        if (!named_remove(*name, record, error))
+        if (!named_remove(*name, spec, error))
             return false;
         printf("Removed the container %s; the folders that Hermes keeps for it stay.\n", *name);
     }

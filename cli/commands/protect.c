@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "cli/setup/protect_places.h"

@@ -9,6 +9,7 @@
 #include "sandbox-glue/engine/exec_transport.h"
 #include "sandbox-glue/link/foreground.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 #include "tokens/store/store.h"
 
 static void report_grants(const struct registration *sandbox, const struct admitted *admitted)
@@ -17,9 +18,9 @@ static void report_grants(const struct registration *sandbox, const struct admit
     strv_join(strvec_items(&admitted->granted), ", ", &list);
     say_each(strvec_items(&admitted->notices));
     say("%s gets %s%s", sandbox->name,
-        json_flag(sandbox->record, "air_gap") ? "no credentials and no network"
-        : admitted->granted.count             ? "tokens for "
-                                              : "no credentials",
+        sandbox->spec->is_air_gap ? "no credentials and no network"
+        : admitted->granted.count ? "tokens for "
+                                  : "no credentials",
         buf_string(&list));
 }
 
@@ -62,15 +63,15 @@ static bool launch(const struct backend *backend, const struct plan *plan,
                    int *exit_code, struct error *error)
 {
     AUTO_ADMITTED admitted = {0};
-    if ((plan->name && !backend->compare(plan, sandbox->record, error)) ||
-        !run_record(arguments, lasting, plan, sandbox->record, error) ||
+    if ((plan->name && !backend->compare(plan, sandbox->spec, error)) ||
+        !run_fill_spec(arguments, lasting, plan, sandbox->spec, error) ||
         !registration_serve(sandbox, error) ||
         !admit_all(backend, plan, sandbox->name, arguments, &admitted, error) ||
         !mounts_complete(&plan->mounts, error))
         return false;
 
     registration_forget_denied(sandbox);
-    if (!plan->name || json_flag(sandbox->record, "exclusive"))
+    if (!plan->name || sandbox->spec->is_exclusive)
         registration_ready(sandbox);
     if (backend->warning)
         say("%s", backend->warning);
@@ -86,31 +87,31 @@ static bool launch_or_undo(const struct backend *backend, const struct plan *pla
                            struct registration *sandbox, const struct arguments *arguments,
                            strv lasting, int *exit_code, struct error *error)
 {
-    AUTO_JSON *before = must(cJSON_Duplicate(sandbox->record, true));
+    AUTO_SANDBOX_SPEC *before = sandbox_spec_copy(sandbox->spec);
     if (launch(backend, plan, sandbox, arguments, lasting, exit_code, error))
         return true;
-    if (sandbox->setup_lock >= 0 && json_flag(before, "durable") &&
-        string_is(json_text(before, "container"), json_text(sandbox->record, "container")) &&
-        !cJSON_Compare(before, sandbox->record, true))
+    if (sandbox->setup_lock >= 0 && before->is_durable &&
+        string_is(before->container, sandbox->spec->container) &&
+        !sandbox_spec_equal(before, sandbox->spec))
         registration_restore(sandbox, before);
     return false;
 }
 
-static bool check_name(const char *name, const cJSON *record, struct error *error)
+static bool check_name(const char *name, const struct sandbox_spec *spec, struct error *error)
 {
     if (name && (!holder_name_is_valid(bytes_of(name)) || string_is(name, SHARED_HOLDER) ||
                  bytes_starts(bytes_of(name), "run-")))
         return fail_usage(error, "a sandbox's name is up to 63 letters, digits, dots, dashes and "
                                  "underscores; `shared` and `run-...` are taken");
-    return !json_flag(record, "wrapped") ||
+    return !spec->is_wrapped ||
            fail_usage(error, "%s is one of Hermes' containers; choose another name", name);
 }
 
 static bool run(const struct arguments *arguments, int *exit_code, struct error *error)
 {
     CLEANUP(plan_free) struct plan plan = {.name = flag_value(arguments, "--name")};
-    AUTO_JSON *earlier =
-        holder_name_is_valid(bytes_of(plan.name)) ? sandbox_record_load(plan.name) : NULL;
+    AUTO_SANDBOX_SPEC *earlier =
+        sandbox_spec_load(holder_name_is_valid(bytes_of(plan.name)) ? plan.name : NULL);
     AUTO_CONFIG *config =
         check_name(plan.name, earlier, error) ? config_load_or_empty(error) : NULL;
     AUTO_STRVEC lasting = {0};

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/flag_values.h"
 #include "cli/output/terminal.h"
@@ -8,41 +9,39 @@
 #include "config/values.h"
 #include "sandbox-glue/backends/docker.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 #include "tokens/store/store.h"
 
-static const char *state_of(const char *name, const cJSON *record)
+static const char *state_of(const char *name, const struct sandbox_spec *spec)
 {
     static const char *const states[] = {[CONTAINER_GONE] = "gone",
                                          [CONTAINER_STOPPED] = "stopped",
                                          [CONTAINER_RUNNING] = "running"};
     enum container_state state;
     struct error error;
-    if (!json_flag(record, "durable"))
+    if (!spec->is_durable)
         return sandbox_folder_is_claimed(name) ? "running" : "gone";
-    return engine_container_state(engine_of(record), json_text(record, "container"), &state, &error)
-               ? states[state]
-               : "unknown";
+    return engine_container_state(engine_of(spec), spec->container, &state, &error) ? states[state]
+                                                                                    : "unknown";
 }
 
-static void describe(const char *name, const cJSON *record, cJSON *entry)
+static void describe(const char *name, const struct sandbox_spec *spec, cJSON *entry)
 {
-    AUTO_STRING *data = json_flag(record, "persistent") ? named_data_path(name, NULL) : NULL;
-    AUTO_STRVEC published = {0};
-    json_strvec(record, "published", &published);
+    AUTO_STRING *data = spec->is_persistent ? named_data_path(name, NULL) : NULL;
 
     json_add_text(entry, "name", name);
-    json_add_text(entry, "state", state_of(name, record));
+    json_add_text(entry, "state", state_of(name, spec));
     json_add_text(entry, "kind",
-                  json_flag(record, "wrapped")    ? "hermes"
-                  : !json_flag(record, "durable") ? "one-off"
-                  : data                          ? "persistent"
-                                                  : "ephemeral");
-    json_add_text(entry, "backend", json_text(record, "backend"));
-    json_add_text(entry, "image", json_text(record, "image"));
-    json_add_text(entry, "container", json_text(record, "container"));
+                  spec->is_wrapped    ? "hermes"
+                  : !spec->is_durable ? "one-off"
+                  : data              ? "persistent"
+                                      : "ephemeral");
+    json_add_text(entry, "backend", spec->backend);
+    json_add_text(entry, "image", spec->image);
+    json_add_text(entry, "container", spec->container);
     json_add_text(entry, "data", data);
-    json_add_flag(entry, "air_gap", json_flag(record, "air_gap"));
-    json_add_strv(entry, "published", strvec_items(&published));
+    json_add_flag(entry, "air_gap", spec->is_air_gap);
+    json_add_strv(entry, "published", strvec_items(&spec->published));
 }
 
 static void print_row(const cJSON *entry)
@@ -63,9 +62,9 @@ static bool list(const struct arguments *arguments, UNUSED const char *name,
     AUTO_JSON *entries = must(cJSON_CreateArray());
     sandbox_folders(&all);
     for (strv each = strvec_items(&all); *each; each++) {
-        AUTO_JSON *record = sandbox_record_load(*each);
-        if (record)
-            describe(*each, record, json_append_object(entries));
+        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*each);
+        if (spec->exists)
+            describe(*each, spec, json_append_object(entries));
     }
 
     if (flag_given(arguments, "--json")) {
@@ -80,24 +79,24 @@ static bool list(const struct arguments *arguments, UNUSED const char *name,
     return true;
 }
 
-static cJSON *load(const char *name, bool must_be_durable, struct error *error)
+static struct sandbox_spec *load(const char *name, bool must_be_durable, struct error *error)
 {
-    cJSON *record = sandbox_record_load(name);
-    if (!record)
+    struct sandbox_spec *spec = sandbox_spec_load(name);
+    if (!spec->exists)
         error_set(error, false, "there is no sandbox named %s; see `hermes-egress sandbox ls`",
                   name);
-    else if (must_be_durable && !json_flag(record, "durable"))
+    else if (must_be_durable && !spec->is_durable)
         error_set(error, false, "%s lasts only for its command; end that `run` instead", name);
     else
-        return record;
-    json_release(&record);
+        return spec;
+    sandbox_spec_release(&spec);
     return NULL;
 }
 
 static bool stop(UNUSED const struct arguments *arguments, const char *name, struct error *error)
 {
-    AUTO_JSON *record = load(name, true, error);
-    if (!record || !named_stop(name, record, error))
+    AUTO_SANDBOX_SPEC *spec = load(name, true, error);
+    if (!spec || !named_stop(name, spec, error))
         return false;
     printf("%s has stopped. Its next command starts it again.\n", name);
     return true;
@@ -106,15 +105,15 @@ static bool stop(UNUSED const struct arguments *arguments, const char *name, str
 static bool remove_sandbox(const struct arguments *arguments, const char *name, struct error *error)
 {
     AUTO_STRING *data = named_data_path(name, NULL);
-    AUTO_JSON *record = load(name, true, error);
+    AUTO_SANDBOX_SPEC *spec = load(name, true, error);
     bool purges = flag_given(arguments, "--purge");
-    if (!record && !(file_exists(data) && !sandbox_folder_is_claimed(name)))
+    if (!spec && !(file_exists(data) && !sandbox_folder_is_claimed(name)))
         return false;
-    millis lifetime = json_number(record, "lifetime_ms");
+    millis lifetime = spec ? spec->lifetime : 0;
     if (flag_given(arguments, "--if-idle") &&
         (!lifetime || sandbox_folder_idle_time(name) <= lifetime))
         return true;
-    if ((record && !named_remove(name, record, error)) || (purges && !named_purge(name, error)))
+    if ((spec && !named_remove(name, spec, error)) || (purges && !named_purge(name, error)))
         return false;
 
     printf("%s is removed.\n", name);
@@ -126,21 +125,21 @@ static bool remove_sandbox(const struct arguments *arguments, const char *name, 
 
 static bool publish(const struct arguments *arguments, const char *name, struct error *error)
 {
-    const char *spec = arguments->operands.items[2];
+    const char *ports = arguments->operands.items[2];
     struct port_pair pair;
-    AUTO_JSON *before = value_port_pair(spec, &pair, error) ? load(name, false, error) : NULL;
+    AUTO_SANDBOX_SPEC *before =
+        value_port_pair(ports, &pair, error) ? load(name, false, error) : NULL;
     if (!before || !first_run_ensure_daemon(false, error))
         return false;
 
-    struct registration sandbox = {.name = (char *)name,
-                                   .record = must(cJSON_Duplicate(before, true))};
-    bool is_valid = flag_read_publish(sandbox.record, spec, error);
+    struct registration sandbox = {.name = (char *)name, .spec = sandbox_spec_copy(before)};
+    bool is_valid = flag_read_publish(sandbox.spec, ports, error);
     bool is_served = is_valid && registration_serve(&sandbox, error);
     if (is_served)
         printf("127.0.0.1:%u leads to port %u of %s.\n", pair.host, pair.inside, name);
     else if (is_valid)
         registration_restore(&sandbox, before);
-    json_release(&sandbox.record);
+    sandbox_spec_release(&sandbox.spec);
     return is_served;
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/platform.h"
 #include "base/process.h"
 #include "base/say.h"

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cli/audit/filter.h"
 #include "cli/audit/tally.h"
 #include "cli/commands/commands.h"

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"

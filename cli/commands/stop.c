@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
 #include "proxy/ipc/status.h"

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/client_env.h"
 #include "cli/common/daemon.h"

@@ -2,21 +2,20 @@
 
 #include "config/values.h"
 
-bool flag_read_publish(cJSON *record, const char *spec, struct error *error)
+bool flag_read_publish(struct sandbox_spec *spec, const char *ports, struct error *error)
 {
     struct port_pair pair, other;
-    if (!value_port_pair(spec, &pair, error))
+    if (!value_port_pair(ports, &pair, error))
         return false;
-    if (json_flag(record, "air_gap"))
+    if (spec->is_air_gap)
         return fail_usage(error, "an air gap has no link, so no port can be published");
 
     AUTO_STRVEC published = {0};
-    JSON_EACH (item, json_get(record, "published"))
-        if (cJSON_IsString(item) && value_port_pair(item->valuestring, &other, error) &&
-            other.host != pair.host)
-            STRVEC_ADD(&published, item->valuestring);
+    for (strv item = strvec_items(&spec->published); *item; item++)
+        if (value_port_pair(*item, &other, error) && other.host != pair.host)
+            STRVEC_ADD(&published, *item);
     strvec_printf(&published, "%u:%u", pair.host, pair.inside);
-    json_add_strv(record, "published", strvec_items(&published));
+    strvec_assign(&spec->published, strvec_items(&published));
     return true;
 }
 

@@ -57,17 +57,15 @@ static char *made_absolute(const char *flag, const char *value)
     return string_format("%s%s", path, rest.ptr);
 }
 
-void run_lasting_flags(const struct arguments *arguments, const cJSON *record, struct strvec *out,
-                       struct strvec *notices)
+void run_lasting_flags(const struct arguments *arguments, const struct sandbox_spec *spec,
+                       struct strvec *out, struct strvec *notices)
 {
-    AUTO_STRVEC earlier = {0};
-    json_strvec(record, "flags", &earlier);
 
     for (size_t i = 0; i < COUNT(lasting_flags); i++) {
         const char *flag = lasting_flags[i].flag;
         AUTO_STRVEC kept = {0};
         if (!flag_given(arguments, flag))
-            values_of(strvec_items(&earlier), flag, &kept);
+            values_of(strvec_items(&spec->flags), flag, &kept);
         for (strv value = strvec_items(&kept); *value; value++) {
             strvec_printf(out, "%s=%s", flag, *value);
             if (!lasting_flags[i].key)
@@ -189,8 +187,8 @@ const struct backend *run_plan(const struct arguments *arguments, strv lasting,
     return plan->kind = is_sound ? backend : NULL;
 }
 
-static bool record_host_ports(strv lasting, const struct plan *plan, cJSON *record,
-                              struct error *error)
+static bool set_host_ports(strv lasting, const struct plan *plan, struct sandbox_spec *spec,
+                           struct error *error)
 {
     AUTO_STRVEC ports = {0};
     values_of(lasting, "--host-port", &ports);
@@ -202,24 +200,26 @@ static bool record_host_ports(strv lasting, const struct plan *plan, cJSON *reco
     for (size_t i = 0, number; i < ports.count; i++)
         if (!value_number(ports.items[i], 1, 65535, &number, error))
             return fail_in(error, "--host-port");
-    json_add_strv(record, "host_ports", strvec_items(&ports));
+    strvec_assign(&spec->host_ports, strvec_items(&ports));
     return true;
 }
 
-static bool record_credentials(strv lasting, const struct config *config, cJSON *record,
-                               struct error *error)
+static bool set_credentials(strv lasting, const struct config *config, struct sandbox_spec *spec,
+                            struct error *error)
 {
     AUTO_STRVEC lists = {0};
     AUTO_STRVEC only = {0};
     values_of(lasting, "--only", &lists);
     if (!flag_read_only(config, strvec_items(&lists), &only, error))
         return false;
-    if (lists.count)
-        json_add_strv(record, "only", strvec_items(&only));
+    if (lists.count) {
+        spec->is_limited = true;
+        strvec_assign(&spec->only, strvec_items(&only));
+    }
     return true;
 }
 
-static bool record_hosts(strv lasting, cJSON *record, struct error *error)
+static bool set_hosts(strv lasting, struct sandbox_spec *spec, struct error *error)
 {
     AUTO_STRVEC lists = {0};
     AUTO_STRVEC typed = {0};
@@ -233,42 +233,40 @@ static bool record_hosts(strv lasting, cJSON *record, struct error *error)
             return fail_in(error, "--allow");
         strvec_add_once(&hosts, bytes_of(host_format(&host).text));
     }
-    json_add_strv(record, "allow", strvec_items(&hosts));
+    strvec_assign(&spec->allow, strvec_items(&hosts));
     return true;
 }
 
-static bool record_expiry(strv lasting, cJSON *record, struct error *error)
+static bool set_expiry(strv lasting, struct sandbox_spec *spec, struct error *error)
 {
     AUTO_STRVEC lives = {0};
     millis expires = 0;
     values_of(lasting, "--token-ttl", &lives);
     if (lives.count && !flag_read_expiry(lives.items[lives.count - 1], &expires, error))
         return fail_in(error, "--token-ttl");
-    json_add_number(record, "tokens_expire", expires);
+    spec->tokens_expire = expires;
     return true;
 }
 
-bool run_record(const struct arguments *arguments, strv lasting, const struct plan *plan,
-                cJSON *record, struct error *error)
+bool run_fill_spec(const struct arguments *arguments, strv lasting, const struct plan *plan,
+                   struct sandbox_spec *spec, struct error *error)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
-    json_add_text(record, "backend",
-                  !(plan->kind->takes & TAKES_ENGINE) ? plan->backend
-                  : plan->traits.is_podman            ? "podman"
-                                                      : "docker");
-    json_add_text(record, "image", plan->image_name);
-    json_add_flag(record, "air_gap", plan_is_air_gap(plan));
+    string_assign(&spec->backend, !(plan->kind->takes & TAKES_ENGINE) ? plan->backend
+                                  : plan->traits.is_podman            ? "podman"
+                                                                      : "docker");
+    string_assign(&spec->image, plan->image_name);
+    spec->is_air_gap = plan_is_air_gap(plan);
     if (plan->name) /* only those are used again, and --via or --ssh-host may hold a password */
-        json_add_strv(record, "flags", lasting);
-    json_add_number(record, "lifetime_ms",
-                    plan->name && plan->kind->takes & TAKES_ENGINE && !settings->is_persistent
-                        ? settings->lifetime
-                        : 0);
+        strvec_assign(&spec->flags, lasting);
+    spec->lifetime = plan->name && plan->kind->takes & TAKES_ENGINE && !settings->is_persistent
+                         ? settings->lifetime
+                         : 0;
 
-    for (strv spec = flag_values(arguments, "--publish"); *spec; spec++)
-        if (!flag_read_publish(record, *spec, error))
+    for (strv ports = flag_values(arguments, "--publish"); *ports; ports++)
+        if (!flag_read_publish(spec, *ports, error))
             return fail_in(error, "--publish");
-    return record_host_ports(lasting, plan, record, error) &&
-           record_credentials(lasting, plan->config, record, error) &&
-           record_hosts(lasting, record, error) && record_expiry(lasting, record, error);
+    return set_host_ports(lasting, plan, spec, error) &&
+           set_credentials(lasting, plan->config, spec, error) && set_hosts(lasting, spec, error) &&
+           set_expiry(lasting, spec, error);
 }

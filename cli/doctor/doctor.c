@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/common/command.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"

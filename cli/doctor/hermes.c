@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/doctor/doctor.h"
 #include "cli/hermes/gateway.h"
 #include "cli/hermes/needs.h"
@@ -11,6 +12,7 @@
 #include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 #define ENABLE "`hermes-egress hermes enable`"
 
@@ -148,14 +150,14 @@ static void recall_left_out(void)
     AUTO_STRVEC recalled = {0};
     sandbox_folders(&sandboxes);
     for (strv sandbox = strvec_items(&sandboxes); config && *sandbox; sandbox++) {
-        AUTO_JSON *record = sandbox_record_load(*sandbox);
-        JSON_EACH (entry, json_get(record, LEFT_OUT)) {
-            struct bytes name = bytes_of(entry->string);
+        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*sandbox);
+        for (strv entry = strvec_items(&spec->left_out); *entry; entry++) {
+            struct bytes notice = bytes_of(*entry), name = bytes_cut(&notice, '=');
             if (config_credential(config, name) || strv_has(config->sandbox.exposed, name) ||
                 strv_has(strvec_items(&recalled), name))
                 continue;
             strvec_add(&recalled, name);
-            doctor_remark("%s", bytes_of(json_text(entry, "notice")).ptr);
+            doctor_remark("%s", notice.ptr);
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "cli/setup/first_run.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/platform.h"
 #include "base/process.h"
 #include "base/say.h"

@@ -1,5 +1,6 @@
 /* Sorts Hermes' `terminal:` and `proxy:` settings into those that can be copied, and the rest. */
 #include "base/encoding.h"
+#include "base/json.h"
 #include "cli/setup/setup.h"
 #include "config/hermes.h"
 #include "config/values.h"

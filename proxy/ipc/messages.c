@@ -15,13 +15,6 @@ static void put_secret(struct buf *out, const struct secret *secret)
         wire_put_bytes(out, NO_BYTES);
 }
 
-static void put_list(struct buf *out, const cJSON *record, const char *key)
-{
-    AUTO_STRVEC list = {0};
-    json_strvec(record, key, &list);
-    wire_put_strv(out, strvec_items(&list));
-}
-
 /* A worker mints nothing, but an API that stores secrets or lists its clients may show these. */
 static void put_minting_secrets(struct buf *out, const struct credential *credential,
                                 const struct key *key)
@@ -66,11 +59,11 @@ void keys_pack(const struct config *config, const struct keyring *keyring,
     }
 }
 
-void rules_pack(const struct config *config, const cJSON *record, struct buf *out)
+void rules_pack(const struct config *config, const struct sandbox_spec *spec, struct buf *out)
 {
     wire_put_bytes(out, config->text);
-    put_list(out, record, "host_ports");
-    put_list(out, record, "allow");
+    wire_put_strv(out, spec ? strvec_items(&spec->host_ports) : NULL);
+    wire_put_strv(out, spec ? strvec_items(&spec->allow) : NULL);
 }
 
 void tokens_pack(const char *name, const struct holder *holder, struct buf *out)

@@ -1,10 +1,10 @@
 /* What the supervisor and a worker say to each other, over their channel. */
 #pragma once
 
-#include "base/json.h"
 #include "base/wire.h"
 #include "proxy/policy/policy.h"
 #include "proxy/relay/lookups.h"
+#include "state/sandbox_spec.h"
 #include "tokens/store/store.h"
 
 /* The argument that the supervisor executes this program with, to make a worker. */
@@ -40,8 +40,8 @@ enum from_worker {
 #define LARGEST_TO_WORKER   (128 * MIB)
 #define LARGEST_FROM_WORKER (256 * KIB)
 
-/* The config's text, and what a sandbox's record adds to it. `record` may be NULL. */
-void rules_pack(const struct config *config, const cJSON *record, struct buf *out);
+/* The config's text, and what a sandbox's spec adds to it. `spec` may be NULL. */
+void rules_pack(const struct config *config, const struct sandbox_spec *spec, struct buf *out);
 struct policy *rules_unpack(struct wire *in); /* without keys; NULL if the config is malformed */
 
 /* The keys that this holder may use, and no others. Those that `earlier` has too are shared with

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/platform.h"
 #include "proxy/ipc/control.h"
 #include "proxy/net/channel.h"

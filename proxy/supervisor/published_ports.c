@@ -17,14 +17,14 @@ static int socket_for(struct published *present, uint16_t port)
     return handover_listen(&address);
 }
 
-bool published_update(struct published *published, const cJSON *record, struct error *error)
+bool published_update(struct published *published, const struct sandbox_spec *spec,
+                      struct error *error)
 {
     struct published next = {0};
     bool all_bound = true;
-    JSON_EACH (item, json_get(record, "published")) {
+    for (strv item = strvec_items(&spec->published); *item; item++) {
         struct port_pair pair;
-        if (!cJSON_IsString(item) || !value_port_pair(item->valuestring, &pair, error) ||
-            next.sockets.count == MOST_DESCRIPTORS) {
+        if (!value_port_pair(*item, &pair, error) || next.sockets.count == MOST_DESCRIPTORS) {
             all_bound = fail(error, "at most %d valid ports can be published", MOST_DESCRIPTORS);
             continue;
         }

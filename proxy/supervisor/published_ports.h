@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "proxy/supervisor/handover.h"
 #include "proxy/supervisor/worker_pool.h"
+#include "state/sandbox_spec.h"
 
 /* A zeroed one has none. */
 struct published {
@@ -11,8 +12,8 @@ struct published {
     uint16_t inside[MOST_DESCRIPTORS];
 };
 
-/* Listens as the record's `published` says. If a port is taken, the others are still served. */
-MUST_CHECK bool published_update(struct published *published, const cJSON *record,
+/* Listens as the spec's `published` says. If a port is taken, the others are still served. */
+MUST_CHECK bool published_update(struct published *published, const struct sandbox_spec *spec,
                                  struct error *error);
 void published_send(const struct published *published, struct worker_slot *slot);
 void published_offer(const struct published *published, struct handover *handover);

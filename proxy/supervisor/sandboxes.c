@@ -13,6 +13,7 @@
 #include "proxy/supervisor/state_change.h"
 #include "state/daemon_lock.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 struct sandbox {
     struct node node;
@@ -105,20 +106,20 @@ static void closed(struct worker_slot *slot)
     waiters_tell(&sandbox->waiters, NULL);
     if (supervisor.stopping)
         save_refusals(sandbox);
-    json_release(&slot->record);
+    sandbox_spec_release(&slot->spec);
     list_remove(&sandbox->node);
     loop_free_later(sandbox->name);
     loop_free_later(sandbox);
 }
 
-/* Takes the record. */
-static struct sandbox *serve(const char *name, cJSON *record, struct error *error)
+/* Takes the spec. */
+static struct sandbox *serve(const char *name, struct sandbox_spec *spec, struct error *error)
 {
     AUTO_STRING *path = sandbox_link_path(name, LINK_SOCKET_NAME);
     int link = socket_listen_unix(path, SOCK_SEQPACKET, 0666);
     if (link < 0) {
         error_set_errno(error, "cannot listen on %s", path);
-        json_release(&record);
+        sandbox_spec_release(&spec);
         return NULL;
     }
 
@@ -126,7 +127,7 @@ static struct sandbox *serve(const char *name, cJSON *record, struct error *erro
     sandbox->name = string_copy(name);
     sandbox->link = link;
     sandbox->slot =
-        (struct worker_slot){sandbox->name, record, .send_sockets = send_sockets, .closed = closed};
+        (struct worker_slot){sandbox->name, spec, .send_sockets = send_sockets, .closed = closed};
     list_append(&sandboxes, &sandbox->node);
     slot_open(&sandbox->slot);
     return sandbox;
@@ -134,7 +135,7 @@ static struct sandbox *serve(const char *name, cJSON *record, struct error *erro
 
 static bool publish(struct sandbox *sandbox, struct error *error)
 {
-    bool all_bound = published_update(&sandbox->published, sandbox->slot.record, error);
+    bool all_bound = published_update(&sandbox->published, sandbox->slot.spec, error);
     published_send(&sandbox->published, &sandbox->slot);
     return all_bound;
 }
@@ -152,7 +153,7 @@ static void stop_serving(struct sandbox *sandbox, millis grace)
 
 struct sandbox_change {
     struct state_change change;
-    cJSON *record;
+    struct sandbox_spec *spec;
     bool ends_it;
 };
 
@@ -174,9 +175,10 @@ static bool mint_tokens(struct state_change *change, struct error *error)
 {
     const char *name = change->name;
     bool is_valid = holder_name_is_valid(bytes_of(name)) && !string_is(name, SHARED_HOLDER);
-    const cJSON *record = owner_of(change)->record = is_valid ? sandbox_record_load(name) : NULL;
+    const struct sandbox_spec *spec = owner_of(change)->spec =
+        sandbox_spec_load(is_valid ? name : NULL);
     const struct holder *present = token_store_find(change->tokens, name);
-    if (!json_text(record, "backend"))
+    if (!spec->backend)
         return fail(error, "there is no sandbox named %s", name);
     if (holder_is_minted(present))
         return fail_usage(error,
@@ -184,13 +186,9 @@ static bool mint_tokens(struct state_change *change, struct error *error)
                           "token revoke %s`",
                           name, name);
 
-    AUTO_STRVEC only = {0};
-    struct holder *holder =
-        present ? token_store_add_copy(&change->edits, present)
-                : token_store_add(&change->edits, name, json_text(record, "backend"));
-    json_strvec(record, "only", &only);
-    holder_scope(holder, cJSON_IsArray(json_get(record, "only")) ? strvec_items(&only) : NULL,
-                 json_number(record, "tokens_expire"));
+    struct holder *holder = present ? token_store_add_copy(&change->edits, present)
+                                    : token_store_add(&change->edits, name, spec->backend);
+    holder_scope(holder, spec->is_limited ? strvec_items(&spec->only) : NULL, spec->tokens_expire);
     holder_reconcile(holder, change->snapshot->config, &change->keys);
     if (holder_equal(holder, present))
         token_store_clear(&change->edits);
@@ -199,19 +197,19 @@ static bool mint_tokens(struct state_change *change, struct error *error)
 
 static bool finish_opening(struct state_change *change, bool has_succeeded, struct error *error)
 {
-    cJSON *record = owner_of(change)->record;
+    struct sandbox_spec *spec = owner_of(change)->spec;
     if (!has_succeeded || supervisor.stopping) {
-        json_release(&record);
+        sandbox_spec_release(&spec);
         return false;
     }
 
     struct sandbox *sandbox = find(change->name);
     if (!sandbox)
-        return (sandbox = serve(change->name, record, error)) && publish(sandbox, error);
+        return (sandbox = serve(change->name, spec, error)) && publish(sandbox, error);
 
-    bool changed = !cJSON_Compare(record, sandbox->slot.record, true);
-    json_release(&sandbox->slot.record);
-    sandbox->slot.record = record;
+    bool changed = !sandbox_spec_equal(spec, sandbox->slot.spec);
+    sandbox_spec_release(&sandbox->slot.spec);
+    sandbox->slot.spec = spec;
     if (changed || change->edits.holders.count)
         slot_update(&sandbox->slot);
     return publish(sandbox, error);
@@ -254,7 +252,7 @@ void sandboxes_close(const char *name, struct waiter *last_records, struct waite
 
 static bool discard_if_abandoned(struct state_change *change, struct error *error)
 {
-    if (!change->has_lock || !sandbox_folder_is_abandoned(change->name))
+    if (!change->has_lock || !sandbox_is_abandoned(change->name))
         return true;
     sandbox_folder_discard(change->name);
     return withdraw_tokens(change, error);
@@ -270,8 +268,7 @@ void sandboxes_clear_away(const char *name)
 static void resume(const char *name)
 {
     struct error error;
-    cJSON *record = sandbox_record_load(name);
-    struct sandbox *sandbox = serve(name, record ? record : must(cJSON_CreateObject()), &error);
+    struct sandbox *sandbox = serve(name, sandbox_spec_load(name), &error);
     if (!sandbox || !publish(sandbox, &error))
         log_line("cannot serve all of %s: %s", name, error.text);
 }
@@ -281,7 +278,7 @@ void sandboxes_resume(void)
     LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node) {
         if (!holder->backend || find(holder->name))
             continue;
-        if (sandbox_folder_is_abandoned(holder->name))
+        if (sandbox_is_abandoned(holder->name))
             sandboxes_clear_away(holder->name);
         else
             resume(holder->name);
@@ -313,7 +310,7 @@ void sandboxes_describe(cJSON *status)
             continue;
         cJSON *entry = json_append_object(array);
         json_add_text(entry, "name", sandbox->name);
-        json_add_text(entry, "backend", json_text(sandbox->slot.record, "backend"));
+        json_add_text(entry, "backend", sandbox->slot.spec->backend);
         json_add_number(entry, "worker", slot_pid(&sandbox->slot));
         json_add_flag(entry, "linked", sandbox->slot.linked);
     }

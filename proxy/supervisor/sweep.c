@@ -6,6 +6,7 @@
 #include "proxy/supervisor/state_change.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 static struct {
     struct job survey, deletion;
@@ -15,9 +16,9 @@ static struct {
 
 static void look_at(const char *name)
 {
-    AUTO_JSON *record = sandbox_record_load(name);
-    millis lifetime = json_number(record, "lifetime_ms");
-    if (sandbox_folder_is_abandoned(name))
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(name);
+    millis lifetime = spec->lifetime;
+    if (sandbox_is_abandoned(name))
         strvec_add_once(&sweep.abandoned, bytes_of(name));
     else if (lifetime && sandbox_folder_idle_time(name) > lifetime)
         STRVEC_ADD(&sweep.idle, name);

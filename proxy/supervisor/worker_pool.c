@@ -200,7 +200,7 @@ static void send_policy(struct worker *worker)
     wire_put_number(&body, ++worker->policy_sent);
     wire_put_bytes(&body, buf_view(&snapshot->roots.index));
     addresses_pack(&supervisor.listeners, &body);
-    rules_pack(snapshot->config, worker->slot->record, &body);
+    rules_pack(snapshot->config, worker->slot->spec, &body);
     pack_keys(worker, &body);
     channel_send(worker->channel, TO_WORKER_POLICY, &body, NULL);
 }
@@ -226,7 +226,7 @@ static void batch_tokens(struct worker *worker, const char *name, struct buf *ba
 {
     const struct worker_slot *slot = worker->slot;
     bool is_own = string_is(name, slot->holder);
-    if (slot->record && !is_own)
+    if (slot->spec && !is_own)
         return;
 
     const struct holder *holder = token_store_find(supervisor.tokens, name);
@@ -242,7 +242,7 @@ static void send_all_tokens(struct worker *worker)
 {
     struct buf batch = {0};
     batch_tokens(worker, worker->slot->holder, &batch);
-    if (!worker->slot->record)
+    if (!worker->slot->spec)
         LIST_EACH (struct holder, holder, &supervisor.tokens->holders, node)
             if (holder_is_minted(holder))
                 batch_tokens(worker, holder->name, &batch);

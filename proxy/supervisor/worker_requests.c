@@ -73,7 +73,7 @@ static bool on_want_addresses(struct worker *worker, struct wire *in)
 /* Only the shared listener speaks for others, and never for a sandbox. */
 static char *holder_for(const struct worker_slot *slot, struct bytes minted_holder)
 {
-    if (slot->record || !holder_name_is_valid(minted_holder))
+    if (slot->spec || !holder_name_is_valid(minted_holder))
         return string_copy(slot->holder);
     char *name = bytes_copy(minted_holder);
     const struct holder *holder = token_store_find(supervisor.tokens, name);
@@ -130,7 +130,7 @@ static bool on_audit(struct worker *worker, struct wire *in)
         audit_format(&record, sandbox, &lines);
         if (supervisor.snapshot->config->metrics)
             metrics_count(&record, sandbox);
-        if (worker->slot->record)
+        if (worker->slot->spec)
             refusal_list_add(&worker->slot->refusals, &record);
     }
     audit_log_write(buf_view(&lines), &supervisor.snapshot->config->limits);

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "base/host.h"
-#include "base/json.h"
 #include "proxy/net/channel.h"
 #include "proxy/net/loop.h"
 #include "proxy/supervisor/resolver.h"
+#include "state/sandbox_spec.h"
 
 struct worker;
 
 /* A job that always has a worker: one sandbox's link, or a share of the shared listener. */
 struct worker_slot {
-    const char *holder; /* whose tokens it serves, and its name in the audit log */
-    cJSON *record;      /* a sandbox's; NULL for the shared listener */
+    const char *holder;        /* whose tokens it serves, and its name in the audit log */
+    struct sandbox_spec *spec; /* a sandbox's; NULL for the shared listener */
     struct worker *worker;
     bool linked;
     struct strvec refusals;        /* as in refusal_list.h */

@@ -6,6 +6,7 @@
 #include "sandbox-glue/launch/admission.h"
 #include "sandbox-glue/launch/registration.h"
 #include "sandbox-glue/workspace/mounts.h"
+#include "state/sandbox_spec.h"
 
 /* What `run` was asked for. Its flags have been laid over the config's `sandbox` section. */
 struct plan {
@@ -45,9 +46,9 @@ struct backend {
     /* Checks what it can before any state is made. */
     bool (*prepare)(struct plan *plan, struct error *error);
 
-    /* Optional. Fails if the named sandbox that the record describes is not what the plan asks for.
+    /* Optional. Fails if the named sandbox that the spec describes is not what the plan asks for.
      */
-    bool (*compare)(const struct plan *plan, cJSON *record, struct error *error);
+    bool (*compare)(const struct plan *plan, struct sandbox_spec *spec, struct error *error);
 
     /* Runs the command to its end. Of an unnamed sandbox it leaves nothing behind. */
     bool (*run)(const struct plan *plan, struct registration *sandbox,

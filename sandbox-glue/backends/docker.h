@@ -4,6 +4,7 @@
 
 #include "sandbox-glue/backends/backend.h"
 #include "sandbox-glue/engine/container.h"
+#include "state/sandbox_spec.h"
 
 /* All the flags that make the plan's container, up to the image and the helper's job. */
 void docker_add_container(struct engine_command *command, const struct plan *plan,
@@ -22,7 +23,8 @@ void docker_add_command(struct engine_command *command, const struct plan *plan,
 /* The image that is used when no flag names one. */
 char *docker_default_image(const struct config *config, struct error *error);
 
-MUST_CHECK bool named_compare(const struct plan *plan, cJSON *record, struct error *error);
+MUST_CHECK bool named_compare(const struct plan *plan, struct sandbox_spec *spec,
+                              struct error *error);
 MUST_CHECK bool named_run(const struct plan *plan, struct registration *sandbox,
                           const struct admitted *admitted, int *exit_code, struct error *error);
 
@@ -31,6 +33,8 @@ char *named_data_path(const char *sandbox, const char *part);
 char *named_volume(const char *sandbox, const char *part); /* in its place, on a remote engine */
 
 /* These serve the wrapper's containers too. */
-MUST_CHECK bool named_stop(const char *sandbox, const cJSON *record, struct error *error);
-MUST_CHECK bool named_remove(const char *sandbox, const cJSON *record, struct error *error);
+MUST_CHECK bool named_stop(const char *sandbox, const struct sandbox_spec *spec,
+                           struct error *error);
+MUST_CHECK bool named_remove(const char *sandbox, const struct sandbox_spec *spec,
+                             struct error *error);
 MUST_CHECK bool named_purge(const char *sandbox, struct error *error);

@@ -13,6 +13,7 @@
 #include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 char *named_data_path(const char *sandbox, const char *part)
 {
@@ -26,7 +27,7 @@ char *named_volume(const char *sandbox, const char *part)
     return string_format("hermes-egress-%s-%s-%s", strchr(home, '=') + 1, sandbox, part);
 }
 
-/* A key may stand in them, and the record is a file. */
+/* A key may stand in them, and the spec is a file. */
 static void describe_extra_args(strv flags, struct strvec *out)
 {
     AUTO_BUF text = GUARDED_BUF;
@@ -66,42 +67,40 @@ static void describe(const struct plan *plan, struct strvec *out)
 
 /* Making it anew would end its processes and lose what was installed, so that is left to the user.
  */
-bool named_compare(const struct plan *plan, cJSON *record, struct error *error)
+bool named_compare(const struct plan *plan, struct sandbox_spec *spec, struct error *error)
 {
     AUTO_STRVEC wanted = {0};
-    AUTO_STRVEC made = {0};
     describe(plan, &wanted);
-    json_strvec(record, "made_with", &made);
 
     for (strv entry = strvec_items(&wanted); *entry; entry++) {
         struct bytes now = bytes_of(*entry);
         AUTO_STRING *what = bytes_copy(bytes_cut(&now, '='));
-        const char *then = strv_value(strvec_items(&made), what);
+        const char *then = strv_value(strvec_items(&spec->made_with), what);
         enum container_state state;
         if (!then || bytes_is(now, then))
             continue;
-        if (!engine_container_state(json_text(record, "engine"), json_text(record, "container"),
-                                    &state, error))
+        if (!engine_container_state(spec->engine, spec->container, &state, error))
             return false;
         return state == CONTAINER_GONE ||
                fail_usage(error,
                           "the %s of the sandbox %s changed: it was made with %s, and is now "
                           "asked for with %s. Run `hermes-egress sandbox rm %s` to make it anew%s",
                           what, plan->name, then, now.ptr, plan->name,
-                          json_flag(record, "persistent") ? "; /workspace and /root are kept" : "");
+                          spec->is_persistent ? "; /workspace and /root are kept" : "");
     }
     return true;
 }
 
 /* They stand under the private state folder, so their mode only lets in the container's user. */
-static bool make_data_folders(const struct plan *plan, const cJSON *record, struct error *error)
+static bool make_data_folders(const struct plan *plan, const struct sandbox_spec *spec,
+                              struct error *error)
 {
     AUTO_STRING *home = named_data_path(plan->name, "home");
     AUTO_STRING *workspace = named_data_path(plan->name, "workspace");
     AUTO_STRING *origin = named_data_path(plan->name, "record.json");
     mode_t mode = plan->image.has_own_user || plan->extra.user ? 0777 : 0755;
     return folder_make(home, mode, error) && folder_make(workspace, mode, error) &&
-           json_save(origin, record, error);
+           sandbox_spec_write(origin, spec, error);
 }
 
 static bool create(const struct plan *plan, struct registration *sandbox,
@@ -117,16 +116,16 @@ static bool create(const struct plan *plan, struct registration *sandbox,
     describe(plan, &made_with);
     mounts_guarded(&plan->mounts, &guarded);
 
-    cJSON *record = sandbox->record;
-    engine_note(plan->engine, record);
-    json_add_text(record, "container", container);
-    json_add_text(record, "image", plan->image_name);
-    json_add_flag(record, "persistent", settings->is_persistent);
-    json_add_flag(record, "streams", plan->streams);
-    json_add_flag(record, "remote", plan->traits.is_remote);
-    json_add_strv(record, "made_with", strvec_items(&made_with));
-    json_add_strv(record, "guarded", strvec_items(&guarded));
-    json_add_flag(record, "durable", true); /* first, so that no container is without a record */
+    struct sandbox_spec *spec = sandbox->spec;
+    engine_note(plan->engine, spec);
+    string_assign(&spec->container, container);
+    string_assign(&spec->image, plan->image_name);
+    spec->is_persistent = settings->is_persistent;
+    spec->streams = plan->streams;
+    spec->is_remote = plan->traits.is_remote;
+    strvec_assign(&spec->made_with, strvec_items(&made_with));
+    strvec_assign(&spec->guarded, strvec_items(&guarded));
+    spec->is_durable = true; /* first, so that no container is without a spec */
 
     AUTO_ENGINE_COMMAND command = engine_command_for_container(plan->engine, plan->streams);
     STRVEC_ADD(&command.argv, "--name", container, plan->streams ? NULL : "-d");
@@ -137,13 +136,13 @@ static bool create(const struct plan *plan, struct registration *sandbox,
     STRVEC_ADD(&command.argv, INSIDE_HELPER, "idle");
 
     AUTO_BUF id = {0};
-    if ((!settings->is_persistent || make_data_folders(plan, record, error)) &&
-        sandbox_record_save(plan->name, record, error) && injected_files_write(plan->name, error) &&
+    if ((!settings->is_persistent || make_data_folders(plan, spec, error)) &&
+        sandbox_spec_save(plan->name, spec, error) && injected_files_write(plan->name, error) &&
         container_create(&command, container, plan->name, &id, error) &&
         (!plan->streams || engine_call(plan->engine, STRV("start", container), NULL, error)))
         return true;
 
-    json_add_flag(record, "durable", false);
+    spec->is_durable = false;
     engine_try(plan->engine, STRV("rm", "-f", "-v", container));
     if (!had_data)
         folder_remove(data);
@@ -153,7 +152,7 @@ static bool create(const struct plan *plan, struct registration *sandbox,
 static bool bring_up(const struct plan *plan, struct registration *sandbox,
                      const struct admitted *admitted, struct error *error)
 {
-    const char *container = json_text(sandbox->record, "container");
+    const char *container = sandbox->spec->container;
     enum container_state state = CONTAINER_GONE;
     if (container && !engine_container_state(plan->engine, container, &state, error))
         return false;
@@ -163,13 +162,13 @@ static bool bring_up(const struct plan *plan, struct registration *sandbox,
     if (state == CONTAINER_STOPPED && !injected_files_write(plan->name, error))
         return false;
     if (state != CONTAINER_GONE &&
-        !exec_transport_reinject(plan->engine, sandbox->record, plan->name, &plan->mounts,
+        !exec_transport_reinject(plan->engine, sandbox->spec, plan->name, &plan->mounts,
                                  state == CONTAINER_STOPPED, error))
         return false;
     if (state == CONTAINER_STOPPED &&
         !engine_call(plan->engine, STRV("start", container), NULL, error))
         return fail_in(error, "cannot start the sandbox %s", plan->name);
-    return exec_transport_connect(plan->engine, sandbox->record, plan->name, error) &&
+    return exec_transport_connect(plan->engine, sandbox->spec, plan->name, error) &&
            (plan_is_air_gap(plan) || sandbox_await_link(plan->name, error));
 }
 
@@ -202,8 +201,7 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
         return true;
     }
 
-    struct exec_target target = {plan->engine,
-                                 .container = json_text(sandbox->record, "container")};
+    struct exec_target target = {plan->engine, .container = sandbox->spec->container};
     snprintf(target.id, sizeof target.id, "%08x", randombytes_random());
     AUTO_ENGINE_COMMAND command = engine_command_new(plan->engine, "exec");
     docker_add_session(&command, plan);
@@ -211,7 +209,7 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
         container_add_link_variables(&command, plan->config, &plan->image, admitted);
     container_add_variables(&command, strvec_items(&admitted->variables));
     STRVEC_ADD(&command.argv, target.container, INSIDE_HELPER, "attend", target.id);
-    json_strvec(sandbox->record, "guarded", &command.argv);
+    strvec_add_all(&command.argv, strvec_items(&sandbox->spec->guarded));
     STRVEC_ADD(&command.argv, "--");
     docker_add_command(&command, plan, admitted, !image_has_own_init(&plan->image));
 
@@ -233,9 +231,9 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
     return finished;
 }
 
-bool named_stop(const char *sandbox, const cJSON *record, struct error *error)
+bool named_stop(const char *sandbox, const struct sandbox_spec *spec, struct error *error)
 {
-    const char *engine = engine_of(record), *container = json_text(record, "container");
+    const char *engine = engine_of(spec), *container = spec->container;
     enum container_state state;
     if (!engine_container_state(engine, container, &state, error) ||
         (state == CONTAINER_RUNNING &&
@@ -245,9 +243,9 @@ bool named_stop(const char *sandbox, const cJSON *record, struct error *error)
     return true;
 }
 
-bool named_remove(const char *sandbox, const cJSON *record, struct error *error)
+bool named_remove(const char *sandbox, const struct sandbox_spec *spec, struct error *error)
 {
-    const char *engine = engine_of(record), *container = json_text(record, "container");
+    const char *engine = engine_of(spec), *container = spec->container;
     enum container_state state;
     if (!engine_container_state(engine, container, &state, error) ||
         (state != CONTAINER_GONE &&
@@ -258,25 +256,25 @@ bool named_remove(const char *sandbox, const cJSON *record, struct error *error)
 }
 
 /* What the container's root wrote, only a container's root can remove. */
-static bool empty_from_inside(const char *sandbox, const char *part, const cJSON *origin,
-                              struct error *error)
+static bool empty_from_inside(const char *sandbox, const char *part,
+                              const struct sandbox_spec *origin, struct error *error)
 {
     AUTO_STRING *path = named_data_path(sandbox, part);
     AUTO_STRING *helper = helper_find(error);
     AUTO_STRVEC argv = {0};
     AUTO_STRING *volume = named_volume(sandbox, part);
-    if (json_flag(origin, "remote"))
+    if (origin->is_remote)
         return engine_call(engine_of(origin), STRV("volume", "rm", "-f", volume), NULL, error);
     if (folder_remove(path))
         return true;
-    if (!helper || !json_text(origin, "engine") || !json_text(origin, "image"))
+    if (!helper || !origin->engine || !origin->image)
         return false;
 
     STRVEC_ADD(&argv, "run", "--rm", "--network=none", "--user=0", "--pull=never", "--entrypoint",
                "/helper");
     mount_add_flags(&(struct mount){.source = helper, "/helper", "ro", true}, &argv);
     mount_add_flags(&(struct mount){.source = path, "/data", "z"}, &argv);
-    STRVEC_ADD(&argv, json_text(origin, "image"), "empty", "/data");
+    STRVEC_ADD(&argv, origin->image, "empty", "/data");
     return engine_call(engine_of(origin), strvec_items(&argv), NULL, error);
 }
 
@@ -284,12 +282,12 @@ bool named_purge(const char *sandbox, struct error *error)
 {
     AUTO_STRING *folder = named_data_path(sandbox, NULL);
     AUTO_STRING *origin_path = named_data_path(sandbox, "record.json");
-    AUTO_JSON *origin = json_load(origin_path);
+    AUTO_SANDBOX_SPEC *origin = sandbox_spec_read(origin_path);
 
-    /* The record goes last, as another attempt needs it. */
+    /* The spec goes last, as another attempt needs it. */
     if (empty_from_inside(sandbox, "home", origin, error) &&
         empty_from_inside(sandbox, "workspace", origin, error) && folder_remove(folder))
         return true;
-    return !json_flag(origin, "remote") &&
+    return !origin->is_remote &&
            fail(error, "%s holds files that are not yours; remove it with sudo", folder);
 }

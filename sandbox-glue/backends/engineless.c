@@ -26,15 +26,15 @@ bool engineless_prepare(struct plan *plan, struct error *error)
            mounts_judge(&plan->mounts, plan->config, plan->engine, error);
 }
 
-/* The record of such a sandbox lasts only while its command runs. */
-bool engineless_compare(const struct plan *plan, cJSON *record, struct error *error)
+/* The spec of such a sandbox lasts only while its command runs. */
+bool engineless_compare(const struct plan *plan, struct sandbox_spec *spec, struct error *error)
 {
-    if (json_flag(record, "durable"))
+    if (spec->is_durable)
         return fail_usage(error,
                           "%s is a container; choose another name, or run `hermes-egress sandbox "
                           "rm %s`",
                           plan->name, plan->name);
-    json_add_flag(record, "exclusive", true);
+    spec->is_exclusive = true;
     return true;
 }
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "sandbox-glue/backends/backend.h"
+#include "state/sandbox_spec.h"
 
 /* Checks the command, and judges the mounts. */
 MUST_CHECK bool engineless_prepare(struct plan *plan, struct error *error);
 
 /* For a backend's `compare`: takes a named sandbox for this command alone. */
-MUST_CHECK bool engineless_compare(const struct plan *plan, cJSON *record, struct error *error);
+MUST_CHECK bool engineless_compare(const struct plan *plan, struct sandbox_spec *spec,
+                                   struct error *error);
 
 /* Makes one of a named sandbox's lasting folders, or else a folder that goes with the sandbox. */
 char *engineless_folder(const struct plan *plan, const char *sandbox, const char *part,

@@ -8,6 +8,7 @@
 #include "sandbox-glue/engine/exec_transport.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 /* Where the script stands in `bash [-l] -c SCRIPT`; 0 for any other command. */
 static size_t script_index(const struct strvec *command)
@@ -34,7 +35,7 @@ static void add_command(const struct admitted *admitted, struct strvec *argv)
 }
 
 /* Says once for each container why a variable is missing, with a command whose output the model
- * reads. The record keeps the notice for `doctor`. */
+ * reads. The spec keeps the notice for `doctor`. */
 static bool report_left_out(const struct admitted *admitted, const struct registration *sandbox,
                             struct error *error)
 {
@@ -42,24 +43,17 @@ static bool report_left_out(const struct admitted *admitted, const struct regist
         return true;
     size_t at = script_index(&admitted->command);
     bool is_read = !at || !hermes_script_is_internal(bytes_of(admitted->command.items[at]));
-    cJSON *all = cJSON_GetObjectItemCaseSensitive(sandbox->record, LEFT_OUT);
-    if (!all)
-        all = must(cJSON_AddObjectToObject(sandbox->record, LEFT_OUT));
-
     for (strv each = strvec_items(&admitted->left_out); *each; each++) {
         struct bytes why = bytes_of(*each);
         AUTO_STRING *name = bytes_copy(bytes_cut(&why, '='));
         AUTO_STRING *notice = string_format("Hermes' commands run without %s. %s", name, why.ptr);
-        cJSON *entry = cJSON_GetObjectItemCaseSensitive(all, name);
-        if (!entry)
-            entry = must(cJSON_AddObjectToObject(all, name));
-        json_add_text(entry, "notice", notice);
-        if (is_read && !json_flag(entry, "is_told")) {
+        strvec_set(&sandbox->spec->left_out, bytes_of(name), bytes_of(notice));
+        if (is_read && !strv_has(strvec_items(&sandbox->spec->left_out_told), bytes_of(name))) {
             say("%s", notice);
-            json_add_flag(entry, "is_told", true);
+            STRVEC_ADD(&sandbox->spec->left_out_told, name);
         }
     }
-    return sandbox_record_save(sandbox->name, sandbox->record, error);
+    return sandbox_spec_save(sandbox->name, sandbox->spec, error);
 }
 
 static bool check_flags(const struct engine_flags *flags, struct error *error)
@@ -85,17 +79,16 @@ static bool is_the_sandboxs_own(const char *source)
 
 /* A key may have come into a mounted folder since the container started. One that is gone shows
  * nothing: Hermes mounts temporary copies, and the container outlives them. */
-static bool judge_mounts(const struct call *call, const cJSON *record, struct error *error)
+static bool judge_mounts(const struct call *call, const struct sandbox_spec *spec,
+                         struct error *error)
 {
-    AUTO_STRVEC recorded = {0};
     AUTO_STRVEC volumes = {0};
     AUTO_MOUNTS mounts = {0};
-    json_strvec(record, "volumes", &recorded);
-    for (strv spec = strvec_items(&recorded); *spec; spec++) {
-        struct bytes rest = bytes_of(*spec);
+    for (strv volume = strvec_items(&spec->volumes); *volume; volume++) {
+        struct bytes rest = bytes_of(*volume);
         AUTO_STRING *source = bytes_copy(bytes_cut(&rest, ':'));
         if (*source != '/' || (file_exists(source) && !is_the_sandboxs_own(source)))
-            STRVEC_ADD(&volumes, *spec);
+            STRVEC_ADD(&volumes, *volume);
     }
     return call_judge_volumes(call, strvec_items(&volumes), &mounts, error);
 }
@@ -105,14 +98,13 @@ static bool renew_stream(const struct call *call, const struct registration *san
                          struct error *error)
 {
     enum container_state state;
-    if (!json_flag(sandbox->record, "streams"))
+    if (!sandbox->spec->streams)
         return true;
-    return engine_container_state(call->engine, wrapped_container(sandbox->record), &state,
-                                  error) &&
+    return engine_container_state(call->engine, wrapped_container(sandbox->spec), &state, error) &&
            (state != CONTAINER_RUNNING ||
-            (exec_transport_reinject(call->engine, sandbox->record, sandbox->name, NULL, false,
+            (exec_transport_reinject(call->engine, sandbox->spec, sandbox->name, NULL, false,
                                      error) &&
-             exec_transport_connect(call->engine, sandbox->record, sandbox->name, error)));
+             exec_transport_connect(call->engine, sandbox->spec, sandbox->name, error)));
 }
 
 bool wrapper_exec(struct call *call, struct error *error)
@@ -123,10 +115,10 @@ bool wrapper_exec(struct call *call, struct error *error)
     bool is_admitted =
         engine_flags_parse(call->rest, &flags, error) && check_flags(&flags, error) &&
         wrapped_claim(call, flags.operands.items[0], &sandbox, error) &&
-        judge_mounts(call, sandbox.record, error) &&
+        judge_mounts(call, sandbox.spec, error) &&
         call_admit(call, &flags, strvec_items(&flags.operands) + 1, &sandbox, &admitted, error) &&
         renew_stream(call, &sandbox, error) && report_left_out(&admitted, &sandbox, error);
-    AUTO_STRING *container = is_admitted ? string_copy(wrapped_container(sandbox.record)) : NULL;
+    AUTO_STRING *container = is_admitted ? string_copy(wrapped_container(sandbox.spec)) : NULL;
     registration_close(&sandbox, NULL);
     if (!is_admitted)
         return false;

@@ -6,9 +6,11 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/json.h"
 #include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 #define NOTES "~/.hermes/egress/homes"
 
@@ -73,10 +75,10 @@ void wrapper_forget_home(void)
 static bool has_container(const char *container)
 {
     AUTO_STRING *sandbox = wrapped_find(container);
-    AUTO_JSON *record = sandbox ? sandbox_record_load(sandbox) : NULL;
-    if (record)
-        engine_of(record);
-    return record;
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(sandbox);
+    if (spec->exists)
+        engine_of(spec);
+    return spec;
 }
 
 void wrapper_find_home(const char *container)

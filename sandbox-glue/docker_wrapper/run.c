@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "config/values.h"
 #include "proxy/ipc/status.h"
 #include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "sandbox-glue/engine/exec_transport.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 #include "tokens/store/store.h"
 
 static bool judge_places(const struct call *call, strv volumes, struct mounts *mounts,
@@ -50,19 +52,19 @@ bool wrapper_would_run(strv argv, struct error *error)
            admit_as(ADMIT_HERMES_TRIAL, &request, &admitted, error);
 }
 
-static void fill_record(const struct call *call, const struct engine_flags *flags,
-                        const struct mounts *mounts, const char *container, cJSON *record)
+static void fill_spec(const struct call *call, const struct engine_flags *flags,
+                      const struct mounts *mounts, const char *container, struct sandbox_spec *spec)
 {
     AUTO_STRVEC volumes = {0};
     mounts_describe(mounts, &volumes);
-    engine_note(call->engine, record);
-    json_add_text(record, "backend", strstr(call->engine, "podman") ? "podman" : "docker");
-    json_add_text(record, "container", container);
-    json_add_text(record, "image", flags->operands.items[0]);
-    json_add_flag(record, "wrapped", true);
-    json_add_flag(record, "air_gap", flags->is_air_gap || !call->config->sandbox.has_network);
-    json_add_strv(record, "volumes", strvec_items(&volumes));
-    json_add_strv(record, "host_ports", call->config->sandbox.host_ports);
+    engine_note(call->engine, spec);
+    string_assign(&spec->backend, strstr(call->engine, "podman") ? "podman" : "docker");
+    string_assign(&spec->container, container);
+    string_assign(&spec->image, flags->operands.items[0]);
+    spec->is_wrapped = true;
+    spec->is_air_gap = flags->is_air_gap || !call->config->sandbox.has_network;
+    strvec_assign(&spec->volumes, strvec_items(&volumes));
+    strvec_assign(&spec->host_ports, call->config->sandbox.host_ports);
 }
 
 static bool has_ended(const struct call *call, const char *container)
@@ -89,17 +91,16 @@ static bool settle(struct call *call, struct registration *sandbox, bool awaits_
     struct error gone;
     bool exists = engine_call(call->engine,
                               STRV("container", "inspect", "--format", "{{.Id}} {{.State.Running}}",
-                                   json_text(sandbox->record, "container")),
+                                   sandbox->spec->container),
                               &answer, &gone);
     struct bytes running = buf_view(&answer);
     AUTO_STRING *id = bytes_copy(bytes_cut(&running, ' '));
 
-    json_add_text(sandbox->record, "id", id);
-    json_add_flag(sandbox->record, "durable", exists);
-    return sandbox_record_save(sandbox->name, sandbox->record, error) &&
-           (!awaits_link || !bytes_starts(running, "true") ||
-            json_flag(sandbox->record, "air_gap") || sandbox_await_link(sandbox->name, error) ||
-            has_ended(call, id));
+    string_assign(&sandbox->spec->container_id, id);
+    sandbox->spec->is_durable = exists;
+    return sandbox_spec_save(sandbox->name, sandbox->spec, error) &&
+           (!awaits_link || !bytes_starts(running, "true") || sandbox->spec->is_air_gap ||
+            sandbox_await_link(sandbox->name, error) || has_ended(call, id));
 }
 
 /* What `run` would do, in the steps that the stream link needs. */
@@ -107,7 +108,7 @@ static bool create_and_start(struct call *call, const struct engine_flags *flags
                              struct engine_command *command, const struct registration *sandbox,
                              struct error *error)
 {
-    const char *engine = call->engine, *container = json_text(sandbox->record, "container");
+    const char *engine = call->engine, *container = sandbox->spec->container;
     bool starts = string_is(call->verb, "run");
     AUTO_BUF id = {0};
     if (!container_create(command, container, sandbox->name, &id, error)) {
@@ -144,14 +145,14 @@ static bool make_container(struct call *call, const struct engine_flags *flags,
         !injected_files_write(sandbox->name, error))
         return false;
 
-    bool is_air_gap = json_flag(sandbox->record, "air_gap");
+    bool is_air_gap = sandbox->spec->is_air_gap;
     bool is_root = flags->user ? user_is_root(flags->user) : !image->has_own_user;
-    bool streams = json_flag(sandbox->record, "streams");
+    bool streams = sandbox->spec->streams;
     AUTO_ENGINE_COMMAND command = engine_command_new(call->engine, streams ? "create" : call->verb);
     command.streams = streams;
     STRVEC_ADD(&command.argv, flags->detaches && !streams ? "-d" : NULL);
     strvec_add_all(&command.argv, strvec_items(&admitted.flags));
-    STRVEC_ADD(&command.argv, "--name", json_text(sandbox->record, "container"));
+    STRVEC_ADD(&command.argv, "--name", sandbox->spec->container);
     container_add_mounts(&command, mounts);
     container_add_isolation(&command, sandbox->name, is_air_gap, is_root && !flags->is_read_only);
     if (!is_air_gap)
@@ -219,19 +220,21 @@ bool wrapper_run(struct call *call, struct error *error)
 
     struct registration sandbox = NO_REGISTRATION;
     bool made = registration_claim(
-                    &sandbox, is_free || string_is(stale, container) ? container : fresh, error) &&
-                (fill_record(call, &flags, &mounts, container, sandbox.record),
-                 json_add_flag(sandbox.record, "streams", streams),
-                 make_container(call, &flags, &mounts, &image, &sandbox, error));
+        &sandbox, is_free || string_is(stale, container) ? container : fresh, error);
+    if (made) {
+        fill_spec(call, &flags, &mounts, container, sandbox.spec);
+        sandbox.spec->streams = streams;
+        made = make_container(call, &flags, &mounts, &image, &sandbox, error);
+    }
     registration_close(&sandbox, NULL);
     return made;
 }
 
 static bool ensure_exec_transport(const struct call *call, const char *sandbox, struct error *error)
 {
-    AUTO_JSON *record = sandbox_record_load(sandbox);
-    return !json_flag(record, "streams") || json_flag(record, "air_gap") ||
-           exec_transport_ensure(call->engine, wrapped_container(record), sandbox, true, error);
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(sandbox);
+    return !spec->streams || spec->is_air_gap ||
+           exec_transport_ensure(call->engine, wrapped_container(spec), sandbox, true, error);
 }
 
 /* The last exec transport may be on its way out, and decides that under this lock. */
@@ -247,16 +250,15 @@ static bool prepare_start(struct call *call, const char *container, struct strve
                           struct strvec *linked, struct error *error)
 {
     AUTO_MOUNTS mounts = {0};
-    AUTO_STRVEC volumes = {0};
     struct registration sandbox = NO_REGISTRATION;
-    bool is_ready = wrapped_claim(call, container, &sandbox, error) &&
-                    (json_strvec(sandbox.record, "volumes", &volumes),
-                     call_judge_volumes(call, strvec_items(&volumes), &mounts, error)) &&
-                    ensure_exec_transport(call, sandbox.name, error);
+    bool is_ready =
+        wrapped_claim(call, container, &sandbox, error) &&
+        call_judge_volumes(call, strvec_items(&sandbox.spec->volumes), &mounts, error) &&
+        ensure_exec_transport(call, sandbox.name, error);
     if (is_ready)
-        STRVEC_ADD(argv, wrapped_container(sandbox.record));
-    if (is_ready && !json_flag(sandbox.record, "air_gap"))
-        STRVEC_ADD(linked, sandbox.name, wrapped_container(sandbox.record));
+        STRVEC_ADD(argv, wrapped_container(sandbox.spec));
+    if (is_ready && !sandbox.spec->is_air_gap)
+        STRVEC_ADD(linked, sandbox.name, wrapped_container(sandbox.spec));
     registration_close(&sandbox, NULL);
     return is_ready;
 }

@@ -16,6 +16,7 @@
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 /* Hermes makes a new container when it reads this. */
 #define NO_CONTAINER "No such container"
@@ -68,39 +69,37 @@ char *wrapped_find(const char *container)
     AUTO_STRVEC all = {0};
     sandbox_folders(&all);
     for (strv name = strvec_items(&all); *name; name++) {
-        AUTO_JSON *record = sandbox_record_load(*name);
-        if (json_flag(record, "wrapped") &&
-            (string_is(json_text(record, "container"), container) ||
-             (strlen(container) >= 12 &&
-              bytes_starts(bytes_of(json_text(record, "id")), container))))
+        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*name);
+        if (spec->is_wrapped &&
+            (string_is(spec->container, container) ||
+             (strlen(container) >= 12 && bytes_starts(bytes_of(spec->container_id), container))))
             return string_copy(*name);
     }
     return NULL;
 }
 
 /* Its id, once that is known: another container may have taken its name since. */
-const char *wrapped_container(const cJSON *record)
+const char *wrapped_container(const struct sandbox_spec *spec)
 {
-    const char *id = json_text(record, "id");
-    return id && *id ? id : json_text(record, "container");
+    const char *id = spec->container_id;
+    return id && *id ? id : spec->container;
 }
 
 /* One with a link is out of use once the config asks for an air gap. */
-static bool is_usable(const struct call *call, const cJSON *record)
+static bool is_usable(const struct call *call, const struct sandbox_spec *spec)
 {
-    return json_flag(record, "wrapped") &&
-           (call->config->sandbox.has_network || json_flag(record, "air_gap"));
+    return spec->is_wrapped && (call->config->sandbox.has_network || spec->is_air_gap);
 }
 
 bool wrapped_claim(const struct call *call, const char *container, struct registration *sandbox,
                    struct error *error)
 {
     AUTO_STRING *name = wrapped_find(container);
-    AUTO_JSON *record = name ? sandbox_record_load(name) : NULL;
-    if (!is_usable(call, record))
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(name);
+    if (!is_usable(call, spec))
         return fail(error, NO_CONTAINER " behind the proxy: %s",
-                    record ? "it has a link, and sandbox.docker_network is now false"
-                           : "it was made without it, or is gone");
+                    spec->exists ? "it has a link, and sandbox.docker_network is now false"
+                                 : "it was made without it, or is gone");
     return call->ensure_daemon(true, error) && registration_claim(sandbox, name, error) &&
            registration_serve(sandbox, error);
 }
@@ -109,9 +108,8 @@ bool call_admit(const struct call *call, const struct engine_flags *flags, strv 
                 const struct registration *sandbox, struct admitted *out, struct error *error)
 {
     struct admission_request request = {
-        json_flag(sandbox->record, "air_gap") ? NULL : sandbox->name,
-        strvec_items(&flags->variables), call->config->sandbox.exposed, command,
-        .flags = strvec_items(&flags->passed)};
+        sandbox->spec->is_air_gap ? NULL : sandbox->name, strvec_items(&flags->variables),
+        call->config->sandbox.exposed, command, .flags = strvec_items(&flags->passed)};
 
     /* A skill adds its variables to every `exec`, so refusing one would end all commands. */
     return admit_as(string_is(call->verb, "exec") ? ADMIT_HERMES_EXEC : ADMIT_HERMES_RUN, &request,
@@ -171,14 +169,14 @@ static bool on_list(struct call *call, struct error *error)
     if (!mentions(call->rest, "label=hermes-") || mentions(call->rest, "status=exited"))
         return pass_on(call, NULL, false, error);
 
-    /* By id, since a label outlasts our record, and `exec` would refuse that container forever. */
+    /* By id, since a label outlasts our spec, and `exec` would refuse that container forever. */
     AUTO_STRVEC all = {0};
     AUTO_STRVEC filters = {0};
     sandbox_folders(&all);
     for (strv name = strvec_items(&all); *name; name++) {
-        AUTO_JSON *record = sandbox_record_load(*name);
-        if (is_usable(call, record) && json_flag(record, "durable"))
-            strvec_printf(&filters, "--filter=id=%s", wrapped_container(record));
+        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*name);
+        if (is_usable(call, spec) && spec->is_durable)
+            strvec_printf(&filters, "--filter=id=%s", wrapped_container(spec));
     }
     return pass_on(
         call, filters.count ? strvec_items(&filters) : STRV("--filter=label=hermes-egress.none"),
@@ -190,9 +188,8 @@ static bool on_inspect(struct call *call, struct error *error)
 {
     size_t count = strv_count(call->rest);
     AUTO_STRING *sandbox = count ? wrapped_find(call->rest[count - 1]) : NULL;
-    AUTO_JSON *record = sandbox ? sandbox_record_load(sandbox) : NULL;
-    if (!record || json_flag(record, "air_gap") ||
-        !mentions(call->rest, "{{.HostConfig.NetworkMode}}"))
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(sandbox);
+    if (!spec->exists || spec->is_air_gap || !mentions(call->rest, "{{.HostConfig.NetworkMode}}"))
         return pass_on(call, NULL, false, error);
     return fd_write(STDOUT_FILENO, BYTES("hermes-egress\n")) || fail_errno(error, "cannot write");
 }

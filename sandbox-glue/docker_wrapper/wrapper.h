@@ -4,6 +4,7 @@
 #include "sandbox-glue/engine/container.h"
 #include "sandbox-glue/engine/flags.h"
 #include "sandbox-glue/launch/registration.h"
+#include "state/sandbox_spec.h"
 
 /* Sets up and starts the daemon, where either is needed. */
 typedef bool ensure_daemon_fn(bool is_quiet, struct error *error);
@@ -39,10 +40,6 @@ MUST_CHECK bool call_admit(const struct call *call, const struct engine_flags *f
                            const struct registration *sandbox, struct admitted *out,
                            struct error *error);
 
-/* A sandbox's record keeps under this key each variable that `exec` has left out, with its `notice`
- * and whether that `is_told`. */
-#define LEFT_OUT "left_out"
-
 /* Applies the rules for mounts to SOURCE:TARGET[:OPTIONS] items. */
 MUST_CHECK bool call_judge_volumes(const struct call *call, strv volumes, struct mounts *mounts,
                                    struct error *error);
@@ -55,7 +52,7 @@ MUST_CHECK bool wrapped_claim(const struct call *call, const char *container,
                               struct registration *sandbox, struct error *error);
 
 /* What to call its container before the engine. */
-const char *wrapped_container(const cJSON *record);
+const char *wrapped_container(const struct sandbox_spec *spec);
 
 /* Notes which profile and state our environment names, for the calls whose environment names none;
  * and makes such a call go by those that have its container. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/platform.h"
 #include "base/process.h"
 #include "tokens/store/keyring.h"
@@ -186,26 +187,24 @@ bool engine_container_state(const char *engine, const char *container, enum cont
     return true;
 }
 
-void engine_note(const char *engine, cJSON *record)
+void engine_note(const char *engine, struct sandbox_spec *spec)
 {
     AUTO_STRVEC environment = {0};
     for (strv name = reaching; *name; name++)
         if (getenv(*name))
             strvec_set(&environment, bytes_of(*name), bytes_of(getenv(*name)));
-    json_add_text(record, "engine", engine);
-    json_add_strv(record, "engine_environment", strvec_items(&environment));
+    string_assign(&spec->engine, engine);
+    strvec_assign(&spec->engine_environment, strvec_items(&environment));
 }
 
-const char *engine_of(const cJSON *record)
+const char *engine_of(const struct sandbox_spec *spec)
 {
-    AUTO_STRVEC environment = {0};
-    json_strvec(record, "engine_environment", &environment);
     for (strv name = reaching; *name; name++) {
-        const char *value = strv_value(strvec_items(&environment), *name);
+        const char *value = strv_value(strvec_items(&spec->engine_environment), *name);
         if (value)
             setenv(*name, value, true);
         else
             unsetenv(*name);
     }
-    return json_text(record, "engine");
+    return spec->engine;
 }

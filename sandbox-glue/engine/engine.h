@@ -1,8 +1,8 @@
 /* A container engine, Docker or Podman, driven through its command-line client. */
 #pragma once
 
-#include "base/json.h"
 #include "config/config.h"
+#include "state/sandbox_spec.h"
 
 #define WRAPPER_NAME  "hermes-egress-docker"
 #define SANDBOX_LABEL "hermes-egress.sandbox"
@@ -44,11 +44,11 @@ enum container_state { CONTAINER_GONE, CONTAINER_STOPPED, CONTAINER_RUNNING };
 MUST_CHECK bool engine_container_state(const char *engine, const char *container,
                                        enum container_state *out, struct error *error);
 
-/* Notes in a sandbox's record which engine has its container, and how that one is reached. */
-void engine_note(const char *engine, cJSON *record);
+/* Notes in a sandbox's spec which engine has its container, and how that one is reached. */
+void engine_note(const char *engine, struct sandbox_spec *spec);
 
 /* Makes this process reach that same engine, and returns its client. */
-const char *engine_of(const cJSON *record);
+const char *engine_of(const struct sandbox_spec *spec);
 
 struct engine_traits {
     bool is_podman, is_rootless;

@@ -7,6 +7,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/platform.h"
 #include "proxy/net/link_protocol.h"
 #include "sandbox-glue/engine/engine.h"
@@ -70,21 +71,21 @@ bool exec_transport_ensure(const char *engine, const char *container, const char
     return process_start(&child, &pid, error);
 }
 
-bool exec_transport_reinject(const char *engine, const cJSON *record, const char *sandbox,
-                             const struct mounts *mounts, bool will_start, struct error *error)
+bool exec_transport_reinject(const char *engine, const struct sandbox_spec *spec,
+                             const char *sandbox, const struct mounts *mounts, bool will_start,
+                             struct error *error)
 {
     AUTO_STRING *account = sandbox_link_path(sandbox, ACCOUNT_NAME);
-    struct injection how = {json_flag(record, "air_gap") || !will_start, .others = mounts};
-    return !json_flag(record, "streams") || !(will_start || file_exists(account)) ||
-           exec_transport_inject(engine, json_text(record, "container"), sandbox, &how, error);
+    struct injection how = {spec->is_air_gap || !will_start, .others = mounts};
+    return !spec->streams || !(will_start || file_exists(account)) ||
+           exec_transport_inject(engine, spec->container, sandbox, &how, error);
 }
 
-bool exec_transport_connect(const char *engine, const cJSON *record, const char *sandbox,
-                            struct error *error)
+bool exec_transport_connect(const char *engine, const struct sandbox_spec *spec,
+                            const char *sandbox, struct error *error)
 {
-    const char *container = json_text(record, "container");
-    AUTO_FD lock =
-        json_flag(record, "streams") && !json_flag(record, "air_gap") ? take_lock(sandbox) : -1;
+    const char *container = spec->container;
+    AUTO_FD lock = spec->streams && !spec->is_air_gap ? take_lock(sandbox) : -1;
     if (lock < 0)
         return true;
     release_fd(&lock);

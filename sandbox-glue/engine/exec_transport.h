@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "base/json.h"
 #include "sandbox-glue/launch/injected_files.h"
+#include "state/sandbox_spec.h"
 
 #define EXEC_TRANSPORT_COMMAND "--carrier"
 
@@ -18,14 +18,14 @@ MUST_CHECK bool exec_transport_inject(const char *engine, const char *container,
 MUST_CHECK bool exec_transport_ensure(const char *engine, const char *container,
                                       const char *sandbox, bool is_lasting, struct error *error);
 
-/* These two do nothing unless a lasting sandbox's record says `streams`. The first copies our files
+/* These two do nothing unless a lasting sandbox's spec says `streams`. The first copies our files
  * in again, if the container is about to start or one of them holds a token. The second ensures a
  * exec transport, and waits until the container's clients can connect. */
-MUST_CHECK bool exec_transport_reinject(const char *engine, const cJSON *record,
+MUST_CHECK bool exec_transport_reinject(const char *engine, const struct sandbox_spec *spec,
                                         const char *sandbox, const struct mounts *mounts,
                                         bool will_start, struct error *error);
-MUST_CHECK bool exec_transport_connect(const char *engine, const cJSON *record, const char *sandbox,
-                                       struct error *error);
+MUST_CHECK bool exec_transport_connect(const char *engine, const struct sandbox_spec *spec,
+                                       const char *sandbox, struct error *error);
 
 /* Why the last stream ended before its container did, or NULL. It is told once. */
 char *exec_transport_take_failure(const char *sandbox);

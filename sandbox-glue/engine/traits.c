@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "sandbox-glue/engine/engine.h"
 #include "sandbox-glue/link/bootstrap.h"
 #include "state/folder.h"

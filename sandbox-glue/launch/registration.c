@@ -12,6 +12,7 @@
 #include "proxy/ipc/control.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 
 static bool call_about(enum control_request type, const char *sandbox, struct buf *reply,
                        struct error *error)
@@ -55,12 +56,11 @@ bool registration_claim(struct registration *registration, const char *name, str
         return fail_errno(error, "cannot lock the sandbox %s", registration->name);
 
     sandbox_folder_note_use(registration->name);
-    registration->record = sandbox_record_load(registration->name);
-    if (!registration->record)
-        registration->record = must(cJSON_CreateObject());
-    if (!json_flag(registration->record, "exclusive"))
+    registration->spec = sandbox_spec_load(registration->name);
+
+    if (!registration->spec->is_exclusive)
         return true;
-    json_release(&registration->record);
+    sandbox_spec_release(&registration->spec);
     return fail(error,
                 "%s is running a command already, and a sandbox of its kind runs one at a time",
                 registration->name);
@@ -68,16 +68,16 @@ bool registration_claim(struct registration *registration, const char *name, str
 
 bool registration_serve(struct registration *registration, struct error *error)
 {
-    return sandbox_record_save(registration->name, registration->record, error) &&
-           (json_flag(registration->record, "air_gap") ||
+    return sandbox_spec_save(registration->name, registration->spec, error) &&
+           (registration->spec->is_air_gap ||
             call_about(CONTROL_OPEN_SANDBOX, registration->name, NULL, error));
 }
 
-void registration_restore(struct registration *registration, const cJSON *record)
+void registration_restore(struct registration *registration, const struct sandbox_spec *spec)
 {
     struct error error;
-    json_release(&registration->record);
-    registration->record = must(cJSON_Duplicate(record, true));
+    sandbox_spec_release(&registration->spec);
+    registration->spec = sandbox_spec_copy(spec);
     if (!registration_serve(registration, &error))
         log_line("%s", error.text);
 }
@@ -99,7 +99,7 @@ static void ask_for_denied(enum control_request type, const char *sandbox, struc
 
 void registration_forget_denied(const struct registration *registration)
 {
-    if (registration->is_alone && json_flag(registration->record, "durable"))
+    if (registration->is_alone && registration->spec->is_durable)
         ask_for_denied(CONTROL_TAKE_DENIED, registration->name, NULL);
 }
 
@@ -123,11 +123,11 @@ void registration_close(struct registration *registration, struct strvec *denied
     if (denied)
         strvec_add_all(denied, strvec_items(&registration->denied));
     strvec_free(&registration->denied);
-    if (registration->record && json_flag(registration->record, "durable")) {
+    if (registration->spec && registration->spec->is_durable) {
         if (denied)
             ask_for_denied(CONTROL_TAKE_DENIED, name, denied);
         sandbox_folder_note_use(name);
-    } else if (registration->record) {
+    } else if (registration->spec) {
         /* Another launcher may be waiting to make a sandbox of this name. */
         sandbox_unlink(name, denied);
         release_fd(&registration->lock);
@@ -138,7 +138,7 @@ void registration_close(struct registration *registration, struct strvec *denied
     }
     registration_ready(registration);
     release_fd(&registration->lock);
-    json_release(&registration->record);
+    sandbox_spec_release(&registration->spec);
     release_string(&registration->name);
 }
 

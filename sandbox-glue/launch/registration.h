@@ -2,29 +2,29 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/json.h"
+#include "state/sandbox_spec.h"
 
 struct registration {
     char *name;
     int lock;
-    int setup_lock;       /* keeps other launchers of a named sandbox waiting until it is ready */
-    cJSON *record;        /* as it was; an empty one for a new sandbox */
-    bool is_alone;        /* no other launcher had it when we came */
-    struct strvec denied; /* hosts, if its link was ended early */
+    int setup_lock; /* keeps other launchers of a named sandbox waiting until it is ready */
+    struct sandbox_spec *spec; /* as it was; an empty one for a new sandbox */
+    bool is_alone;             /* no other launcher had it when we came */
+    struct strvec denied;      /* hosts, if its link was ended early */
 };
 
 #define NO_REGISTRATION ((struct registration){.lock = -1, .setup_lock = -1})
 
-/* With a NULL name, picks one. Unless the record comes to say `durable`, the daemon clears the
+/* With a NULL name, picks one. Unless the spec comes to say `is_durable`, the daemon clears the
  * sandbox away by itself should this process die. */
 MUST_CHECK bool registration_claim(struct registration *registration, const char *name,
                                    struct error *error);
 
-/* Saves the record and, unless that says `air_gap`, has the daemon serve the sandbox. */
+/* Saves the spec and, unless that says `is_air_gap`, has the daemon serve the sandbox. */
 MUST_CHECK bool registration_serve(struct registration *registration, struct error *error);
 
-/* Puts an earlier record back in force, after a change that failed. */
-void registration_restore(struct registration *registration, const cJSON *record);
+/* Puts an earlier spec back in force, after a change that failed. */
+void registration_restore(struct registration *registration, const struct sandbox_spec *spec);
 
 /* Waits for any launcher that is setting the sandbox up, and keeps others waiting until the result
  * is closed. -1 if there is no such sandbox. */

@@ -6,7 +6,8 @@ static bool read_aws(const char *text, const char *profile, struct key *key, str
 {
     struct fetched fetched = {0};
     buf_add_text(&fetched.text, text);
-    bool is_read = aws_ops.read(NULL, &(struct credential){.source.profile = profile}, &fetched, key, error);
+    bool is_read =
+        aws_ops.read(NULL, &(struct credential){.source.profile = profile}, &fetched, key, error);
     buf_free(&fetched.text);
     return is_read;
 }

@@ -1,4 +1,4 @@
-# `make` builds; `make demo`, `make test` and `make lint` first install what they need.
+# `make` builds; `make demo`, `check`, `test` and `lint` first install what they need.
 
 VERSION := 0.1.0
 BUILD   ?= build
@@ -31,7 +31,7 @@ C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
                       tests/programs/*.c bench/*.[ch] packaging/*.[ch])
 VENV    := build/venv/bin
 
-.PHONY: all libraries sanitized units test test-upgrade demo lint format clean
+.PHONY: all libraries sanitized units check test test-upgrade demo lint format clean
 .SECONDARY:
 
 all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-helper $(BUILD)/hermes-egress-docker
@@ -78,6 +78,18 @@ sanitized:
 
 units: $(UNITS)
 	@set -e; for unit in $(UNITS); do $$unit; done
+
+# The main flows, for a quick look after each change. None of them needs a container.
+QUICK := $(addprefix tests/,proxy/test_main_flow.py proxy/test_policy.py proxy/test_messages.py \
+           proxy/test_scrubbing.py proxy/test_websocket.py proxy/test_h2_pairings.py \
+           credentials/test_swap.py credentials/test_tokens.py credentials/test_oauth.py \
+           cli/test_commands.py cli/test_config.py cli/test_setup.py packaging/test_manual.py)
+
+check:
+	@scripts/packages.sh test
+	@scripts/venv.sh
+	@$(MAKE) --no-print-directory $(JOBS) all units
+	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -q $(QUICK)
 
 test:
 	@scripts/packages.sh test

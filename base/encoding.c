@@ -1,19 +1,20 @@
 #include "base/encoding.h"
 
+#include <iconv.h>
 #include <sodium.h>
 
-void base64_encode(struct bytes data, struct buf *out)
+#include "base/log.h"
+
+static void encode_as(int variant, struct bytes data, struct buf *out)
 {
-    size_t size = sodium_base64_ENCODED_LEN(data.len, sodium_base64_VARIANT_ORIGINAL);
+    size_t size = sodium_base64_encoded_len(data.len, variant);
     sodium_bin2base64(buf_reserve(out, size), size, (const unsigned char *)data.ptr, data.len,
-                      sodium_base64_VARIANT_ORIGINAL);
+                      variant);
     buf_commit(out, size - 1);
 }
 
-bool base64_decode(struct bytes text, struct buf *out)
+static bool decode_as(int variant, struct bytes text, struct buf *out)
 {
-    int variant = bytes_ends(text, "=") ? sodium_base64_VARIANT_ORIGINAL
-                                        : sodium_base64_VARIANT_ORIGINAL_NO_PADDING;
     size_t length;
     if (sodium_base642bin((unsigned char *)buf_reserve(out, text.len), text.len, text.ptr, text.len,
                           NULL, &length, NULL, variant) != 0)
@@ -22,21 +23,28 @@ bool base64_decode(struct bytes text, struct buf *out)
     return true;
 }
 
+void base64_encode(struct bytes data, struct buf *out)
+{
+    encode_as(sodium_base64_VARIANT_ORIGINAL, data, out);
+}
+
+bool base64_decode(struct bytes text, struct buf *out)
+{
+    return decode_as(bytes_ends(text, "=") ? sodium_base64_VARIANT_ORIGINAL
+                                           : sodium_base64_VARIANT_ORIGINAL_NO_PADDING,
+                     text, out);
+}
+
 void base64url_encode(struct bytes data, struct buf *out)
 {
-    AUTO_BUF plain = {.care = out->care};
-    base64_encode(data, &plain);
-    struct bytes text = buf_view(&plain);
-    for (size_t i = 0; i < text.len && text.ptr[i] != '='; i++)
-        buf_add_byte(out, text.ptr[i] == '+' ? '-' : text.ptr[i] == '/' ? '_' : text.ptr[i]);
+    encode_as(sodium_base64_VARIANT_URLSAFE_NO_PADDING, data, out);
 }
 
 bool base64url_decode(struct bytes text, struct buf *out)
 {
-    AUTO_BUF plain = {0};
-    for (size_t i = 0; i < text.len; i++)
-        buf_add_byte(&plain, text.ptr[i] == '-' ? '+' : text.ptr[i] == '_' ? '/' : text.ptr[i]);
-    return base64_decode(buf_view(&plain), out);
+    return decode_as(bytes_ends(text, "=") ? sodium_base64_VARIANT_URLSAFE
+                                           : sodium_base64_VARIANT_URLSAFE_NO_PADDING,
+                     text, out);
 }
 
 void hex_encode(struct bytes data, struct buf *out)
@@ -175,50 +183,39 @@ void shell_quote(struct bytes data, struct buf *out)
     buf_add_byte(out, '\'');
 }
 
-enum charset { UTF8, UTF16_LITTLE, UTF16_BIG };
+#define UTF8 "UTF-8"
 
 /* Without a BOM, UTF-16 shows by the zero half of its first character. */
-static enum charset detect_charset(struct bytes file)
+static const char *charset_of(struct bytes file)
 {
     int first = bytes_peek(file, 0), second = bytes_peek(file, 1);
     if ((first == 0xff && second == 0xfe) || (first > 0 && second == 0))
-        return UTF16_LITTLE;
+        return "UTF-16LE";
     if ((first == 0xfe && second == 0xff) || (first == 0 && second > 0))
-        return UTF16_BIG;
+        return "UTF-16BE";
     return UTF8;
 }
 
-static uint32_t order_unit(uint64_t unit, enum charset charset)
+/* A byte that is no part of a character is left out. Neither direction more than doubles a text. */
+static void convert(struct bytes text, const char *from, const char *to, struct buf *out)
 {
-    return charset == UTF16_BIG ? (uint16_t)unit : __builtin_bswap16((uint16_t)unit);
-}
-
-static void to_utf8(struct bytes file, struct buf *out)
-{
-    enum charset charset = detect_charset(file);
-    if (charset == UTF8) {
-        buf_add(out, file);
+    if (string_is(from, to)) {
+        buf_add(out, text);
         return;
     }
-    for (uint64_t unit; bytes_read_number(&file, 2, &unit);) {
-        uint32_t c = order_unit(unit, charset);
-        if (c >= 0xd800 && c < 0xdc00 && bytes_read_number(&file, 2, &unit))
-            c = 0x10000 + ((c & 0x3ff) << 10 | (order_unit(unit, charset) & 0x3ff));
-        utf8_encode(c, out);
-    }
-}
+    iconv_t converter = iconv_open(to, from);
+    if ((intptr_t)converter == -1)
+        log_fatal("iconv cannot convert UTF-16; install your C library's gconv modules");
 
-static void from_utf8(struct bytes text, enum charset charset, struct buf *out)
-{
-    while (charset != UTF8 && text.len) {
-        uint32_t c = take_character(&text);
-        if (c >= 0x10000) {
-            buf_add_number(out, 2, order_unit(0xd800 | (c - 0x10000) >> 10, charset));
-            c = 0xdc00 | (c & 0x3ff);
-        }
-        buf_add_number(out, 2, order_unit(c, charset));
+    size_t size = 2 * text.len, room = size;
+    char *in = (char *)text.ptr, *end = buf_reserve(out, size);
+    while (text.len && iconv(converter, &in, &text.len, &end, &room) == (size_t)-1) {
+        size_t unit = size_min(text.len, string_is(from, UTF8) ? 1 : 2);
+        in += unit;
+        text.len -= unit;
     }
-    buf_add(out, text);
+    buf_commit(out, size - room);
+    iconv_close(converter);
 }
 
 static const char bom[] = "\xef\xbb\xbf";
@@ -226,7 +223,7 @@ static const char bom[] = "\xef\xbb\xbf";
 void text_normalize(struct bytes file, struct buf *out)
 {
     AUTO_BUF utf8 = {.care = out->care};
-    to_utf8(file, &utf8);
+    convert(file, charset_of(file), UTF8, &utf8);
 
     struct bytes text = buf_view(&utf8);
     while (bytes_skip(&text, bom))
@@ -242,7 +239,7 @@ void text_restore(struct bytes text, struct bytes model, struct buf *out)
 {
     AUTO_BUF original = {.care = out->care};
     AUTO_BUF styled = {.care = out->care};
-    to_utf8(model, &original);
+    convert(model, charset_of(model), UTF8, &original);
 
     const char *line_end = bytes_has(buf_view(&original), "\r\n") ? "\r\n" : "\n";
     if (bytes_starts(buf_view(&original), bom))
@@ -252,5 +249,5 @@ void text_restore(struct bytes text, struct bytes model, struct buf *out)
         if (bytes_skip(&text, "\n"))
             buf_add_text(&styled, line_end);
     }
-    from_utf8(buf_view(&styled), detect_charset(model), out);
+    convert(buf_view(&styled), UTF8, charset_of(model), out);
 }

@@ -69,42 +69,6 @@ int process_wait(pid_t pid)
     return process_exit_code(status);
 }
 
-static bool read_back(int fd, struct buf *out)
-{
-    return lseek(fd, 0, SEEK_SET) == 0 && fd_read(fd, 16 * MIB, out);
-}
-
-bool process_output(strv argv, struct buf *out, struct error *error)
-{
-    return process_collect(&(struct child){.argv = argv}, out, error);
-}
-
-bool process_collect(const struct child *wanted, struct buf *out, struct error *error)
-{
-    strv argv = wanted->argv;
-    AUTO_FD output = platform_memory_file();
-    AUTO_FD complaints = platform_memory_file();
-    if (output < 0 || complaints < 0)
-        return fail_errno(error, "cannot run %s", argv[0]);
-
-    pid_t pid;
-    struct child child = *wanted;
-    child.in = child.in.kind == FD_GIVEN ? child.in : CHILD_NULL;
-    child.out = CHILD_FD(output);
-    child.err = CHILD_FD(complaints);
-    if (!process_start(&child, &pid, error))
-        return false;
-
-    int code = process_wait(pid);
-    if (code == 0)
-        return read_back(output, out) || fail_errno(error, "cannot read from %s", argv[0]);
-
-    AUTO_BUF said = {0};
-    if (!read_back(complaints, &said) || buf_len(&said) == 0)
-        return fail(error, "%s exited with %d", argv[0], code);
-    return fail(error, "%.*s", BYTES_ARG(bytes_trim(buf_view(&said))));
-}
-
 char *process_find(const char *name)
 {
     for (struct bytes folders = bytes_of(getenv("PATH")); folders.len;) {

@@ -32,13 +32,6 @@ MUST_CHECK bool process_start(const struct child *child, pid_t *pid, struct erro
 int process_wait(pid_t pid);
 int process_exit_code(int wait_status);
 
-/* Runs a program to its end and collects its output. If it exits with a failure, the error is what
- * it wrote to standard error. */
-MUST_CHECK bool process_output(strv argv, struct buf *out, struct error *error);
-
-/* The same for a child whose output is not otherwise arranged. */
-MUST_CHECK bool process_collect(const struct child *child, struct buf *out, struct error *error);
-
 /* Where PATH has the program, or NULL. */
 char *process_find(const char *name);
 

@@ -1,18 +1,24 @@
 #include "ca/stores.h"
 
+#include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/pem.h>
 
 #include "base/encoding.h"
+#include "ca/openssl.h"
 
-/* Consumes the next certificate, and gives its base64 on one line. */
-static bool next_certificate(struct bytes *pem, struct buf *base64)
+/* The next certificate's DER, which is not parsed. */
+static bool next_certificate(BIO *pem, struct buf *der)
 {
-    buf_clear(base64);
-    bytes_take(pem, bytes_find(*pem, BYTES("-----BEGIN CERTIFICATE-----")));
-    bytes_cut(pem, '\n');
-    while (pem->len && !bytes_starts(*pem, "-----"))
-        buf_add(base64, bytes_trim(bytes_cut(pem, '\n')));
-    return buf_len(base64);
+    unsigned char *data = NULL;
+    long length = 0;
+    bool is_found = PEM_bytes_read_bio(&data, &length, NULL, PEM_STRING_X509, pem, NULL, NULL);
+    buf_clear(der);
+    if (is_found)
+        buf_add(der, bytes_at(data, (size_t)length));
+    OPENSSL_free(data);
+    ERR_clear_error();
+    return is_found;
 }
 
 /* The format's checksum is SHA-1 over the password in UTF-16, a fixed phrase, and the store. */
@@ -33,13 +39,11 @@ void store_for_java(struct bytes pem, struct buf *out)
 {
     enum { VERSION_2 = 2, TRUSTED_CERTIFICATE = 2 };
     AUTO_BUF entries = {0};
-    AUTO_BUF base64 = {0};
+    AUTO_BIO *certificates = bio_reading(pem);
+    AUTO_BUF der = {0};
     size_t count = 0;
 
-    while (next_certificate(&pem, &base64)) {
-        AUTO_BUF der = {0};
-        if (!base64_decode(buf_view(&base64), &der))
-            continue;
+    while (next_certificate(certificates, &der)) {
         AUTO_STRING *alias = string_format("root-%zu", count++);
         buf_add_number(&entries, 4, TRUSTED_CERTIFICATE);
         buf_add_counted(&entries, 2, bytes_of(alias));
@@ -56,9 +60,13 @@ void store_for_java(struct bytes pem, struct buf *out)
 
 void store_for_chromium(struct bytes pem, struct buf *out)
 {
-    AUTO_BUF base64 = {0};
+    AUTO_BIO *certificates = bio_reading(pem);
+    AUTO_BUF der = {0};
     buf_add_text(out, "{\"CACertificates\": [");
-    for (const char *comma = ""; next_certificate(&pem, &base64); comma = ", ")
-        buf_printf(out, "%s\"%s\"", comma, buf_string(&base64));
+    for (const char *comma = ""; next_certificate(certificates, &der); comma = ", ") {
+        buf_printf(out, "%s\"", comma);
+        base64_encode(buf_view(&der), out);
+        buf_add_byte(out, '"');
+    }
     buf_add_text(out, "]}\n");
 }

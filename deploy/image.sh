@@ -16,6 +16,13 @@ install -D -s -m 755 "$1" "$context/root/usr/bin/hermes-egress"
 ldd "$1" | grep -o '/[^ ]* (0x' | while read -r library _; do
     install -D -m 755 "$library" "$context/root$library"
 done
+
+# iconv loads these when a file is in UTF-16.
+gconv=$(dirname "$(realpath "$(ldd "$1" | grep -o '/[^ ]*/libc\.so[^ ]*')")")/gconv
+for module in UTF-16.so gconv-modules; do
+    install -D -m 644 "$gconv/$module" "$context/root$gconv/$module"
+done
+
 install -D -m 644 "${CA_ROOTS:-$roots}" "$context/root$roots"
 echo 'hosts: files dns' >"$context/root/etc/nsswitch.conf"
 cp "$(dirname "$0")/Dockerfile" "$context"

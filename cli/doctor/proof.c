@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/capture.h"
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -32,7 +33,7 @@ struct trial {
 
 static bool run_self(strv argv, struct buf *out, struct error *error)
 {
-    return process_collect(&(struct child){argv, .program = platform_own_image()}, out, error);
+    return capture_output(&(struct child){argv, .program = platform_own_image()}, out, error);
 }
 
 static void add_probe(strv flags, struct strvec *argv)

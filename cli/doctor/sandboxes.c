@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/capture.h"
 #include "base/file.h"
 #include "base/platform.h"
 #include "cli/doctor/doctor.h"
@@ -32,7 +33,7 @@ static char *import_empty_image(const char *engine, struct error *error)
     if (!fd_write(archive, bytes_at(empty_archive, sizeof empty_archive)) ||
         lseek(archive, 0, SEEK_SET) != 0)
         error_set_errno(error, "cannot make an image");
-    else if (process_collect(&import, &ignored, error))
+    else if (capture_output(&import, &ignored, error))
         return name;
     free(name);
     return NULL;

@@ -1,9 +1,8 @@
 #include "cli/setup/first_run.h"
 
+#include "base/capture.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/platform.h"
-#include "base/process.h"
 #include "base/say.h"
 #include "cli/common/daemon.h"
 #include "cli/setup/setup.h"
@@ -21,15 +20,9 @@ bool first_run_ensure_daemon(bool is_quiet, struct error *error)
         return status;
 
     AUTO_BUF said = {0};
-    struct child start = {STRV("hermes-egress", "start", "--skip-taken-ports"),
-                          .program = platform_own_image()};
-    if (!process_collect(&start, &said, error)) {
-        struct error cause = *error;
-        struct bytes reason = bytes_of(cause.text);
-        bytes_skip(&reason, "hermes-egress: ");
-        return fail(error, "cannot start the daemon: %.*s", BYTES_ARG(reason));
-    }
-    if (!is_quiet && !bytes_has(buf_view(&said), "already"))
+    if (!capture_own_command(STRV("hermes-egress", "start", "--skip-taken-ports"), &said, error))
+        return fail_in(error, "cannot start the daemon");
+    if (!is_quiet)
         say("started the daemon; `hermes-egress stop` stops it");
     return true;
 }

@@ -3,9 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/capture.h"
 #include "base/file.h"
-#include "base/platform.h"
-#include "base/process.h"
 #include "base/say.h"
 #include "cli/common/command.h"
 #include "cli/common/daemon.h"
@@ -319,16 +318,10 @@ static bool read_bitwarden_flags(const struct arguments *arguments, enum bitward
 static bool restart_daemon(bool is_saved, struct error *error)
 {
     AUTO_BUF said = {0};
-    struct child restart = {STRV("hermes-egress", "restart"), .program = platform_own_image()};
-    if (process_collect(&restart, &said, error)) {
-        printf("\n%s", buf_string(&said));
-        return true;
-    }
-    struct error cause = *error;
-    struct bytes reason = bytes_of(cause.text);
-    bytes_skip(&reason, "hermes-egress: ");
-    return fail(error, "%sthe restart failed: %.*s", is_saved ? "the setup is saved, but " : "",
-                BYTES_ARG(reason));
+    if (!capture_own_command(STRV("hermes-egress", "restart"), &said, error))
+        return fail_in(error, "%sthe restart failed", is_saved ? "the setup is saved, but " : "");
+    printf("\n%s", buf_string(&said));
+    return true;
 }
 
 bool setup_run(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)

@@ -13,8 +13,9 @@ static struct {
     struct event_base *base;
     bool stopping;
     unsigned wakes;
-    int served;        /* watches, in this wake-up */
+    int batch;         /* how many watches were ready in this wake-up */
     int64_t turn_ends; /* 0 outside loop_run() */
+    struct list ready; /* the watches and timers of this wake-up that have not run yet */
     struct list tasks, deferred;
     void **dead;
     size_t dead_count, dead_capacity;
@@ -26,7 +27,7 @@ void loop_begin(void)
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
     loop.base = event_base_new_with_config(config);
     event_config_free(config);
-    if (!loop.base)
+    if (!loop.base || event_get_struct_event_size() > sizeof(struct event_space))
         log_fatal("cannot make an event loop");
 }
 
@@ -82,9 +83,13 @@ void loop_run(void)
     for (run_tasks(); !loop.stopping; run_tasks()) {
         wipe_stack_and_registers();
         loop.wakes++;
-        loop.served = 0;
+        loop.batch = 0;
         if (event_base_loop(loop.base, EVLOOP_ONCE | (loop.deferred.first ? EVLOOP_NONBLOCK : 0)))
             log_fatal("the event loop failed");
+        while (loop.ready.first) {
+            begin_turn();
+            run_first(&loop.ready);
+        }
     }
     loop.stopping = false;
     loop.turn_ends = 0;
@@ -112,64 +117,62 @@ void loop_free_later(void *memory)
     loop.dead[loop.dead_count++] = memory;
 }
 
+static struct event *event_in(struct event_space *space)
+{
+    return (struct event *)space->words;
+}
+
+/* libevent's callbacks only list what is ready. So by the time that the first of them runs, we know
+ * of every watch whether it is in this wake-up. */
 static void on_ready(UNUSED int source, UNUSED short what, void *argument)
 {
     struct watch *watch = argument;
     watch->last_wake = loop.wakes;
-    loop.served++;
-    begin_turn();
-    watch->ready(watch->owner);
+    loop.batch++;
+    list_append(&loop.ready, &watch->dispatch.node);
 }
 
 void watch_init(struct watch *watch, enum watch_kind kind, int source, callback *ready, void *owner)
 {
-    *watch = (struct watch){.ready = ready, .owner = owner};
-    event_assign(&watch->event, loop.base, source, (short)(kind | EV_PERSIST), on_ready, watch);
+    *watch = (struct watch){.dispatch = TASK(ready, owner)};
+    event_assign(event_in(&watch->event), loop.base, source, (short)(kind | EV_PERSIST), on_ready,
+                 watch);
 }
 
 void watch_start(struct watch *watch)
 {
     if (watch->started)
         return;
-    if (event_add(&watch->event, NULL) != 0)
+    if (event_add(event_in(&watch->event), NULL) != 0)
         log_fatal("cannot watch a descriptor");
     watch->started = true;
     watch->last_wake = loop.wakes;
 }
 
-static bool is_queued(const struct watch *watch)
-{
-    return watch->event.ev_evcallback.evcb_flags & EVLIST_ACTIVE;
-}
-
 void watch_stop(struct watch *watch)
 {
-    loop.served += is_queued(watch); /* it was in the batch all the same */
+    list_remove(&watch->dispatch.node);
     if (watch->started)
-        event_del(&watch->event);
+        event_del(event_in(&watch->event));
     watch->started = false;
 }
 
 /* A full batch may have left out descriptors that were ready. */
-static bool has_heard_all(void)
-{
-    return loop.served + event_base_get_num_events(loop.base, EVENT_BASE_COUNT_ACTIVE) <
-           SMALLEST_BATCH;
-}
-
 bool watch_was_quiet(const struct watch *watch)
 {
-    return watch->started && has_heard_all() && watch->last_wake != loop.wakes && !is_queued(watch);
+    return watch->started && loop.batch < SMALLEST_BATCH && watch->last_wake != loop.wakes;
 }
 
 static void arm(struct timer *timer, millis from_now)
 {
     timer->armed_for = timer->deadline;
-    if (event_add(&timer->event, &(struct timeval){from_now / 1000, from_now % 1000 * 1000}) != 0)
+    list_remove(&timer->dispatch.node);
+    if (event_add(event_in(&timer->event),
+                  &(struct timeval){from_now / 1000, from_now % 1000 * 1000}) != 0)
         must(NULL);
 }
 
-static void on_timer(UNUSED int source, UNUSED short what, void *argument)
+static void expire(void *argument)
 {
     struct timer *timer = argument;
     millis left = timer->deadline - clock_steady();
@@ -178,14 +181,19 @@ static void on_timer(UNUSED int source, UNUSED short what, void *argument)
         return;
     }
     timer->deadline = timer->armed_for = 0;
-    begin_turn();
     timer->expired(timer->owner);
+}
+
+static void on_timer(UNUSED int source, UNUSED short what, void *argument)
+{
+    struct timer *timer = argument;
+    list_append(&loop.ready, &timer->dispatch.node);
 }
 
 void timer_init(struct timer *timer, callback *expired, void *owner)
 {
-    *timer = (struct timer){.expired = expired, .owner = owner};
-    event_assign(&timer->event, loop.base, -1, 0, on_timer, timer);
+    *timer = (struct timer){.dispatch = TASK(expire, timer), .expired = expired, .owner = owner};
+    event_assign(event_in(&timer->event), loop.base, -1, 0, on_timer, timer);
 }
 
 void timer_set(struct timer *timer, millis from_now)
@@ -197,8 +205,9 @@ void timer_set(struct timer *timer, millis from_now)
 
 void timer_stop(struct timer *timer)
 {
+    list_remove(&timer->dispatch.node);
     if (timer_is_set(timer))
-        event_del(&timer->event);
+        event_del(event_in(&timer->event));
     timer->deadline = timer->armed_for = 0;
 }
 

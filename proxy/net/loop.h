@@ -10,7 +10,6 @@
 #pragma once
 
 #include <event2/event.h>
-#include <event2/event_struct.h>
 
 #include "base/clock.h"
 #include "base/list.h"
@@ -26,10 +25,20 @@ void loop_free_later(void *memory);
 
 bool loop_turn_is_over(void); /* never outside loop_run() */
 
-struct watch {
-    struct event event;
-    callback *ready;
+struct task {
+    struct node node;
+    callback *run;
     void *owner;
+};
+
+/* Room for a libevent event, whose layout is private. loop_begin() checks that it is enough. */
+struct event_space {
+    uint64_t words[17];
+};
+
+struct watch {
+    struct event_space event;
+    struct task dispatch;
     bool started;
     unsigned last_wake; /* in which it was started or was ready */
 };
@@ -46,7 +55,8 @@ void watch_stop(struct watch *watch);
 bool watch_was_quiet(const struct watch *watch);
 
 struct timer {
-    struct event event;
+    struct event_space event;
+    struct task dispatch;
     callback *expired;
     void *owner;
     millis deadline, armed_for; /* 0 when stopped */
@@ -62,12 +72,6 @@ static inline bool timer_is_set(const struct timer *timer)
 {
     return timer->armed_for != 0;
 }
-
-struct task {
-    struct node node;
-    callback *run;
-    void *owner;
-};
 
 #define TASK(function, its_owner) ((struct task){.run = (function), .owner = (its_owner)})
 

@@ -286,3 +286,10 @@ void stream_reset(struct stream *stream)
                    sizeof(struct linger));
     stream_close(stream);
 }
+
+void stream_forward(struct stream *from, struct stream *to, struct bytes data)
+{
+    buf_add(stream_output(to), data);
+    if (stream_is_congested(to))
+        stream_pause(from);
+}

@@ -58,6 +58,9 @@ struct buf *stream_output(struct stream *stream);
 bool stream_is_congested(struct stream *stream);
 bool stream_is_flushed(struct stream *stream);
 
+/* Writes what `from` has read to `to`, and pauses `from` while `to` is congested. */
+void stream_forward(struct stream *from, struct stream *to, struct bytes data);
+
 /* Stops and resumes reading from the socket. What was already read is still offered. */
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);

@@ -260,7 +260,7 @@ static bool inspect_header(const struct inspection *in, const struct place *plac
 
 /* Which guarded places have been met. A server may read either of two, so a second is refused. */
 struct seen {
-    const char *strv[2 * MOST_SWAPS];
+    const char *names[2 * MOST_SWAPS];
     size_t count;
 };
 
@@ -269,14 +269,14 @@ static bool note_once(const struct inspection *in, struct seen *seen, const stru
     if (!place->guarded)
         return true;
 
-    bool repeated = seen->count == COUNT(seen->strv);
+    bool repeated = seen->count == COUNT(seen->names);
     for (size_t i = 0; i < seen->count; i++)
-        repeated |= seen->strv[i] == place->guarded;
+        repeated |= seen->names[i] == place->guarded;
     if (repeated)
         return refuse(in->refusal, REFUSAL_FOREIGN_CREDENTIAL,
                       "The %s %s can hold a key, and is repeated. Send it once.", noun_for(place),
                       place->guarded);
-    seen->strv[seen->count++] = place->guarded;
+    seen->names[seen->count++] = place->guarded;
     return true;
 }
 
@@ -404,7 +404,7 @@ static bool is_guarded_in_body(const void *owner, struct bytes name)
 /* It keeps one field more than note_once() admits, so that one is refused as a repeat. */
 struct body_excerpt *places_excerpt_body(const struct inspection *in, struct bytes body)
 {
-    return body_excerpt_new(content_type(in->request), body, COUNT((struct seen){0}.strv) + 1,
+    return body_excerpt_new(content_type(in->request), body, COUNT((struct seen){0}.names) + 1,
                             is_guarded_in_body, in->verdict->host_rules);
 }
 

@@ -225,7 +225,7 @@ void client_accept_proxied(int fd, bool needs_password)
     client_await_opening(client);
 }
 
-void client_accept_sleeved(int fd, struct client *outer)
+void client_accept_inner(int fd, struct client *outer)
 {
     struct client *client = client_new(fd);
     client->at_proxy = client->needs_password = true;

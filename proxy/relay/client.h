@@ -89,7 +89,7 @@ void client_await_opening(struct client *client);
 
 void client_start_tls(struct client *client);
 void client_start_listener_tls(struct client *client);
-void client_accept_sleeved(int fd, struct client *outer); /* takes the socket */
+void client_accept_inner(int fd, struct client *outer); /* takes the socket */
 void client_start_socks(struct client *client);
 void client_start_h1(struct client *client);
 void client_start_h2(struct client *client);

@@ -52,9 +52,7 @@ static size_t on_data(void *owner, struct bytes data)
 {
     struct end *end = owner;
     timer_set(&end->pipe->silence, relay_limits()->silence_timeout);
-    buf_add(stream_output(end->other->stream), data);
-    if (stream_is_congested(end->other->stream))
-        stream_pause(end->stream);
+    stream_forward(end->stream, end->other->stream, data);
     return data.len;
 }
 

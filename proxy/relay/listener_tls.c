@@ -32,9 +32,7 @@ static void note_activity(struct client *client)
 static size_t pass(struct client *client, struct bytes data, struct stream *from, struct stream *to)
 {
     note_activity(client);
-    buf_add(stream_output(to), data);
-    if (stream_is_congested(to))
-        stream_pause(from);
+    stream_forward(from, to, data);
     return data.len;
 }
 
@@ -123,7 +121,7 @@ static void on_secured(void *owner)
     client->has_asked = true; /* whatever it asks is the inner client's to record */
     client_switch(client, &outer, inner);
     note_activity(client);
-    client_accept_sleeved(pair[1], client);
+    client_accept_inner(pair[1], client);
 }
 
 /* A client that dials an address sends no name. */

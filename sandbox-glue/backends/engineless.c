@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/capture.h"
 #include "base/file.h"
-#include "base/process.h"
 #include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/helper_path.h"
@@ -53,7 +53,8 @@ bool engineless_add_network(struct strvec *argv)
     struct error denied;
     AUTO_BUF nothing = {0};
     AUTO_STRING *helper = helper_find(&denied);
-    if (!helper || !process_output(STRV(helper, "enclose"), &nothing, &denied))
+    if (!helper ||
+        !capture_output(&(struct child){.argv = STRV(helper, "enclose")}, &nothing, &denied))
         return false;
     STRVEC_ADD(argv, helper, "enclose");
     return true;

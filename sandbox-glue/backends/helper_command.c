@@ -18,7 +18,6 @@
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/protocol.h"
 #include "state/sandbox_folder.h"
-#include "tokens/kinds/google_stand_in.h"
 
 static void add_item(struct buf *exec_request, int kind, struct bytes value)
 {
@@ -36,9 +35,7 @@ static void add_items(struct buf *exec_request, int kind, strv values)
 
 static bool add_files(struct buf *exec_request, const char *sandbox, struct error *error)
 {
-    for (strv name =
-             STRV(BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME, RESOLVER_NAME, ACCOUNT_NAME);
-         *name; name++) {
+    for (strv name = injected_file_names; *name; name++) {
         AUTO_STRING *path = sandbox_link_path(sandbox, *name);
         AUTO_BUF file = {0};
         if (!file_exists(path))

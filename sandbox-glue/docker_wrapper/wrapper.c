@@ -18,9 +18,6 @@
 #include "state/sandbox_folder.h"
 #include "state/sandbox_spec.h"
 
-/* Hermes makes a new container when it reads this. */
-#define NO_CONTAINER "No such container"
-
 bool call_load(struct call *call, struct error *error)
 {
     if (!(call->config = config_load_or_empty(error)))
@@ -91,13 +88,15 @@ static bool is_usable(const struct call *call, const struct sandbox_spec *spec)
     return spec->is_wrapped && (call->config->sandbox.has_network || spec->is_air_gap);
 }
 
-bool wrapped_claim(const struct call *call, const char *container, struct registration *sandbox,
+bool wrapped_claim(struct call *call, const char *container, struct registration *sandbox,
                    struct error *error)
 {
     AUTO_STRING *name = wrapped_find(container);
     AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(name);
-    if (!is_usable(call, spec))
-        return fail(error, NO_CONTAINER " behind the proxy: %s",
+    /* Hermes makes a new container when it reads "No such container". */
+    call->lacks_container = !is_usable(call, spec);
+    if (call->lacks_container)
+        return fail(error, "No such container behind the proxy: %s",
                     spec->exists ? "it has a link, and sandbox.docker_network is now false"
                                  : "it was made without it, or is gone");
     return call->ensure_daemon(true, error) && registration_claim(sandbox, name, error) &&
@@ -301,8 +300,7 @@ static bool carry_out(struct call *call, struct error *error)
             call_succeed(call);
         return true;
     }
-    AUTO_STRING *path =
-        bytes_starts(bytes_of(error->text), NO_CONTAINER) ? NULL : own_refusal_path(call);
+    AUTO_STRING *path = call->lacks_container ? NULL : own_refusal_path(call);
     refusal_keep(path, error);
     return false;
 }

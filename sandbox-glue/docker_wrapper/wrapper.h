@@ -19,6 +19,7 @@ struct call {
     const char *verb;
     strv all, rest; /* its arguments, and those after the verb */
     int exit_code;
+    bool lacks_container; /* that is why it failed, which is no refusal for `doctor` to report */
 };
 
 #define AUTO_CALL CLEANUP(call_free) struct call
@@ -48,7 +49,7 @@ MUST_CHECK bool call_judge_volumes(const struct call *call, strv volumes, struct
 char *wrapped_find(const char *container);
 
 /* Claims that sandbox, and has the daemon serve it. */
-MUST_CHECK bool wrapped_claim(const struct call *call, const char *container,
+MUST_CHECK bool wrapped_claim(struct call *call, const char *container,
                               struct registration *sandbox, struct error *error);
 
 /* What to call its container before the engine. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/capture.h"
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/platform.h"
@@ -178,7 +179,7 @@ bool container_create(struct engine_command *command, const char *container, con
                       struct buf *id, struct error *error)
 {
     struct child client;
-    return engine_command_child(command, &client, error) && process_collect(&client, id, error) &&
+    return engine_command_child(command, &client, error) && capture_output(&client, id, error) &&
            (!command->streams || exec_transport_inject(command->argv.items[0], container, sandbox,
                                                        &command->injection, error));
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/capture.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/platform.h"
@@ -90,7 +91,8 @@ bool engine_call(const char *engine, strv arguments, struct buf *out, struct err
     AUTO_BUF ignored = {0};
     STRVEC_ADD(&argv, engine);
     strvec_add_all(&argv, arguments);
-    return process_output(strvec_items(&argv), out ? out : &ignored, error);
+    return capture_output(&(struct child){.argv = strvec_items(&argv)}, out ? out : &ignored,
+                          error);
 }
 
 bool engine_try(const char *engine, strv arguments)

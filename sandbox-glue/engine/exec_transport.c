@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/capture.h"
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -35,8 +36,8 @@ bool exec_transport_inject(const char *engine, const char *container, const char
         return false;
     if (file < 0 || !fd_write(file, buf_view(&archive)) || lseek(file, 0, SEEK_SET) != 0)
         return fail_errno(error, "cannot pack the helper");
-    return process_collect(&(struct child){STRV(engine, "cp", "-", root), .in = CHILD_FD(file)},
-                           &ignored, error) ||
+    return capture_output(&(struct child){STRV(engine, "cp", "-", root), .in = CHILD_FD(file)},
+                          &ignored, error) ||
            fail_in(error, "the stream link has to copy its helper into the container");
 }
 

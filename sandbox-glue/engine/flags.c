@@ -11,7 +11,7 @@
 #define WHY_PORTS   "a sandbox has no network; use `hermes-egress run -p` or `sandbox publish`"
 
 struct rule {
-    const char *strv; /* each between spaces */
+    const char *names; /* each between spaces */
     bool takes_value;
 
     /* NULL passes it on. */
@@ -209,7 +209,7 @@ static const struct rule *rule_for(const char *flag, struct error *error)
 {
     AUTO_STRING *padded = string_format(" %s ", flag);
     for (size_t i = 0; i < COUNT(rules) && !strchr(flag, ' '); i++)
-        if (strstr(rules[i].strv, padded))
+        if (strstr(rules[i].names, padded))
             return !rules[i].objection || refuse_flag(flag, NULL, rules[i].objection, error)
                        ? &rules[i]
                        : NULL;

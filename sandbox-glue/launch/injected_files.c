@@ -15,6 +15,10 @@
 
 #define LARGEST_FILE (32 * MIB)
 
+const char *const injected_file_names[] = {
+    BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME, RESOLVER_NAME, ACCOUNT_NAME, NULL,
+};
+
 /* No container is running on these at present, so they need not change atomically. */
 static bool place(const char *sandbox, const char *name, struct bytes data, mode_t mode,
                   struct error *error)
@@ -122,9 +126,8 @@ bool injected_files_pack(const char *sandbox, const struct injection *how, struc
                          struct error *error)
 {
     AUTO_MOUNTS files = {0};
-    for (strv name = STRV(HELPER_NAME, BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME,
-                          RESOLVER_NAME, ACCOUNT_NAME);
-         *name; name++) {
+    add(sandbox, HELPER_NAME, STRV(INSIDE_HELPER), NULL, &files);
+    for (strv name = injected_file_names; *name; name++) {
         AUTO_STRING *target = path_join(INSIDE_FOLDER, *name);
         add(sandbox, *name, STRV(target), NULL, &files);
     }

@@ -3,6 +3,10 @@
 
 #include "sandbox-glue/workspace/mounts.h"
 
+/* The names of those that belong in the link's folder inside, but for the helper, which travels by
+ * itself. One that a sandbox has no use for may be missing. */
+extern const char *const injected_file_names[];
+
 /* Writes them into the link's folder. */
 MUST_CHECK bool injected_files_write(const char *sandbox, struct error *error);
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/capture.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/process.h"
 #include "sandbox-glue/workspace/key_search.h"
 #include "sandbox-glue/workspace/mounts.h"
 #include "sandbox-glue/workspace/sensitive.h"
@@ -125,9 +125,9 @@ static char *host_path(const struct mount *mount, const char *engine)
     struct error is_new;
     if (mount->source[0] == '/')
         return string_copy(mount->source);
-    if (!process_output(
-            STRV(engine, "volume", "inspect", "--format", "{{json .Options}}", mount->source),
-            &output, &is_new))
+    struct child inspect = {
+        .argv = STRV(engine, "volume", "inspect", "--format", "{{json .Options}}", mount->source)};
+    if (!capture_output(&inspect, &output, &is_new))
         return NULL;
 
     AUTO_JSON *options = json_parse(buf_view(&output));

@@ -93,8 +93,11 @@ static void mask_environment(struct buf *text, strv environment)
 bool program_read(const struct child *child, millis time_limit, size_t most_output, struct buf *out,
                   struct error *error)
 {
-    AUTO_CAPTURE capture = {time_limit ? time_limit : USUAL_TIME_LIMIT, .most_output = most_output};
-    if (!capture_run(child, &capture, error))
+    AUTO_CAPTURE capture = {time_limit ? time_limit : USUAL_TIME_LIMIT, most_output, GUARDED_BUF,
+                            .errors = GUARDED_BUF};
+    struct child grouped = *child;
+    grouped.own_group = true;
+    if (!capture_run(&grouped, &capture, error))
         return false;
     if (capture.exit_code == 0) {
         text_normalize(buf_view(&capture.output), out);
@@ -102,8 +105,8 @@ bool program_read(const struct child *child, millis time_limit, size_t most_outp
     }
 
     AUTO_BUF said = {0};
-    mask_environment(&capture.complaints, child->environment);
-    complaint_quote(buf_view(&capture.complaints), bytes_trim(buf_view(&capture.output)), &said);
+    mask_environment(&capture.errors, child->environment);
+    complaint_quote(buf_view(&capture.errors), bytes_trim(buf_view(&capture.output)), &said);
     const char *colon = buf_len(&said) ? ": " : "";
     return fail(error, "%s exited with %d%s%s", child->argv[0], capture.exit_code, colon,
                 buf_string(&said));

@@ -11,7 +11,7 @@ DEB_FOLDER  ?= $(BUILD)
 
 DESCRIBED := $(BUILD)/packaging
 ROOT       = $(DESTDIR)$(PREFIX)
-DOCUMENTS := README.md SECURITY.md LICENSE egress.example.yaml $(wildcard docs/*.md docs/*.svg)
+DOCUMENTS := README.md CONTRIBUTING.md SECURITY.md LICENSE egress.example.yaml $(wildcard docs/*.md docs/*.svg)
 UNIT       = $(UNIT_FOLDER)/hermes-egress.service
 
 # SOURCE:PLACE

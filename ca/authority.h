@@ -1,4 +1,5 @@
-/* The local certificate authority. Only the supervisor loads it. */
+/* The local certificate authority, which signs a certificate for each host that a client asks for.
+ * The supervisor and the commands that set it up load its key; workers never do. */
 #pragma once
 
 #include "base/clock.h"

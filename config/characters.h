@@ -1,4 +1,4 @@
-/* Names for the characters that get into a file by pasting, and that an editor does not show. */
+/* Names the invisible characters that get into a file by pasting, for error messages. */
 #pragma once
 
 #include "base/bytes.h"

@@ -1,5 +1,6 @@
-/* egress.yaml as typed values. A config is immutable and owns all that it points to. Parsing does
- * no I/O, so a worker parses the very text that the supervisor did. */
+/* Parses egress.yaml into typed values. A config owns all that it points to, and only `run` changes
+ * one, to lay its flags over it. Parsing does no I/O, so a worker can parse the same text as the
+ * supervisor. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,5 +1,6 @@
-/* Whether a daemon runs. It holds a lock, which the kernel frees however it ends, so there is no
- * stale pid to mistake for it. During a restart both daemons hold it, so that it is never free. */
+/* The lock that a running daemon holds, by which commands find it. The kernel frees it however the
+ * daemon ends, so there is no stale pid. During a restart both daemons hold it, so that it is never
+ * free. */
 #pragma once
 
 #include <sys/types.h>

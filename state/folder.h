@@ -1,4 +1,5 @@
-/* Where our files and Hermes' are. The paths are absolute and last as long as the process. */
+/* The paths of our files and Hermes', and the locks on the state folder. The paths are absolute,
+ * and last until state_relocate(). */
 #pragma once
 
 #include "base/error.h"

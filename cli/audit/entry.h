@@ -1,4 +1,4 @@
-/* A line of the audit log, as the commands that read it see it. */
+/* Parses one line of the audit log, for the commands that read it. */
 #pragma once
 
 #include "base/clock.h"

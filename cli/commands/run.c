@@ -145,7 +145,7 @@ const struct command run_command = {
     (const struct flag[]){
         {"--backend", NULL, "NAME",
          "docker, podman, bwrap, apptainer, ssh, exec, or local (no isolation)"},
-        {"--ssh-host", NULL, "[USER@]HOST", "with --backend ssh: the far side"},
+        {"--ssh-host", NULL, "[USER@]HOST", "with --backend ssh: the remote machine"},
         {"--via", NULL, "PREFIX", "with --backend exec: what runs a command in the sandbox"},
         {"--link", NULL, "auto|stream",
          "stream: carry a container's link over the engine's `exec`"},

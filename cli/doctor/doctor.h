@@ -1,4 +1,4 @@
-/* The parts of `doctor`. */
+/* The checks that `doctor` makes, and how each reports its result. */
 #pragma once
 
 #include "base/error.h"

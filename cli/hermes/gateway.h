@@ -1,5 +1,4 @@
-/* What a gateway of Hermes says of itself, in the gateway_state.json of the home that started it.
- */
+/* Reads gateway_state.json, in which a running Hermes gateway lists the profiles that it serves. */
 #pragma once
 
 #include "base/json.h"

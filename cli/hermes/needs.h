@@ -1,4 +1,4 @@
-/* What a profile's settings must be for its commands to meet the proxy. */
+/* The settings that a Hermes profile must have so that its commands run behind the proxy. */
 #pragma once
 
 #include "cli/hermes/profiles.h"

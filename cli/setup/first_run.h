@@ -1,4 +1,4 @@
-/* What makes `run` work at once, on a machine where nothing has been set up or started. */
+/* Lets `run` work on a machine where nothing has been set up or started yet. */
 #pragma once
 
 #include "base/error.h"

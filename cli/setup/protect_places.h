@@ -1,4 +1,4 @@
-/* A key that is protected for a host of the catalogue is swapped where that host reads keys. */
+/* Lets `protect NAME HOST` inherit the places where the catalogue says that host reads a key. */
 #pragma once
 
 #include "config/edit.h"

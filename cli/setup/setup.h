@@ -1,4 +1,5 @@
-/* The parts of `setup`. */
+/* The steps of `setup`: finding keys and settings, asking the user about them, and saving the
+ * result. */
 #pragma once
 
 #include "base/list.h"

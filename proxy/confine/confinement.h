@@ -1,4 +1,5 @@
-/* What a process gives up before it parses a sandbox's bytes. */
+/* Confines a worker or a bridge with seccomp and Landlock, before it parses any byte from a
+ * sandbox. */
 #pragma once
 
 #include "base/strvec.h"

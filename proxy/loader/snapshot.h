@@ -1,5 +1,5 @@
-/* All that the supervisor reads from files, loaded whole or not at all: so a start can fail before
- * anything has stopped, and a bad reload leaves the old one in force. */
+/* A config with its keys and trusted roots, loaded whole or not at all. So a start can fail before
+ * anything has stopped, and a bad reload leaves the old config in force. */
 #pragma once
 
 #include "ca/authority.h"

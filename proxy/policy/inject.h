@@ -1,4 +1,4 @@
-/* Puts keys where a verdict found tokens. */
+/* Writes a request with the real keys in the places where the policy found tokens. */
 #pragma once
 
 #include "proxy/policy/decide.h"

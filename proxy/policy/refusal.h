@@ -1,4 +1,4 @@
-/* Why we answer a request ourselves, and what that answer looks like. */
+/* The reasons for which the proxy refuses a request, and the response that tells the client. */
 #pragma once
 
 #include "base/clock.h"

@@ -1,6 +1,6 @@
-/* Patterns with a count of their users. A response is scrubbed with those that it began with, so
- * they outlive a change of rules or keys; and each key's guarded memory exists once, however many
- * do. */
+/* A reference-counted set of the patterns that the scrubber searches for. A response keeps the set
+ * that it began with across a change of rules or keys, and each key's guarded memory exists only
+ * once. */
 #pragma once
 
 #include "proxy/policy/scrub.h"

@@ -1,4 +1,4 @@
-/* Requests that an AWS SDK signed with stand-ins, and that we sign again. */
+/* Signs a request again with the real AWS key, after an SDK has signed it with its token. */
 #pragma once
 
 #include "proxy/policy/decide.h"

@@ -1,5 +1,5 @@
-/* Answers that the supervisor gives by name, kept for a while. Those who want the same name share
- * one question, only so many questions are open at once, and the oldest answers make room. */
+/* A cache of the supervisor's answers about host names. Callers that want the same name share one
+ * question, the number of open questions is limited, and the oldest answers are evicted first. */
 #pragma once
 
 #include "base/clock.h"

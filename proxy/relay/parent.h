@@ -1,4 +1,4 @@
-/* What we say to a parent proxy, and what its answers mean. */
+/* Writes our requests to a parent proxy, and turns its error responses into refusals. */
 #pragma once
 
 #include "proxy/policy/destination.h"

@@ -1,4 +1,5 @@
-/* What all of a worker's connections share: the policy in force, and its ways to the supervisor. */
+/* The state that all of a worker's connections share: the policy in force, and the hooks that send
+ * messages to the supervisor. */
 #pragma once
 
 #include <openssl/ssl.h>

@@ -1,5 +1,5 @@
-/* Where a linked sandbox listens for clients that ignore its proxy settings, and what its DNS
- * answers so that they land there. */
+/* Chooses the ports on which a sandbox listens for clients that ignore the proxy settings, and the
+ * DNS answers that lead those clients there. */
 #pragma once
 
 #include "proxy/policy/policy.h"

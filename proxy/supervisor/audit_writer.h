@@ -1,4 +1,4 @@
-/* audit.log; or, for a replica, standard output. */
+/* Writes and rotates audit.log. A replica writes the records to standard output instead. */
 #pragma once
 
 #include "base/bytes.h"

@@ -1,5 +1,5 @@
-/* The sandboxes that the supervisor serves: for each, its tokens, its link's socket, its published
- * ports and a slot. */
+/* The sandboxes that the supervisor serves. Each has tokens, a link's socket, published ports and a
+ * worker. */
 #pragma once
 
 #include "base/json.h"

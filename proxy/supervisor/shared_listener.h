@@ -1,4 +1,4 @@
-/* The shared listener: its sockets, and the slots that serve them. */
+/* The proxy port that any client may use: its sockets, and the workers that serve them. */
 #pragma once
 
 #include "base/json.h"

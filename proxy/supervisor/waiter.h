@@ -1,4 +1,4 @@
-/* Somebody who waits for work that the supervisor finishes later. */
+/* A callback for the end of work that the supervisor finishes later, such as a reload. */
 #pragma once
 
 #include "base/error.h"

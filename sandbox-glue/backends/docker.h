@@ -1,5 +1,5 @@
-/* Shared by the two halves of the Docker and Podman backend: docker.c makes containers, and named.c
- * keeps those that have a name. */
+/* Shared by the two halves of the Docker and Podman backend: docker.c makes containers, and
+ * docker_named.c keeps those that have a name. */
 #pragma once
 
 #include "sandbox-glue/backends/backend.h"

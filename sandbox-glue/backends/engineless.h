@@ -1,4 +1,5 @@
-/* What the backends share that make a sandbox on this machine without an engine. */
+/* Code for the backends that make a sandbox on this machine without a container engine: bubblewrap
+ * and Apptainer. */
 #pragma once
 
 #include "sandbox-glue/backends/backend.h"

@@ -1,4 +1,5 @@
-/* A command that the helper runs at the other end of a transport, on the user's behalf. */
+/* Runs the user's command through the helper, at the other end of a program such as ssh or bwrap.
+ */
 #pragma once
 
 #include "sandbox-glue/backends/backend.h"

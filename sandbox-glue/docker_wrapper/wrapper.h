@@ -1,4 +1,5 @@
-/* The parts of hermes-egress-docker. */
+/* hermes-egress-docker, which Hermes calls in place of Docker. It puts each container behind the
+ * proxy. */
 #pragma once
 
 #include "sandbox-glue/engine/container.h"

@@ -1,4 +1,5 @@
-/* What the bridge has told a session to run. It lives as long as the helper does. */
+/* The command, variables and files that the bridge sends for the helper to run. They last as long
+ * as the helper does. */
 #pragma once
 
 #include <sys/ioctl.h>

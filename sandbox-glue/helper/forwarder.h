@@ -1,5 +1,5 @@
-/* The sandbox's end of the stream link: what the listener holder offers to a worker, this accepts
- * on itself and carries over the stream. */
+/* The sandbox's end of the stream link. It accepts the sandbox's connections, and forwards each
+ * over the stream. */
 #pragma once
 
 #include "sandbox-glue/link/control_messages.h"

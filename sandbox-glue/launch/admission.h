@@ -1,5 +1,5 @@
-/* What of the host gets into a sandbox's environment and arguments. Secrets enter only as tokens.
- */
+/* Decides which of the host's variables and arguments enter a sandbox. Secrets enter only as
+ * tokens. */
 #pragma once
 
 #include "proxy/ipc/tokenize.h"

@@ -1,4 +1,5 @@
-/* A launcher's hold on a sandbox: its folder, and the daemon's tokens and link for it. */
+/* Registers a sandbox for a launcher: locks its folder, and has the daemon give it tokens and a
+ * link. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* What a sandbox finds where. The helper and the launchers both go by this. */
+/* The paths of our files inside a sandbox, and the exit codes of `run`. The helper and the
+ * launchers share them. */
 #pragma once
 
 #define INSIDE_FOLDER "/.hermes-egress" /* the sandbox's link folder, read-only */

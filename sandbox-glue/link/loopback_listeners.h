@@ -1,5 +1,5 @@
-/* The sockets on a sandbox's own loopback: the transparent listeners that its clients connect to,
- * and calls to its servers. Uses libc alone, since the helper links it. */
+/* Opens sockets on a sandbox's own loopback: listeners for its clients, and connections to its
+ * servers. Uses libc alone, since the helper links it. */
 #pragma once
 
 #include "base/bytes.h"

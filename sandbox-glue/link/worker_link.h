@@ -1,5 +1,5 @@
-/* The bridge's part that stands on the link where a listener holder would. What comes while there
- * is no worker waits for the next one. */
+/* The bridge's connection to the sandbox's worker. Connections that come while there is no worker
+ * wait for the next one. */
 #pragma once
 
 #include "sandbox-glue/link/control_messages.h"

@@ -1,4 +1,5 @@
-/* What of the host a sandbox is given. Mounts are where keys really leak, so each is judged. */
+/* The host's files and folders that a sandbox is given. A mount can expose keys, so each one is
+ * checked. */
 #pragma once
 
 #include "base/list.h"

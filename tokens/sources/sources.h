@@ -1,4 +1,5 @@
-/* Reads a text from a source. What the text means is for the caller to say. */
+/* Reads a key's text from its source: a variable, a file, a command or Bitwarden. The kind of
+ * credential decides what the text means. */
 #pragma once
 
 #include "config/config.h"

@@ -206,6 +206,7 @@ def test_a_key_that_we_hold_or_held_is_masked_whatever_its_shape(egress, upstrea
 
     for number in range(6):  # more than a worker remembers for scrubbing responses
         write_script(home / "fetch", f"echo {(later := make_key(str(number)))}")
+        egress("reload")
         wait_for("the next key", lambda later=later: key_sent(proxy, upstream) == later)
     write_script(home / "fetch", f"echo second: {key} is stale >&2; exit 1")
     wait_for("trouble", lambda: problem(egress))

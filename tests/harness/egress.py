@@ -94,7 +94,7 @@ class Egress:
 
     def pin(self, **sections) -> None:
         """Points the config that `setup` wrote at the stand-ins, and at a free port."""
-        written = yaml.safe_load(self.config.read_text())
+        written = yaml.load(self.config.read_text(), yaml.CSafeLoader)
         self._write_pinned(written | {"listen": "127.0.0.1:0"} | sections)
 
     def snapshot(self) -> dict[Path, bytes]:
@@ -206,7 +206,7 @@ class Egress:
     def _write_pinned(self, config: dict) -> None:
         upstream = {"ca_file": str(self.ca_file), "connect_to": self.pins}
         config["upstream"] = upstream | (config.get("upstream") or {})
-        self.write_config(yaml.safe_dump(config, sort_keys=False))
+        self.write_config(yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False))
 
     def _command(self, arguments: tuple) -> list[str]:
         return [*self.program, *map(str, arguments)]

@@ -14,5 +14,5 @@ def wait_for(what: str, condition: Callable[[], T | None]) -> T:
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(0.01)
     return value

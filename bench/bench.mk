@@ -4,7 +4,7 @@ BENCH_TOOLS := $(BUILD)/bench/load $(BUILD)/bench/upstream
 
 .PHONY: bench bench-tools growth soak
 
-$(BUILD)/bench/load: $(BUILD)/bench/errand.o
+$(BUILD)/bench/load: $(BUILD)/bench/load_request.o
 
 $(BENCH_TOOLS): %: %.o $(BUILD)/bench/talk.o $(BUILD)/libegress.a
 	@$(CC) $(CFLAGS) $(SANITIZE) -pie $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)

@@ -15,7 +15,7 @@
 #include "base/log.h"
 #include "base/platform.h"
 #include "base/strvec.h"
-#include "bench/errand.h"
+#include "bench/load_request.h"
 #include "proxy/net/dial.h"
 
 #define PATIENCE SECONDS(30)
@@ -35,7 +35,7 @@ struct user {
 
 struct request {
     struct call call;
-    struct errand errand;
+    struct load_request load_request;
     uint64_t started;
 };
 
@@ -71,7 +71,7 @@ static struct user *user_of(struct talk *talk)
 
 static _Noreturn void give_up_on(const struct request *request, const char *problem)
 {
-    log_line("%s: %s", request->errand.path, problem);
+    log_line("%s: %s", request->load_request.path, problem);
     log_fatal("a response was wrong");
 }
 
@@ -106,11 +106,12 @@ static void proceed(void *owner)
     }
     for (; user->left && user->open < most; user->left--, user->open++) {
         struct request *request = NEW(struct request);
-        request->errand = errand_for(load.work, load.first + load.begun++, buf_string(&user->token),
-                                     user->left == 1 && user->open == 0);
+        request->load_request =
+            load_request_for(load.work, load.first + load.begun++, buf_string(&user->token),
+                             user->left == 1 && user->open == 0);
         request->started = nanoseconds();
         call_open(&user->talk, &request->call);
-        errand_send(&request->errand, user->host, &request->call);
+        load_request_send(&request->load_request, user->host, &request->call);
     }
 }
 
@@ -120,13 +121,13 @@ static void on_head(struct call *call, const struct head *head)
 {
     struct request *request = request_of(call);
     struct user *user = user_of(call->talk);
-    errand_check_head(&request->errand, head);
-    if (request->errand.is_wrong)
+    load_request_check_head(&request->load_request, head);
+    if (request->load_request.is_wrong)
         give_up_on(request, status_reason(head->status));
 
     load.opening -= !user->has_answer;
     user->has_answer = true;
-    user->is_leaving = request->errand.is_abandoned;
+    user->is_leaving = request->load_request.is_abandoned;
     if (load.holds || user->is_leaving)
         count(request);
     task_schedule(&user->proceed);
@@ -137,12 +138,12 @@ static void on_data(struct call *call, struct bytes data)
 {
     if (load.done < load.requests)
         timer_set(&load.silence, PATIENCE);
-    errand_check_data(&request_of(call)->errand, data);
+    load_request_check_data(&request_of(call)->load_request, data);
 }
 
 static void on_end(struct call *call)
 {
-    if (!errand_is_done(&request_of(call)->errand))
+    if (!load_request_is_done(&request_of(call)->load_request))
         give_up_on(request_of(call), "its body differs");
     count(request_of(call));
 }

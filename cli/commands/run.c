@@ -63,7 +63,7 @@ static bool launch(const struct backend *backend, const struct plan *plan,
                    int *exit_code, struct error *error)
 {
     AUTO_ADMITTED admitted = {0};
-    if ((plan->name && !backend->compare(plan, sandbox->spec, error)) ||
+    if ((plan->name && backend->compare && !backend->compare(plan, sandbox->spec, error)) ||
         !run_fill_spec(arguments, lasting, plan, sandbox->spec, error) ||
         !registration_serve(sandbox, error) ||
         !admit_all(backend, plan, sandbox->name, arguments, &admitted, error) ||

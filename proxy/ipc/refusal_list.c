@@ -4,29 +4,29 @@
 
 enum { MOST_HOSTS = 100, MOST_OF_ONE_CODE = 10, LONGEST_PART = 256 };
 
-static void add_part(struct bytes part, struct buf *note)
+static void add_part(struct bytes part, struct buf *entry)
 {
-    percent_encode(bytes_first(part, LONGEST_PART), "/", note);
-    buf_add_byte(note, ' ');
+    percent_encode(bytes_first(part, LONGEST_PART), "/", entry);
+    buf_add_byte(entry, ' ');
 }
 
-static size_t count_starting(const struct strvec *notes, const char *start)
+static size_t count_starting(const struct strvec *entries, const char *start)
 {
     size_t count = 0;
-    for (size_t i = 0; i < notes->count; i++)
-        count += bytes_starts(bytes_of(notes->items[i]), start);
+    for (size_t i = 0; i < entries->count; i++)
+        count += bytes_starts(bytes_of(entries->items[i]), start);
     return count;
 }
 
-static size_t count_hosts(const struct strvec *notes)
+static size_t count_hosts(const struct strvec *entries)
 {
     size_t count = 0;
-    for (size_t i = 0; i < notes->count; i++)
-        count += !strchr(notes->items[i], ' ');
+    for (size_t i = 0; i < entries->count; i++)
+        count += !strchr(entries->items[i], ' ');
     return count;
 }
 
-void refusal_list_add(struct strvec *notes, const struct audit_record *record)
+void refusal_list_add(struct strvec *entries, const struct audit_record *record)
 {
     struct host host;
     if (record->code == REFUSAL_NONE)
@@ -34,22 +34,22 @@ void refusal_list_add(struct strvec *notes, const struct audit_record *record)
     bool has_host = host_parse_name(record->host, &host);
     host.port = record->port;
     if (record->code == REFUSAL_HOST_NOT_ALLOWED) {
-        if (has_host && count_hosts(notes) < MOST_HOSTS)
-            strvec_add_once(notes, bytes_of(host_format_short(&host).text));
+        if (has_host && count_hosts(entries) < MOST_HOSTS)
+            strvec_add_once(entries, bytes_of(host_format_short(&host).text));
         return;
     }
 
-    AUTO_BUF note = {0};
-    buf_printf(&note, "%s ", refusal_name(record->code));
-    if (count_starting(notes, buf_string(&note)) >= MOST_OF_ONE_CODE)
+    AUTO_BUF entry = {0};
+    buf_printf(&entry, "%s ", refusal_name(record->code));
+    if (count_starting(entries, buf_string(&entry)) >= MOST_OF_ONE_CODE)
         return;
-    buf_printf(&note, "%s ", has_host ? host_format(&host).text : "");
-    add_part(record->credential, &note);
-    if (count_starting(notes, buf_string(&note)))
+    buf_printf(&entry, "%s ", has_host ? host_format(&host).text : "");
+    add_part(record->credential, &entry);
+    if (count_starting(entries, buf_string(&entry)))
         return;
-    add_part(record->method, &note);
-    add_part(record->path, &note);
-    strvec_add(notes, buf_view(&note));
+    add_part(record->method, &entry);
+    add_part(record->path, &entry);
+    strvec_add(entries, buf_view(&entry));
 }
 
 bool refusal_entry_parse(const char *text, struct refusal_entry *out)
@@ -70,9 +70,9 @@ bool refusal_entry_parse(const char *text, struct refusal_entry *out)
     return out->code < REFUSAL_COUNT;
 }
 
-void refusal_entry_free(struct refusal_entry *note)
+void refusal_entry_free(struct refusal_entry *entry)
 {
-    buf_free(&note->credential);
-    buf_free(&note->method);
-    buf_free(&note->path);
+    buf_free(&entry->credential);
+    buf_free(&entry->method);
+    buf_free(&entry->path);
 }

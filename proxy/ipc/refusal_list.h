@@ -8,7 +8,7 @@
 #include "base/host.h"
 #include "proxy/policy/audit.h"
 
-void refusal_list_add(struct strvec *notes, const struct audit_record *record);
+void refusal_list_add(struct strvec *entries, const struct audit_record *record);
 
 struct refusal_entry {
     enum refusal_code code;
@@ -19,4 +19,4 @@ struct refusal_entry {
 #define AUTO_REFUSAL_ENTRY CLEANUP(refusal_entry_free) struct refusal_entry
 
 MUST_CHECK bool refusal_entry_parse(const char *text, struct refusal_entry *out);
-void refusal_entry_free(struct refusal_entry *note);
+void refusal_entry_free(struct refusal_entry *entry);

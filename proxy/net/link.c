@@ -8,7 +8,7 @@
 #include "proxy/net/listener.h"
 #include "proxy/net/sockets.h"
 
-enum { MOST_KEEPERS = 4, MOST_OPEN_CALLS = 32, QUERIES_PER_WAKE = 32, REST = 50 };
+enum { MOST_HOLDERS = 4, MOST_OPEN_CALLS = 32, QUERIES_PER_WAKE = 32, REST = 50 };
 
 /* Whoever connected to the link. In a sandbox that behaves, its listener holder or its bridge. */
 struct listener_holder {
@@ -24,7 +24,7 @@ struct listener_holder {
 static struct {
     const struct link_events *events;
     struct listener socket;
-    struct list keepers;
+    struct list holders;
     struct listener_holder *current; /* the one whose transparent listeners these are */
     struct buf wanted;
 
@@ -293,12 +293,12 @@ void link_cancel(struct link_call *call)
 
 static void on_listener_holder(UNUSED struct listener *listener, int fd)
 {
-    if (link.keepers.count == MOST_KEEPERS)
-        listener_holder_close(OWNER(link.keepers.last, struct listener_holder, node));
+    if (link.holders.count == MOST_HOLDERS)
+        listener_holder_close(OWNER(link.holders.last, struct listener_holder, node));
 
     struct listener_holder *listener_holder = NEW(struct listener_holder);
     listener_holder->fd = fd;
-    list_append(&link.keepers, &listener_holder->node);
+    list_append(&link.holders, &listener_holder->node);
     timer_init(&listener_holder->rest, on_rested, listener_holder);
     watch_init(&listener_holder->readable, WATCH_READ, fd, on_message, listener_holder);
     watch_start(&listener_holder->readable);
@@ -322,7 +322,7 @@ void link_want_transparent_listeners(const struct address *transparent_listeners
     }
 
     if (!bytes_equal(buf_view(&before), buf_view(&link.wanted)))
-        LIST_EACH (struct listener_holder, listener_holder, &link.keepers, node)
+        LIST_EACH (struct listener_holder, listener_holder, &link.holders, node)
             tell(listener_holder, buf_view(&link.wanted));
 }
 
@@ -330,7 +330,7 @@ void link_close(void)
 {
     listener_close(&link.socket);
     close_transparent_listeners();
-    LIST_EACH (struct listener_holder, listener_holder, &link.keepers, node)
+    LIST_EACH (struct listener_holder, listener_holder, &link.holders, node)
         listener_holder_close(listener_holder);
     buf_free(&link.wanted);
 }

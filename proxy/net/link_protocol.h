@@ -1,23 +1,21 @@
 /* What a worker and a sandbox's listener holder say over the link, a SOCK_SEQPACKET Unix socket. A
  * listener holder outlives upgrades of the daemon, so these messages may be added to but never
- * changed. Addresses and ports are in network order.
+ * changed. Addresses and ports are in network order. A "listener" here is a transparent one.
  *
- *     worker: LINK_WANT, then 6 bytes for each transparent listener: an IPv4 address and a port
- *     listener holder: LINK_OFFER, with sockets: the proxy's, then DNS and the transparent
- * listeners that it could bind worker: LINK_READY
+ *     worker: LINK_WANT, then 6 bytes for each listener: an IPv4 address and a port
+ *     holder: LINK_OFFER, with sockets: the proxy's, then DNS and the listeners that it could bind
+ *     worker: LINK_READY
  *
- * The worker starts this when the listener holder connects, and again when it wants other
- * transparent listeners.
+ * The worker starts this when the holder connects, and again when it wants other listeners.
  *
  *     worker: LINK_DIAL, then a port of the sandbox's loopback
- *     listener holder: LINK_DIALLED, with a socket if something answered there; in the order of
- * asking
+ *     holder: LINK_DIALLED, with a socket if something answered there; in the order of asking
  *
  * A bridge has no sockets to offer, and says LINK_BRIDGE instead. Then it passes on what comes:
  *
- *     bridge: LINK_CONNECTION, then its transparent listener unless that is the proxy port, with a
- * Unix socket bridge: LINK_QUERY, then 6 bytes that stand for the asker, and a DNS query worker:
- * LINK_ANSWER, then those 6 bytes, and the answer */
+ *     bridge: LINK_CONNECTION, then its listener unless that is the proxy port, with a Unix socket
+ *     bridge: LINK_QUERY, then 6 bytes that stand for the asker, and a DNS query
+ *     worker: LINK_ANSWER, then those 6 bytes, and the answer */
 #pragma once
 
 enum {

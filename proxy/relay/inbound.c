@@ -13,7 +13,7 @@ struct end {
 
 struct pipe {
     struct node node;
-    int visitor; /* until the listener holder has answered */
+    int accepted; /* until the listener holder has answered */
     struct link_call call;
     struct end ends[2];
     struct timer silence;
@@ -36,8 +36,8 @@ static void pipe_close(struct pipe *pipe, void (*close_stream)(struct stream *))
     list_remove(&pipe->node);
     link_cancel(&pipe->call);
     timer_stop(&pipe->silence);
-    if (pipe->visitor >= 0) /* a clean end would look like a server's empty answer */
-        stream_reset(stream_open(take_fd(&pipe->visitor), STREAM_CLIENT));
+    if (pipe->accepted >= 0) /* a clean end would look like a server's empty answer */
+        stream_reset(stream_open(take_fd(&pipe->accepted), STREAM_CLIENT));
     close_stream(pipe->ends[0].stream);
     close_stream(pipe->ends[1].stream);
     loop_free_later(pipe);
@@ -90,7 +90,7 @@ static void on_answered(struct link_call *call, int fd)
         return;
     }
 
-    int fds[] = {take_fd(&pipe->visitor), fd};
+    int fds[] = {take_fd(&pipe->accepted), fd};
     for (size_t i = 0; i < 2; i++) {
         pipe->ends[i] = (struct end){pipe, stream_open(fds[i], STREAM_CLIENT), &pipe->ends[!i]};
         stream_hand_to(pipe->ends[i].stream, &events, &pipe->ends[i]);
@@ -98,10 +98,10 @@ static void on_answered(struct link_call *call, int fd)
     timer_set(&pipe->silence, relay_limits()->silence_timeout);
 }
 
-static void on_visitor(struct listener *listener, int fd)
+static void on_accepted(struct listener *listener, int fd)
 {
     struct pipe *pipe = NEW(struct pipe);
-    pipe->visitor = fd;
+    pipe->accepted = fd;
     pipe->call.answered = on_answered;
     list_append(&inbound.pipes, &pipe->node);
     timer_init(&pipe->silence, on_silence, pipe);
@@ -118,7 +118,7 @@ static bool has_room(void)
 
 void inbound_listen(struct descriptors *sockets, const uint16_t *inside)
 {
-    static const struct listener_events events = {has_room, .accepted = on_visitor};
+    static const struct listener_events events = {has_room, .accepted = on_accepted};
     for (size_t i = 0; i < MOST_DESCRIPTORS; i++) {
         listener_close(&inbound.ports[i].listener);
         if (i < sockets->count) {

@@ -14,7 +14,7 @@ struct origin {
     struct buf key;
     bool is_retired;
     bool may_multiplex; /* so that one attempt may do for all who wait */
-    struct list tickets, attempts, available, busy, starting;
+    struct list waiters, attempts, available, busy, starting;
     struct task dispatch;
 };
 
@@ -62,11 +62,11 @@ static void origin_free(struct origin *origin)
 
 static struct pool_waiter *next_waiter(struct origin *origin)
 {
-    return LIST_ITEM(origin->tickets.first, struct pool_waiter, node);
+    return LIST_ITEM(origin->waiters.first, struct pool_waiter, node);
 }
 
 /* The connection that was used last is the least likely to have been closed. */
-static void serve_tickets(struct origin *origin)
+static void serve_waiters(struct origin *origin)
 {
     for (struct pool_waiter *waiter; (waiter = next_waiter(origin)) && origin->available.last;) {
         struct upstream *upstream = OWNER(origin->available.last, struct upstream, node);
@@ -98,12 +98,12 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
         upstream->origin = origin;
         timer_init(&upstream->idle_timer, on_idle_too_long, upstream);
         pool_report(upstream, UPSTREAM_IDLE);
-        serve_tickets(origin);
+        serve_waiters(origin);
         return;
     }
 
     /* Those for whom no other attempt is under way share this one's fate. */
-    while (origin->tickets.count > origin->attempts.count) {
+    while (origin->waiters.count > origin->attempts.count) {
         struct pool_waiter *waiter = next_waiter(origin);
         list_remove(&waiter->node);
         waiter->refused(waiter, refusal);
@@ -113,9 +113,9 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
 static void dispatch(void *owner)
 {
     struct origin *origin = owner;
-    serve_tickets(origin);
+    serve_waiters(origin);
 
-    size_t wanted = origin->tickets.count;
+    size_t wanted = origin->waiters.count;
     if (origin->may_multiplex)
         wanted = size_min(wanted, origin->starting.count == 0);
     cancel_attempts(origin, wanted);
@@ -130,7 +130,7 @@ static void dispatch(void *owner)
         LIST_EACH (struct upstream, upstream, &origin->available, node)
             if (upstream->idle_node.list)
                 upstream->ops->close(upstream);
-    if (!origin->tickets.count && !origin->available.count && !origin->busy.count &&
+    if (!origin->waiters.count && !origin->available.count && !origin->busy.count &&
         !origin->starting.count)
         origin_free(origin);
 }
@@ -162,10 +162,10 @@ static struct origin *origin_for(const struct destination *to)
 void pool_request(struct pool_waiter *waiter, const struct destination *to)
 {
     struct origin *origin = waiter->origin = origin_for(to);
-    list_append(&origin->tickets, &waiter->node);
-    if (origin->tickets.count == 1)
-        serve_tickets(origin);
-    if (origin->tickets.count)
+    list_append(&origin->waiters, &waiter->node);
+    if (origin->waiters.count == 1)
+        serve_waiters(origin);
+    if (origin->waiters.count)
         task_schedule(&origin->dispatch);
 }
 
@@ -185,7 +185,7 @@ void pool_report(struct upstream *upstream, enum upstream_load load)
                 : load == UPSTREAM_STARTING ? &origin->starting
                                             : &origin->busy,
                 &upstream->node);
-    if (origin->tickets.count || origin->is_retired)
+    if (origin->waiters.count || origin->is_retired)
         task_schedule(&origin->dispatch);
 
     if (load == UPSTREAM_HAS_ROOM || load == UPSTREAM_FULL)

@@ -161,7 +161,7 @@ bool request_retry(struct exchange *exchange, enum upstream_failure failure)
         (failure == UPSTREAM_WAS_STALE && !request_is_idempotent(exchange->request)))
         return false;
 
-    /* Its fellows in the pool are as likely to be dead, so this time they are checked. */
+    /* The other connections in the pool are as likely to be dead, so this time they are checked. */
     exchange_release_upstream(exchange);
     exchange->phase = PHASE_CONNECTING;
     exchange->waiter.is_repeatable = false;

@@ -13,9 +13,9 @@
 
 #define PATIENCE SECONDS(10)
 
-enum { MOST_VISITORS = 32 };
+enum { MOST_CONNECTIONS = 32 };
 
-struct visitor {
+struct connection {
     struct node node;
     struct stream *stream;
     struct timer deadline;
@@ -25,16 +25,16 @@ struct visitor {
 static struct {
     struct listener listener;
     struct address configured;
-    struct list visitors;
+    struct list connections;
 } server;
 
 static void stop_worker(void *owner)
 {
-    struct visitor *visitor = owner;
-    stream_close(visitor->stream);
-    timer_stop(&visitor->deadline);
-    list_remove(&visitor->node);
-    loop_free_later(visitor);
+    struct connection *connection = owner;
+    stream_close(connection->stream);
+    timer_stop(&connection->deadline);
+    list_remove(&connection->node);
+    loop_free_later(connection);
 }
 
 static bool asks_for(struct bytes request, const char *path)
@@ -60,45 +60,45 @@ static const char *answer(struct bytes request, struct buf *body)
 
 static size_t on_data(void *owner, struct bytes data)
 {
-    struct visitor *visitor = owner;
+    struct connection *connection = owner;
     AUTO_BUF body = {0};
-    if (visitor->is_answered)
+    if (connection->is_answered)
         return data.len;
     if (data.len < strlen("GET /metrics "))
         return 0;
 
     const char *status = answer(data, &body);
-    struct buf *out = stream_output(visitor->stream);
+    struct buf *out = stream_output(connection->stream);
     buf_printf(out,
                "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
                "Content-Length: %zu\r\nConnection: close\r\n\r\n",
                status, buf_len(&body));
     buf_add(out, buf_view(&body));
-    stream_shut(visitor->stream, STREAM_CLOSED);
-    visitor->is_answered = true;
+    stream_shut(connection->stream, STREAM_CLOSED);
+    connection->is_answered = true;
     return data.len;
 }
 
 static void on_ended(void *owner, enum stream_end how)
 {
-    struct visitor *visitor = owner;
-    if (how == STREAM_CUT || stream_is_flushed(visitor->stream))
-        stop_worker(visitor);
+    struct connection *connection = owner;
+    if (how == STREAM_CUT || stream_is_flushed(connection->stream))
+        stop_worker(connection);
 }
 
 /* The oldest gives way, so that idle connections cannot make a health check fail. */
-static void on_visitor(UNUSED struct listener *listener, int fd)
+static void on_connection(UNUSED struct listener *listener, int fd)
 {
     static const struct stream_events events = {on_data, on_ended, .drained = stop_worker};
-    if (server.visitors.count == MOST_VISITORS)
-        stop_worker(OWNER(server.visitors.first, struct visitor, node));
+    if (server.connections.count == MOST_CONNECTIONS)
+        stop_worker(OWNER(server.connections.first, struct connection, node));
 
-    struct visitor *visitor = NEW(struct visitor);
-    visitor->stream = stream_open(fd, STREAM_CLIENT);
-    stream_hand_to(visitor->stream, &events, visitor);
-    timer_init(&visitor->deadline, stop_worker, visitor);
-    timer_set(&visitor->deadline, PATIENCE);
-    list_append(&server.visitors, &visitor->node);
+    struct connection *connection = NEW(struct connection);
+    connection->stream = stream_open(fd, STREAM_CLIENT);
+    stream_hand_to(connection->stream, &events, connection);
+    timer_init(&connection->deadline, stop_worker, connection);
+    timer_set(&connection->deadline, PATIENCE);
+    list_append(&server.connections, &connection->node);
 }
 
 bool metrics_listener_bind(const struct config *config, int *fd, struct error *error)
@@ -117,7 +117,7 @@ bool metrics_listener_bind(const struct config *config, int *fd, struct error *e
 
 void metrics_listener_serve(const struct config *config, int fd)
 {
-    static const struct listener_events events = {.accepted = on_visitor};
+    static const struct listener_events events = {.accepted = on_connection};
     listener_close(&server.listener);
     if (fd < 0)
         return;
@@ -134,8 +134,8 @@ void metrics_listener_offer(struct handover *handover)
 void metrics_listener_close(void)
 {
     listener_close(&server.listener);
-    LIST_EACH (struct visitor, visitor, &server.visitors, node)
-        stop_worker(visitor);
+    LIST_EACH (struct connection, connection, &server.connections, node)
+        stop_worker(connection);
     metrics_end();
 }
 

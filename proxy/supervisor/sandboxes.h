@@ -7,7 +7,7 @@
 #include "proxy/supervisor/waiter.h"
 #include "proxy/supervisor/worker_pool.h"
 
-/* Mints its tokens and serves it as its record says; or, if it is served, reads that again. */
+/* Mints its tokens and serves it as its spec says; or, if it is served, reads that again. */
 void sandboxes_open(const char *name, struct waiter *waiter);
 
 /* Ends its link and its tokens. If it was served, `last_records` is told once those are in. */

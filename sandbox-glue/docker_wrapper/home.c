@@ -78,7 +78,7 @@ static bool has_container(const char *container)
     AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(sandbox);
     if (spec->exists)
         engine_of(spec);
-    return spec;
+    return spec->exists;
 }
 
 void wrapper_find_home(const char *container)

@@ -78,16 +78,17 @@ static void open_transparent_listeners(struct bytes wanted)
 /* The asker's address travels with the query and comes back with the answer. */
 static void pass_query(void)
 {
-    char note[LINK_LARGEST_MESSAGE] = {LINK_QUERY};
+    char message[LINK_LARGEST_MESSAGE] = {LINK_QUERY};
     struct sockaddr_in asker = {0};
     ssize_t count =
-        recvfrom(forwarder.dns, note + 1 + LINK_TRANSPARENT_LISTENER_SIZE, LINK_LARGEST_QUERY,
+        recvfrom(forwarder.dns, message + 1 + LINK_TRANSPARENT_LISTENER_SIZE, LINK_LARGEST_QUERY,
                  MSG_DONTWAIT, (struct sockaddr *)&asker, &(socklen_t){sizeof asker});
-    memcpy(note + 1, &asker.sin_addr, sizeof asker.sin_addr);
-    memcpy(note + 1 + sizeof asker.sin_addr, &asker.sin_port, sizeof asker.sin_port);
+    memcpy(message + 1, &asker.sin_addr, sizeof asker.sin_addr);
+    memcpy(message + 1 + sizeof asker.sin_addr, &asker.sin_port, sizeof asker.sin_port);
     if (count > 0)
-        control_messages_send(forwarder.control,
-                              bytes_at(note, 1 + LINK_TRANSPARENT_LISTENER_SIZE + (size_t)count));
+        control_messages_send(
+            forwarder.control,
+            bytes_at(message, 1 + LINK_TRANSPARENT_LISTENER_SIZE + (size_t)count));
 }
 
 static void pass_answer(struct bytes answer)
@@ -107,22 +108,22 @@ static void answer_dial(struct bytes port)
     forward(fd < 0 ? MUX_STREAM_UNDIALLED : MUX_STREAM_DIALLED, fd);
 }
 
-static void read_control_messages(void (*noted)(struct bytes note))
+static void read_control_messages(void (*on_message)(struct bytes message))
 {
-    for (struct bytes note; (note = control_messages_receive(forwarder.control)).len;) {
-        int type = bytes_peek(note, 0);
+    for (struct bytes message; (message = control_messages_receive(forwarder.control)).len;) {
+        int type = bytes_peek(message, 0);
         if (type == LINK_WANT)
-            open_transparent_listeners(bytes_from(note, 1));
+            open_transparent_listeners(bytes_from(message, 1));
         else if (type == LINK_DIAL)
-            answer_dial(bytes_from(note, 1));
+            answer_dial(bytes_from(message, 1));
         else if (type == LINK_ANSWER)
-            pass_answer(bytes_from(note, 1));
-        else if (noted)
-            noted(note);
+            pass_answer(bytes_from(message, 1));
+        else if (on_message)
+            on_message(message);
     }
 }
 
-bool forwarder_turn(int own, int timeout, void (*noted)(struct bytes note))
+bool forwarder_turn(int own, int timeout, void (*on_message)(struct bytes message))
 {
     struct pollfd fds[FIRST_TRANSPARENT_LISTENER + LINK_MOST_TRANSPARENT_LISTENERS] = {
         [OWN] = {own, POLLIN, 0},
@@ -151,18 +152,18 @@ bool forwarder_turn(int own, int timeout, void (*noted)(struct bytes note))
             accept_at(&forwarder.loopback_listeners
                            .transparent_listeners[i - FIRST_TRANSPARENT_LISTENER]);
     if (fds[CONTROL].revents)
-        read_control_messages(noted);
+        read_control_messages(on_message);
     return forwarder.control->fd >= 0;
 }
 
-bool forwarder_open(bool owns_network, void (*noted)(struct bytes note))
+bool forwarder_open(bool owns_network, void (*on_message)(struct bytes message))
 {
     forwarder.owns_network = owns_network;
     if (owns_network)
         forwarder.dns =
             loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
     while (!forwarder.has_transparent_listeners)
-        if (!forwarder_turn(-1, -1, noted))
+        if (!forwarder_turn(-1, -1, on_message))
             return false;
     return true;
 }

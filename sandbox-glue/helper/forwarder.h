@@ -10,9 +10,9 @@ MUST_CHECK bool forwarder_begin(struct control_messages *control);
 /* Takes the proxy's socket, and opens the transparent listeners that the worker wants, once it has
  * said which. Without a network of our own there is no DNS to lead to them, so only host ports are
  * opened. */
-MUST_CHECK bool forwarder_open(bool owns_network, void (*noted)(struct bytes note));
+MUST_CHECK bool forwarder_open(bool owns_network, void (*on_message)(struct bytes message));
 void forwarder_serve_proxy(int proxy);
 
-/* As mux_turn(), with one descriptor of the caller's. `noted` gets the messages that are not for
- * the gateway. */
-MUST_CHECK bool forwarder_turn(int own, int timeout, void (*noted)(struct bytes note));
+/* As mux_turn(), with one descriptor of the caller's. `on_message` gets the messages that are not
+ * for the forwarder. */
+MUST_CHECK bool forwarder_turn(int own, int timeout, void (*on_message)(struct bytes message));

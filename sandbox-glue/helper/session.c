@@ -31,15 +31,15 @@ static struct {
     int early_signal;
 } session = {.folder = INSIDE_FOLDER, .proxy = LINK_PROXY};
 
-static void on_note(struct bytes note)
+static void on_control_message(struct bytes message)
 {
-    int type = bytes_peek(bytes_take(&note, 1), 0);
-    if (type == NOTE_SIGNAL && session.command.pid > 0)
-        kill(-session.command.pid, bytes_peek(note, 0));
-    else if (type == NOTE_SIGNAL)
-        session.early_signal = bytes_peek(note, 0);
-    if (type == NOTE_WINDOW && note.len == sizeof(struct winsize))
-        ioctl(session.command.terminal, TIOCSWINSZ, note.ptr);
+    int type = bytes_peek(bytes_take(&message, 1), 0);
+    if (type == MESSAGE_SIGNAL && session.command.pid > 0)
+        kill(-session.command.pid, bytes_peek(message, 0));
+    else if (type == MESSAGE_SIGNAL)
+        session.early_signal = bytes_peek(message, 0);
+    if (type == MESSAGE_WINDOW && message.len == sizeof(struct winsize))
+        ioctl(session.command.terminal, TIOCSWINSZ, message.ptr);
 }
 
 static bool make_folder(void)
@@ -90,7 +90,7 @@ static bool reach_by_stream(void)
     if (proxy < 0)
         perror("hermes-egress: cannot open a proxy port on the far side's loopback");
     forwarder_serve_proxy(proxy);
-    return proxy >= 0 && forwarder_open(is_isolated, on_note);
+    return proxy >= 0 && forwarder_open(is_isolated, on_control_message);
 }
 
 static bool reach_by_link(void)
@@ -119,7 +119,7 @@ static int watch_signals(void)
 /* False if the stream ends first, or we are told to. */
 static bool serve_command(int signals, int *exit_code)
 {
-    while (forwarder_turn(signals, -1, on_note)) {
+    while (forwarder_turn(signals, -1, on_control_message)) {
         struct signalfd_siginfo info;
         if (read(signals, &info, sizeof info) != sizeof info)
             continue;
@@ -156,7 +156,7 @@ static void report(int exit_code)
     for (int i = 0; i < LAST_TURNS && forwarder_turn(-1, i ? LAST_TURN_MS : 0, NULL); i++)
         if (mux_is_sent(1))
             break;
-    control_messages_send(&session.control, bytes_at((char[]){NOTE_EXIT, (char)exit_code}, 2));
+    control_messages_send(&session.control, bytes_at((char[]){MESSAGE_EXIT, (char)exit_code}, 2));
     while (forwarder_turn(-1, -1, NULL))
         ;
 }

@@ -55,13 +55,13 @@ static bool accept_mux_stream(struct bytes name, struct mux_stream_ends *ends)
 
 static void read_control_messages(void)
 {
-    for (struct bytes note; (note = control_messages_receive(&bridge.control)).len;) {
-        if (bytes_peek(note, 0) == NOTE_EXIT && note.len == 2 &&
+    for (struct bytes message; (message = control_messages_receive(&bridge.control)).len;) {
+        if (bytes_peek(message, 0) == MESSAGE_EXIT && message.len == 2 &&
             bridge.fixtures[EXEC_REQUEST].is_taken) {
             bridge.has_exited = true;
-            bridge.exit_code = bytes_peek(note, 1);
-        } else if (bytes_peek(note, 0) == LINK_QUERY && bridge.carries) {
-            worker_link_query(note);
+            bridge.exit_code = bytes_peek(message, 1);
+        } else if (bytes_peek(message, 0) == LINK_QUERY && bridge.carries) {
+            worker_link_query(message);
         }
     }
 }
@@ -70,15 +70,15 @@ static void pass_signal(int signals)
 {
     struct signalfd_siginfo info;
     struct winsize window;
-    char note[1 + sizeof window] = {NOTE_WINDOW};
+    char message[1 + sizeof window] = {MESSAGE_WINDOW};
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
     if (info.ssi_signo != SIGWINCH) {
         control_messages_send(&bridge.control,
-                              bytes_at((char[]){NOTE_SIGNAL, (char)info.ssi_signo}, 2));
+                              bytes_at((char[]){MESSAGE_SIGNAL, (char)info.ssi_signo}, 2));
     } else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &window) == 0) {
-        memcpy(note + 1, &window, sizeof window);
-        control_messages_send(&bridge.control, bytes_at(note, sizeof note));
+        memcpy(message + 1, &window, sizeof window);
+        control_messages_send(&bridge.control, bytes_at(message, sizeof message));
     }
 }
 

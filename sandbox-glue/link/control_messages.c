@@ -13,12 +13,12 @@ int control_messages_open(struct control_messages *control)
 }
 
 /* A Unix socket takes a record this small whole or not at all. */
-void control_messages_send(const struct control_messages *control, struct bytes note)
+void control_messages_send(const struct control_messages *control, struct bytes message)
 {
-    char record[sizeof control->record] = {(char)(note.len >> 8), (char)note.len};
-    if (note.len > LINK_LARGEST_MESSAGE)
+    char record[sizeof control->record] = {(char)(message.len >> 8), (char)message.len};
+    if (message.len > LINK_LARGEST_MESSAGE)
         return;
-    memcpy(record + 2, note.ptr, note.len);
+    memcpy(record + 2, message.ptr, message.len);
     send(control->fd, record, sizeof record, MSG_NOSIGNAL);
 }
 

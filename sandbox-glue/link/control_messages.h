@@ -15,7 +15,7 @@ struct control_messages {
 int control_messages_open(struct control_messages *control);
 
 /* A message that the peer has no room for is lost. */
-void control_messages_send(const struct control_messages *control, struct bytes note);
+void control_messages_send(const struct control_messages *control, struct bytes message);
 
 /* The next message, which is valid until the next call; empty if there is none yet. Once the stream
  * has ended, `fd` is -1. */

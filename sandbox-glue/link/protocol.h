@@ -17,9 +17,9 @@
 /* A message is one of these, or LINK_WANT, LINK_DIAL, LINK_QUERY or LINK_ANSWER as the link has it.
  */
 enum {
-    NOTE_SIGNAL = 's', /* to the helper, with a byte */
-    NOTE_WINDOW = 'w', /* to the helper, with a struct winsize */
-    NOTE_EXIT = 'x',   /* to the bridge, with a byte */
+    MESSAGE_SIGNAL = 's', /* to the helper, with a byte */
+    MESSAGE_WINDOW = 'w', /* to the helper, with a struct winsize */
+    MESSAGE_EXIT = 'x',   /* to the bridge, with a byte */
 };
 
 /* An exec request is a run of items: a kind, a length of 4 bytes, and that many, which end with a

@@ -123,6 +123,9 @@ def test_the_browsers_calls_find_their_state_with_only_path_and_home(
         egress.environment[variable] = str(egress.state)
     container = wrapper.detach()
     egress("stop")
+    for name in "0z":  # one sorts before this state's own note, and one after it
+        other = {"HERMES_EGRESS_HOME": str(egress.home / f"other-{name}")}
+        (egress.home / f".hermes/egress/homes/{name}.json").write_text(json.dumps(other))
 
     usual = egress.environment
     egress.environment = {name: usual[name] for name in ("PATH", "HOME")}

@@ -1,4 +1,4 @@
-/* The worker's end of the descriptor link: whatever keepers and bridges send, only connections are
+/* The worker's end of the descriptor link: whatever holders and bridges send, only connections are
  * handed on, each call is answered once, all replies are well formed, and no descriptor is left.
  * Traffic goes only to loopback sockets that the target holds open. */
 #include <netinet/in.h>
@@ -16,7 +16,7 @@ enum { KEEPERS = 6, CALLS = 40, INSIDE_PORT = 8080 };
 static char *folder, *path;
 
 static struct sandbox {
-    int keepers[KEEPERS];
+    int holders[KEEPERS];
     int transparent_listener, dns,
         asker; /* its own copies of the sockets that it last offered, and a DNS client */
     bool is_full;
@@ -157,7 +157,7 @@ static void take_step(struct bytes step)
 {
     unsigned what = take_options(&step);
     size_t number = take_index(&step, 256);
-    int *listener_holder = &sandbox.keepers[number % KEEPERS];
+    int *listener_holder = &sandbox.holders[number % KEEPERS];
     int *offered = number % 2 ? &sandbox.dns : &sandbox.transparent_listener;
 
     if (what == 'k' || what == 'x') /* a listener holder comes, or goes */
@@ -227,7 +227,7 @@ void fuzz(struct bytes input)
                                               on_changed};
     size_t descriptors = count_descriptors(), memory = buf_total();
     sandbox = (struct sandbox){
-        .keepers = {-1, -1, -1, -1, -1, -1}, .transparent_listener = -1, .dns = -1};
+        .holders = {-1, -1, -1, -1, -1, -1}, .transparent_listener = -1, .dns = -1};
     sandbox.asker = bound_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     loop_begin();
     want_transparent_listeners(1);
@@ -237,8 +237,8 @@ void fuzz(struct bytes input)
         take_step(take_part(&input));
         turn();
         for (size_t i = 0; i < KEEPERS; i++)
-            if (sandbox.keepers[i] >= 0)
-                check_replies(sandbox.keepers[i]);
+            if (sandbox.holders[i] >= 0)
+                check_replies(sandbox.holders[i]);
     }
 
     link_close();
@@ -246,7 +246,7 @@ void fuzz(struct bytes input)
     for (size_t i = 0; i < CALLS; i++)
         require(!sandbox.calls[i].is_open);
     for (size_t i = 0; i < KEEPERS; i++)
-        release_fd(&sandbox.keepers[i]);
+        release_fd(&sandbox.holders[i]);
     release_fd(&sandbox.transparent_listener);
     release_fd(&sandbox.dns);
     release_fd(&sandbox.asker);

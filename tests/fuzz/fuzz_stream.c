@@ -51,11 +51,11 @@ static void open_mux_stream(struct bytes name)
     put_frame(HEADERS, END_HEADERS, 2 * (size_t)peers.mux_streams++ + 1, buf_view(&head));
 }
 
-static void put_note(size_t id, struct bytes note)
+static void put_note(size_t id, struct bytes message)
 {
-    char record[2 + LINK_LARGEST_MESSAGE] = {(char)(note.len >> 8), (char)note.len};
-    if (note.len)
-        memcpy(record + 2, note.ptr, size_min(note.len, LINK_LARGEST_MESSAGE));
+    char record[2 + LINK_LARGEST_MESSAGE] = {(char)(message.len >> 8), (char)message.len};
+    if (message.len)
+        memcpy(record + 2, message.ptr, size_min(message.len, LINK_LARGEST_MESSAGE));
     put_frame(DATA, 0, id, bytes_at(record, sizeof record));
 }
 

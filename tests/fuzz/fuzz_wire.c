@@ -1,5 +1,6 @@
 /* Messages between our processes. Whatever a worker puts in an audit record makes one line of JSON
  * under its own sandbox's name; and what is read can be packed again without change. */
+#include "base/json.h"
 #include "fuzz.h"
 #include "proxy/ipc/messages.h"
 #include "proxy/policy/audit.h"

@@ -3,7 +3,7 @@
 
 #include "bench/talk.h"
 
-struct errand {
+struct load_request {
     char path[96];
     const char *token;
     size_t upload;   /* bytes of sample text */
@@ -18,9 +18,12 @@ struct errand {
 
 /* `work` is a path of the upstream, or "mixed": then `number` picks one of many kinds, and stands
  * in the path so that the audit log can be checked. */
-struct errand errand_for(const char *work, uint64_t number, const char *token, bool may_abandon);
+struct load_request load_request_for(const char *work, uint64_t number, const char *token,
+                                     bool may_abandon);
 
-void errand_send(const struct errand *errand, const char *host, struct call *call);
-void errand_check_head(struct errand *errand, const struct head *head);
-void errand_check_data(struct errand *errand, struct bytes data);
-bool errand_is_done(const struct errand *errand); /* once the response has ended */
+void load_request_send(const struct load_request *load_request, const char *host,
+                       struct call *call);
+void load_request_check_head(struct load_request *load_request, const struct head *head);
+void load_request_check_data(struct load_request *load_request, struct bytes data);
+bool load_request_is_done(
+    const struct load_request *load_request); /* once the response has ended */

@@ -1,12 +1,14 @@
 """One installation of the program under test, in a home folder of its own."""
 
+import fcntl
 import json
 import os
 import re
 import signal
 import socket
+import struct
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import yaml
@@ -22,6 +24,7 @@ BINARY = Path(os.environ.get("HERMES_EGRESS_BINARY", REPOSITORY / "build/hermes-
 
 SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|runtime error:")
 WORKER_DEATH = "ended unexpectedly"
+FLOCK = "hhqqi4x"  # struct flock: its type, whence, start, length and pid
 
 ACME = {"hosts": [API], "in": {"headers": ["Authorization", "X-Acme-Key"], "query": ["key"]}}
 DEFAULT_CONFIG = {
@@ -191,13 +194,22 @@ class Egress:
                 raise AssertionError(f"a key in {place}:\n{text}")
         assert self.log.count(WORKER_DEATH) <= len(self._harmed_workers), self.log
 
+    def _daemon_pid(self) -> int | None:
+        """From the daemon's lock, which is much quicker to ask than `status`."""
+        with suppress(OSError), (self.state / "daemon.lock").open() as lock:
+            wanted = struct.pack(FLOCK, fcntl.F_WRLCK, 0, 0, 0, 0)
+            kind, *_, pid = struct.unpack(FLOCK, fcntl.fcntl(lock, fcntl.F_GETLK, wanted))
+            return None if kind == fcntl.F_UNLCK else pid
+        return None
+
     def _stop_daemon(self) -> None:
         """Waits for the workers too, since a leak is reported only as a process exits."""
-        answer = self("status", "--json", code=None).stdout
-        pid = json.loads(answer).get("pid") if answer else None
-        family = family_of(pid) if pid else []
+        pid = self._daemon_pid()
+        if pid is None:
+            return
+        family = family_of(pid)
         try:
-            self("stop", code=0 if pid else None)
+            self("stop")
             wait_until_gone(*family)
         finally:
             for survivor in filter(is_alive, family):

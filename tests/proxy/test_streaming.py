@@ -157,7 +157,9 @@ def test_a_150_mb_upload_arrives_whole(connection, upstream):
 def send_noting_stalls(stream, size: int, stalled: threading.Event) -> None:
     block = bytes(MIB // 16)
     for _ in range(size // len(block)):
-        if not select.select([], [stream.socket], [], 0.1)[1]:
+        for _ in range(10 * PATIENCE):  # the reader may clear a stall that has already begun
+            if select.select([], [stream.socket], [], 0.1)[1]:
+                break
             stalled.set()
         stream.send(block)
 

@@ -18,8 +18,8 @@ COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -M
 LIBS       = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 
 # From the top down: a folder includes only from itself and from those after it.
-LAYERS  := cli $(addprefix cli/,commands doctor hermes setup audit common output) \
-           $(addprefix sandbox-glue/,docker_wrapper backends engine launch workspace helper link) \
+LAYERS  := cli $(addprefix cli/,commands agents launcher copies doctor hermes setup audit common output) \
+           $(addprefix sandbox-glue/,docker_wrapper agents backends engine copy launch workspace helper link) \
            $(addprefix proxy/,supervisor worker loader ipc confine relay policy http net) \
            ca tokens/store tokens/kinds tokens/sources tokens config state base
 SOURCES := $(filter-out cli/main.c sandbox-glue/helper/%,$(wildcard $(LAYERS:%=%/*.c)))
@@ -31,7 +31,7 @@ C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
                       tests/programs/*.c bench/*.[ch] packaging/*.[ch])
 VENV    := build/venv/bin
 
-.PHONY: all libraries sanitized units check test test-upgrade demo lint format clean
+.PHONY: all libraries sanitized units check test test-agents test-upgrade demo lint format clean
 .SECONDARY:
 
 all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-helper $(BUILD)/hermes-egress-docker
@@ -98,8 +98,17 @@ test:
 	@scripts/tools.sh
 	@$(MAKE) --no-print-directory $(JOBS) all bench-tools units
 	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all units
-	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -m 'not launching or heavy or memory'
+	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -m '(not launching or heavy or memory) and not agents'
 	HERMES_EGRESS_BINARY=build/sanitized/hermes-egress $(VENV)/pytest
+
+# Real coding agents, whose packages take 1.5 GB.
+test-agents:
+	@scripts/packages.sh test
+	@scripts/venv.sh
+	@scripts/venv.sh hermes
+	@scripts/venv.sh agents
+	@$(MAKE) --no-print-directory $(JOBS) all
+	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -n 2 -m agents
 
 # Needs the repository's history, and an earlier `make test`.
 RELEASED := dc7e92d

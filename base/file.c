@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <poll.h>
 #include <pwd.h>
@@ -204,17 +203,6 @@ bool folder_make(const char *path, mode_t mode, struct error *error)
     if (mkdir(path, mode) == 0 ? chmod(path, mode) != 0 : errno != EEXIST)
         return fail_errno(error, "cannot make the folder %s", path);
     return true;
-}
-
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
-                        UNUSED struct FTW *walk)
-{
-    return remove(path) == 0 || errno == ENOENT ? 0 : -1;
-}
-
-bool folder_remove(const char *path)
-{
-    return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 || errno == ENOENT;
 }
 
 char *path_join(const char *folder, const char *name)

@@ -49,7 +49,7 @@ MUST_CHECK bool file_create(const char *path, struct bytes data, mode_t mode, st
 /* Makes the folder with `mode`, and its missing parents with 0700. */
 MUST_CHECK bool folder_make(const char *path, mode_t mode, struct error *error);
 
-/* Removes a tree, following no links. */
+/* Removes a tree of any depth, with its read-only folders. Follows no link and enters no mount. */
 bool folder_remove(const char *path);
 
 char *path_join(const char *folder, const char *name);

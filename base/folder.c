@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <stdlib.h>
 
+#include "base/file.h"
+
 void folder_list(const char *folder, struct strvec *out)
 {
     struct dirent **entries = NULL;
@@ -19,4 +21,37 @@ const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool path_is_same_file(const struct stat *a, const char *path)
+{
+    struct stat b;
+    return stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    struct stat wanted;
+    if (stat(folder, &wanted) != 0)
+        return false;
+
+    AUTO_STRING *at = string_copy(path);
+    for (bool is_root = false; !is_root;) {
+        AUTO_STRING *real = realpath(at, NULL);
+        if (path_is_same_file(&wanted, at) ||
+            (real && !string_is(real, at) && path_is_within(real, folder)))
+            return true;
+        is_root = string_is(at, "/");
+        AUTO_STRING *inner = at;
+        at = path_folder(inner);
+    }
+    return false;
+}
+
+const char *path_beneath(const char *path, const char *folder)
+{
+    struct bytes rest = bytes_of(path);
+    bool is_beneath = bytes_skip(&rest, folder) &&
+                      (!rest.len || bytes_skip(&rest, "/") || string_is(folder, "/"));
+    return is_beneath ? path + strlen(path) - rest.len : NULL;
 }

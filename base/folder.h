@@ -1,5 +1,7 @@
-/* Listing a folder. */
+/* Listing a folder, and what lies in one. */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "base/strvec.h"
 
@@ -9,3 +11,13 @@ void folder_list(const char *folder, struct strvec *out);
 
 /* The last part of a path, within `path`. */
 const char *path_name(const char *path);
+
+/* By name alone: what follows `folder` and its slash in `path`, "" for the folder itself, or NULL.
+ */
+const char *path_beneath(const char *path, const char *folder);
+
+bool path_is_same_file(const struct stat *a, const char *path);
+
+/* By identity, not by name, so that no link or second mount hides it. It holds for a file that does
+ * not exist yet too, as it would show up inside once it did. */
+bool path_is_within(const char *path, const char *folder);

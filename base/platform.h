@@ -41,3 +41,11 @@ void platform_announce_readiness(void);
  * back to the system in between. */
 void platform_keep_spare_memory(void);
 void platform_return_spare_memory(void);
+
+/* Gives an empty file the contents of another. The first shares their blocks, which not every file
+ * system can; the second does that where it can, and copies them elsewhere. Both set errno. */
+bool platform_reflink(int from, int to);
+MUST_CHECK bool platform_copy_file(int from, int to);
+
+/* Waits until all that was written to the file system of `fd` is on its disk. */
+MUST_CHECK bool platform_sync_disk(int fd);

@@ -12,6 +12,9 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 
 const char *platform_own_image(void)
 {
@@ -114,4 +117,23 @@ void platform_return_spare_memory(void)
 #ifdef M_TRIM_THRESHOLD
     malloc_trim(0);
 #endif
+}
+
+bool platform_reflink(int from, int to)
+{
+    return ioctl(to, FICLONE, from) == 0;
+}
+
+bool platform_copy_file(int from, int to)
+{
+    ssize_t count = 0;
+    if (!platform_reflink(from, to))
+        while ((count = sendfile(to, from, NULL, 1024 * MIB)) > 0)
+            ;
+    return count == 0;
+}
+
+bool platform_sync_disk(int fd)
+{
+    return syncfs(fd) == 0;
 }

@@ -273,6 +273,8 @@ const struct provider catalogue[] = {
      .companions = STRV(AWS_SECRET_VARIABLE, AWS_SESSION_VARIABLE),
      .also_reads = {.query = STRV("X-Amz-Credential", "AWSAccessKeyId")},
      .prefixes = STRV("AKIA", "ASIA")},
+    {"Codex login", STRV(CODEX_VARIABLE), STRV("chatgpt.com"), .kind = KEY_CODEX,
+     .places = {.headers = BEARER}, .paths = STRV("/backend-api/codex/*", "/backend-api/wham/*")},
     {"Google Cloud", STRV(GOOGLE_VARIABLE), STRV("*.googleapis.com"), .kind = KEY_GOOGLE,
      .places = {.headers = BEARER},
      .also_reads = {.headers = STRV("x-goog-api-key"),

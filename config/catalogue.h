@@ -22,11 +22,13 @@ enum key_kind {
     KEY_AWS,    /* signs each request */
     KEY_GOOGLE, /* a service account, traded for an access token */
     KEY_OAUTH,  /* a client's secret, traded likewise */
+    KEY_CODEX,  /* the file of Codex's ChatGPT login, which holds an access token */
 };
 
 #define AWS_ID_VARIABLE       "AWS_ACCESS_KEY_ID"
 #define AWS_SECRET_VARIABLE   "AWS_SECRET_ACCESS_KEY"
 #define AWS_SESSION_VARIABLE  "AWS_SESSION_TOKEN"
+#define CODEX_VARIABLE        "CODEX_LOGIN"
 #define GOOGLE_VARIABLE       "GOOGLE_APPLICATION_CREDENTIALS"
 #define GOOGLE_QUOTA_VARIABLE "GOOGLE_CLOUD_QUOTA_PROJECT"
 #define GOOGLE_TOKEN_URL      "https://oauth2.googleapis.com/token"
@@ -44,6 +46,7 @@ struct provider {
     strv prefixes;            /* public, and checked by some clients; the first is the default */
     enum key_shape shape;
     enum key_kind kind;
+    strv paths;         /* all that its key is for, unless the config says; NULL for any */
     strv companions;    /* variables that hold the other parts of its key */
     bool serves_models; /* adopted by `setup` without being asked for */
     bool serves_git;    /* its key is the password for git over HTTPS */

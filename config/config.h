@@ -26,11 +26,20 @@ struct url {
     bool secure;
 };
 
-enum source_kind { SOURCE_NONE, SOURCE_ENV, SOURCE_FILE, SOURCE_COMMAND, SOURCE_BITWARDEN };
+enum source_kind {
+    SOURCE_NONE,
+    SOURCE_ENV,
+    SOURCE_FILE,
+    SOURCE_COMMAND,
+    SOURCE_BITWARDEN,
+    SOURCE_DOTENV,
+    SOURCE_LOGIN,
+    SOURCE_KIND_COUNT
+};
 
 struct source {
     enum source_kind kind;
-    strv variables; /* of the environment, or of Bitwarden: the first that is set */
+    strv variables; /* of the environment, a .env file or Bitwarden: the first that is set */
     const char *file;
     strv command;
     const char *profile; /* the section of an AWS credentials file */
@@ -83,6 +92,7 @@ struct allowance {
     struct host host;
     struct scope scope;
     bool is_tunnel;
+    bool admits_git_fetch; /* which is a POST, whatever `methods` says */
     unsigned line;
 };
 
@@ -120,6 +130,16 @@ struct sandbox_settings {
     unsigned only_line;
 };
 
+/* An entry of `agents`. Each list may be NULL. */
+struct agent_settings {
+    const char *name;
+    strv command;     /* the program and its first arguments */
+    strv keys;        /* credentials, of which it gets the first that has a key */
+    strv environment; /* NAME=VALUE */
+    strv allow;       /* further hosts */
+    strv bring;       /* files and folders, from the user's home */
+};
+
 /* What is not set here is taken from Hermes' `secrets.bitwarden`. */
 struct bitwarden_settings {
     const char *project_id, *server_url, *access_token_env;
@@ -150,6 +170,7 @@ struct config {
     ARRAY_OF(struct allowance) allow;
     struct upstream_settings upstream;
     struct sandbox_settings sandbox;
+    ARRAY_OF(struct agent_settings) agents;
     struct bitwarden_settings bitwarden;
     struct limits limits;
 };
@@ -175,6 +196,9 @@ const struct credential *config_credential(const struct config *config, struct b
 
 /* Whether one of its hosts covers this one. No port stands for 443 and 80. */
 bool credential_has_host(const struct credential *credential, const struct host *host);
+
+/* Whether a credential or an entry of `allow` has this very name, and not only a wildcard. */
+bool config_names_host(const struct config *config, const char *name);
 
 /* The credentials' own names for a list that may use aliases. Fails on one that is not there. */
 MUST_CHECK bool config_name_credentials(const struct config *config, strv listed,

@@ -154,6 +154,11 @@ static enum statement next_statement(struct bytes *in, struct bytes *name, struc
     return statement;
 }
 
+bool dotenv_next_binding(struct bytes *text, struct bytes *name, struct buf *value)
+{
+    return next_statement(text, name, value) == STATEMENT_BINDING;
+}
+
 /* ${NAME} or ${NAME:-fallback}. Consumes nothing unless it is one. */
 static bool read_reference(struct bytes *in, struct bytes *name, struct bytes *fallback)
 {

@@ -21,3 +21,7 @@ MUST_CHECK bool dotenv_save(const char *path, const char *name, const struct byt
 /* The same for a key. */
 MUST_CHECK bool dotenv_save_secret(const char *path, const char *name, const struct secret *secret,
                                    struct error *error);
+
+/* Consumes one statement of a text from text_normalize(), and the rest of its last line. True if it
+ * gives a name a value, whose references are left as they are. */
+bool dotenv_next_binding(struct bytes *text, struct bytes *name, struct buf *value);

@@ -48,7 +48,7 @@ bool config_edit_add_allowance(struct config_edit *edit, const struct host *host
     AUTO_BUF item = {0};
     buf_add_text(&item, read_only ? "{host: " : "");
     yaml_write_scalar(bytes_of(host_format(host).text), &item);
-    buf_add_text(&item, read_only ? ", methods: [GET, HEAD]}" : "");
+    buf_add_text(&item, read_only ? ", methods: [GET, HEAD], git_fetch: true}" : "");
     return yaml_edit_append(&edit->doc, STRV("allow"), buf_string(&item), error);
 }
 

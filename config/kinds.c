@@ -65,6 +65,11 @@ bool settle_kind(struct reader *reader, const struct yaml *node, struct credenti
                                            settings->audience || settings->secret_in_body))
         return schema_fail(reader, oauth,
                            "only `scope` belongs here; the account's own file has the rest");
+    if (credential->kind == KEY_CODEX && !credential->source.file &&
+        credential->source.kind != SOURCE_LOGIN)
+        return schema_fail(reader, yaml_get(node, "source"),
+                           "a renewed login has to be written back; write {login: codex}, or "
+                           "{file: PATH} for an auth.json elsewhere");
     if (credential->kind != KEY_PLAIN || !oauth)
         return true;
 

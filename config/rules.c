@@ -200,7 +200,10 @@ static bool find_provider(struct reader *reader, const struct yaml *node,
     credential->follows_catalogue = !is_set(yaml_get(node, "hosts"));
     if (is_set(wish) && !read_flag(reader, wish, &credential->follows_catalogue))
         return false;
-    if (credential->follows_catalogue || (!is_set(wish) && is_original_variable(credential->name)))
+    if (yaml_get(yaml_get(node, "source"), "login"))
+        credential->provider = catalogue_find(BYTES(CODEX_VARIABLE));
+    else if (credential->follows_catalogue ||
+             (!is_set(wish) && is_original_variable(credential->name)))
         credential->provider = catalogue_find(bytes_of(credential->name));
     return true;
 }
@@ -214,6 +217,7 @@ static void apply_catalogue(struct arena *arena, struct credential *credential)
         return;
 
     struct host_list *hosts = &credential->hosts;
+    credential->scope.paths = provider->paths;
     hosts->items = ARENA_NEW(arena, struct host, strv_count(provider->hosts));
     for (strv name = provider->hosts; name && *name; name++)
         hosts->count += host_parse_pattern(bytes_of(*name), &hosts->items[hosts->count]);
@@ -268,7 +272,9 @@ static bool read_credential(struct reader *reader, const struct yaml *section,
         return false;
     apply_catalogue(&reader->config->arena, credential);
     credential->variables = list_variables(reader->config, credential, section);
-    credential->source = (struct source){SOURCE_ENV, .variables = credential->variables};
+    credential->source = (struct source){
+        credential->provider && credential->provider->kind == KEY_CODEX ? SOURCE_LOGIN : SOURCE_ENV,
+        .variables = credential->variables};
     if (!schema_map(reader, node, credential_settings, credential) ||
         !settle_kind(reader, node, credential) || !settle_base_urls(reader, node, credential))
         return false;
@@ -297,6 +303,7 @@ static bool read_allowance(struct reader *reader, const struct yaml *node, void 
         {"host", read_host, offsetof(struct allowance, host)},
         {"methods", read_methods, offsetof(struct allowance, scope.methods)},
         {"paths", read_paths, offsetof(struct allowance, scope.paths)},
+        {"git_fetch", read_flag, offsetof(struct allowance, admits_git_fetch)},
         {"tunnel", read_flag, offsetof(struct allowance, is_tunnel)},
         {0},
     };
@@ -326,6 +333,18 @@ bool credential_has_host(const struct credential *credential, const struct host 
         if (host_name_matches(hosts->items[i].name, host->name) &&
             share_a_port(hosts->items[i].port, host->port))
             return true;
+    return false;
+}
+
+bool config_names_host(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->allow.count; i++)
+        if (string_is(config->allow.items[i].host.name, name))
+            return true;
+    for (size_t i = 0; i < config->credentials.count; i++)
+        for (size_t j = 0; j < config->credentials.items[i].hosts.count; j++)
+            if (string_is(config->credentials.items[i].hosts.items[j].name, name))
+                return true;
     return false;
 }
 

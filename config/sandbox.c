@@ -33,7 +33,7 @@ static bool read_time_limit(struct reader *reader, const struct yaml *node, void
            (value_duration(node->text, target, reader->error) || schema_locate(reader, node));
 }
 
-static bool read_variables(struct reader *reader, const struct yaml *node, void *target)
+bool read_variables(struct reader *reader, const struct yaml *node, void *target)
 {
     return schema_strv(reader, node, read_variable, target);
 }
@@ -65,7 +65,7 @@ static bool read_ports(struct reader *reader, const struct yaml *node, void *tar
     return schema_strv(reader, node, read_port, target);
 }
 
-static bool read_environment(struct reader *reader, const struct yaml *node, void *target)
+bool read_environment(struct reader *reader, const struct yaml *node, void *target)
 {
     if (!schema_expect_map(reader, node, "NAME"))
         return false;

@@ -46,7 +46,7 @@ bool schema_expect_text(struct reader *reader, const struct yaml *node);
 read_fn read_text, read_texts, read_flag, read_size, read_duration, read_host, read_variable,
     read_source;
 
-read_fn read_oauth, read_base_url;
+read_fn read_oauth, read_base_url, read_variables, read_environment, read_words;
 
 /* Settles what kind of key a credential has, once all of its settings are read. */
 bool settle_kind(struct reader *reader, const struct yaml *node, struct credential *credential);
@@ -56,7 +56,7 @@ bool settle_base_urls(struct reader *reader, const struct yaml *node,
                       struct credential *credential);
 
 /* The sections that have a file of their own. */
-read_fn read_credentials, read_allow, read_upstream, read_sandbox;
+read_fn read_credentials, read_allow, read_upstream, read_sandbox, read_agents;
 
 /* What can be judged only once all sections are read. */
 bool check_tunnels(struct reader *reader);

@@ -6,7 +6,7 @@ set -euo pipefail
 build=(build-essential pkg-config=pkg-config libssl-dev libevent-dev libyaml-dev libcjson-dev
     libsodium-dev libnghttp2-dev libseccomp-dev zlib1g-dev ca-certificates)
 demo=("${build[@]}" python3=python3 curl=curl openssl=openssl bubblewrap=bwrap)
-test=("${demo[@]}" libcmocka-dev python3-venv git=git nodejs=node node-undici iproute2=ip
+test=("${demo[@]}" libcmocka-dev python3-venv git=git nodejs=node npm=npm zstd=zstd node-undici iproute2=ip
     nghttp2-server=nghttpd tinyproxy-bin=tinyproxy openssh-client=ssh
     openssh-server=sshd
     podman=podman catatonit uidmap chromium fonts-dejavu-core musl-tools ruby=ruby wget=wget

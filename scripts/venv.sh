@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes build/venv, or with `hermes` build/hermes-venv, and again only when its requirements change.
+# Makes build/venv, or with a NAME build/NAME-venv, and again only when its requirements change.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

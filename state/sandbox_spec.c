@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/json.h"
+#include "base/json_fields.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
 
@@ -11,58 +11,44 @@
 
 enum { FORMAT_VERSION = 1 };
 
-static const struct spec_field {
-    const char *key;
-    enum { TEXT, FLAG, NUMBER, LIST } type;
-    size_t offset;
-} fields[] = {
-    {"backend", TEXT, offsetof(struct sandbox_spec, backend)},
-    {"image", TEXT, offsetof(struct sandbox_spec, image)},
-    {"container", TEXT, offsetof(struct sandbox_spec, container)},
-    {"id", TEXT, offsetof(struct sandbox_spec, container_id)},
-    {"engine", TEXT, offsetof(struct sandbox_spec, engine)},
-    {"durable", FLAG, offsetof(struct sandbox_spec, is_durable)},
-    {"exclusive", FLAG, offsetof(struct sandbox_spec, is_exclusive)},
-    {"wrapped", FLAG, offsetof(struct sandbox_spec, is_wrapped)},
-    {"persistent", FLAG, offsetof(struct sandbox_spec, is_persistent)},
-    {"air_gap", FLAG, offsetof(struct sandbox_spec, is_air_gap)},
-    {"streams", FLAG, offsetof(struct sandbox_spec, streams)},
-    {"remote", FLAG, offsetof(struct sandbox_spec, is_remote)},
-    {"lifetime_ms", NUMBER, offsetof(struct sandbox_spec, lifetime)},
-    {"tokens_expire", NUMBER, offsetof(struct sandbox_spec, tokens_expire)},
-    {"flags", LIST, offsetof(struct sandbox_spec, flags)},
-    {"only", LIST, offsetof(struct sandbox_spec, only)},
-    {"allow", LIST, offsetof(struct sandbox_spec, allow)},
-    {"host_ports", LIST, offsetof(struct sandbox_spec, host_ports)},
-    {"published", LIST, offsetof(struct sandbox_spec, published)},
-    {"volumes", LIST, offsetof(struct sandbox_spec, volumes)},
-    {"made_with", LIST, offsetof(struct sandbox_spec, made_with)},
-    {"guarded", LIST, offsetof(struct sandbox_spec, guarded)},
-    {"engine_environment", LIST, offsetof(struct sandbox_spec, engine_environment)},
-    {"left_out", LIST, offsetof(struct sandbox_spec, left_out)},
-    {"left_out_told", LIST, offsetof(struct sandbox_spec, left_out_told)},
+static const struct json_field fields[] = {
+    {"backend", FIELD_TEXT, offsetof(struct sandbox_spec, backend)},
+    {"image", FIELD_TEXT, offsetof(struct sandbox_spec, image)},
+    {"container", FIELD_TEXT, offsetof(struct sandbox_spec, container)},
+    {"id", FIELD_TEXT, offsetof(struct sandbox_spec, container_id)},
+    {"engine", FIELD_TEXT, offsetof(struct sandbox_spec, engine)},
+    {"durable", FIELD_FLAG, offsetof(struct sandbox_spec, is_durable)},
+    {"exclusive", FIELD_FLAG, offsetof(struct sandbox_spec, is_exclusive)},
+    {"wrapped", FIELD_FLAG, offsetof(struct sandbox_spec, is_wrapped)},
+    {"persistent", FIELD_FLAG, offsetof(struct sandbox_spec, is_persistent)},
+    {"air_gap", FIELD_FLAG, offsetof(struct sandbox_spec, is_air_gap)},
+    {"streams", FIELD_FLAG, offsetof(struct sandbox_spec, streams)},
+    {"remote", FIELD_FLAG, offsetof(struct sandbox_spec, is_remote)},
+    {"lifetime_ms", FIELD_NUMBER, offsetof(struct sandbox_spec, lifetime)},
+    {"tokens_expire", FIELD_NUMBER, offsetof(struct sandbox_spec, tokens_expire)},
+    {"flags", FIELD_LIST, offsetof(struct sandbox_spec, flags)},
+    {"variables", FIELD_LIST, offsetof(struct sandbox_spec, variables)},
+    {"only", FIELD_LIST, offsetof(struct sandbox_spec, only)},
+    {"allow", FIELD_LIST, offsetof(struct sandbox_spec, allow)},
+    {"unreported", FIELD_LIST, offsetof(struct sandbox_spec, unreported)},
+    {"login_hosts", FIELD_LIST, offsetof(struct sandbox_spec, login_hosts)},
+    {"host_ports", FIELD_LIST, offsetof(struct sandbox_spec, host_ports)},
+    {"published", FIELD_LIST, offsetof(struct sandbox_spec, published)},
+    {"volumes", FIELD_LIST, offsetof(struct sandbox_spec, volumes)},
+    {"made_with", FIELD_LIST, offsetof(struct sandbox_spec, made_with)},
+    {"guarded", FIELD_LIST, offsetof(struct sandbox_spec, guarded)},
+    {"guarded_stamp", FIELD_TEXT, offsetof(struct sandbox_spec, guarded_stamp)},
+    {"engine_environment", FIELD_LIST, offsetof(struct sandbox_spec, engine_environment)},
+    {"left_out", FIELD_LIST, offsetof(struct sandbox_spec, left_out)},
+    {"left_out_told", FIELD_LIST, offsetof(struct sandbox_spec, left_out_told)},
+    {0},
 };
-
-static void *field_in(const struct sandbox_spec *spec, const struct spec_field *field)
-{
-    return (char *)spec + field->offset;
-}
 
 /* An `only` that is empty grants nothing, and one that is missing limits nothing. */
 static struct sandbox_spec *from_json(const cJSON *json)
 {
     struct sandbox_spec *spec = NEW(struct sandbox_spec);
-    for (const struct spec_field *field = fields; field < fields + COUNT(fields); field++) {
-        void *value = field_in(spec, field);
-        if (field->type == TEXT)
-            *(char **)value = string_copy(json_text(json, field->key));
-        else if (field->type == FLAG)
-            *(bool *)value = json_flag(json, field->key);
-        else if (field->type == NUMBER)
-            *(millis *)value = json_number(json, field->key);
-        else
-            json_strvec(json, field->key, value);
-    }
+    json_fields_read(fields, json, spec);
     spec->exists = json;
     spec->is_limited = cJSON_IsArray(json_get(json, "only"));
     return spec;
@@ -72,17 +58,9 @@ static cJSON *to_json(const struct sandbox_spec *spec)
 {
     cJSON *json = must(cJSON_CreateObject());
     json_add_number(json, "version", FORMAT_VERSION);
-    for (const struct spec_field *field = fields; field < fields + COUNT(fields); field++) {
-        const void *value = field_in(spec, field);
-        if (field->type == TEXT)
-            json_add_text(json, field->key, *(char *const *)value);
-        else if (field->type == FLAG)
-            json_add_flag(json, field->key, *(const bool *)value);
-        else if (field->type == NUMBER)
-            json_add_number(json, field->key, *(const millis *)value);
-        else if (value != &spec->only || spec->is_limited)
-            json_add_strv(json, field->key, strvec_items(value));
-    }
+    json_fields_write(fields, spec, json);
+    if (!spec->is_limited)
+        cJSON_DeleteItemFromObjectCaseSensitive(json, "only");
     return json;
 }
 
@@ -141,13 +119,8 @@ bool sandbox_spec_equal(const struct sandbox_spec *a, const struct sandbox_spec 
 
 void sandbox_spec_release(struct sandbox_spec **spec)
 {
-    for (const struct spec_field *field = fields; *spec && field < fields + COUNT(fields);
-         field++) {
-        if (field->type == TEXT)
-            release_string(field_in(*spec, field));
-        else if (field->type == LIST)
-            strvec_free(field_in(*spec, field));
-    }
+    if (*spec)
+        json_fields_free(fields, *spec);
     free(*spec);
     *spec = NULL;
 }

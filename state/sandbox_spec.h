@@ -15,17 +15,21 @@ struct sandbox_spec {
     bool is_air_gap;
     bool is_limited; /* to the credentials of `only` */
     struct strvec only;
-    struct strvec allow;      /* further hosts */
-    struct strvec host_ports; /* of the host's loopback, which it may reach */
-    struct strvec published;  /* HOSTPORT:PORT */
-    millis tokens_expire;     /* by the wall clock; 0 for never */
+    struct strvec allow;       /* further hosts */
+    struct strvec login_hosts; /* further ones, at which it may use a login of its own */
+    struct strvec host_ports;  /* of the host's loopback, which it may reach */
+    struct strvec published;   /* HOSTPORT:PORT */
+    millis tokens_expire;      /* by the wall clock; 0 for never */
+
+    struct strvec unreported; /* HOST/PATH, whose refusal is not worth telling the user */
 
     /* How long it lasts. */
-    bool is_durable;     /* it outlives its launchers; otherwise the daemon clears it away */
-    bool is_exclusive;   /* it is named, but runs one command at a time */
-    bool is_persistent;  /* its files are kept on the host */
-    millis lifetime;     /* how long it may be idle; 0 for ever */
-    struct strvec flags; /* --NAME=VALUE, for those of `run` that a named one remembers */
+    bool is_durable;         /* it outlives its launchers; otherwise the daemon clears it away */
+    bool is_exclusive;       /* it is named, but runs one command at a time */
+    bool is_persistent;      /* its files are kept on the host */
+    millis lifetime;         /* how long it may be idle; 0 for ever */
+    struct strvec flags;     /* --NAME=VALUE, for those of `run` that a named one remembers */
+    struct strvec variables; /* NAME=VALUE, as its -e flags came in */
 
     /* Its container, if it has a lasting one. */
     char *engine, *container, *container_id;
@@ -33,6 +37,7 @@ struct sandbox_spec {
     bool is_remote, streams;          /* the second says that it has the stream link */
     struct strvec made_with;          /* WHAT=VALUE, for the settings that cannot change later */
     struct strvec guarded;            /* the read-only files that each command checks first */
+    char *guarded_stamp; /* of those files on the host, when they were last seen to be protected */
 
     /* For a container that Hermes made through the Docker wrapper. */
     bool is_wrapped;

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from authority import Authority
+from harness import backends
+from harness.backends import Apptainer, Bwrap, Container, DockerExec, DockerStream, Ssh
 from harness.clock import Clock
 from harness.containers import Sandboxes, build_once, clients_image, shell_image
 from harness.egress import BINARY, DEFAULT_KEYS, Egress, is_sanitized
@@ -17,6 +19,8 @@ from harness.http2 import Origin
 from harness.launcher import tools_image
 from harness.network import Network, namespaces_work
 from harness.peers import Port
+from harness.podman import Podman
+from harness.project import Project
 from harness.upstream import API, PLAIN, TLS_HOSTS, Upstream
 from image import find_engine
 
@@ -207,3 +211,50 @@ def network(egress, tmp_path):
 @pytest.fixture
 def clock(home):
     return Clock(home)
+
+
+@pytest.fixture(scope="session")
+def folder_image():
+    """Not under tmp_path, whose parents no other user may enter."""
+    with tempfile.TemporaryDirectory(prefix="hermes-egress-image-") as folder:
+        Path(folder).chmod(0o755)
+        yield backends.unpack_image(Path(folder))
+
+
+@pytest.fixture
+def backend(request, configured):
+    get = request.getfixturevalue
+
+    def docker_exec():
+        configured.environment["DOCKER_HOST"] = get("engine")
+        return DockerExec(configured, get("images")("far", backends.far_image))
+
+    def docker():
+        return Container(
+            configured, get("sandboxes") and get("images")("work", backends.work_image)
+        )
+
+    def podman():
+        image = docker().flags[-1]
+        configured.configure(sandbox={"backend": "podman"})
+        engine = Podman(configured, rootless=False)
+        request.addfinalizer(engine.close)
+        engine.copy_image(image)
+        return Container(configured, image)
+
+    make = {
+        "docker": docker,
+        "podman": podman,
+        "bwrap": lambda: Bwrap(configured),
+        "ssh": lambda: Ssh(configured),
+        "apptainer": lambda: Apptainer(configured, get("folder_image")),
+        "exec": docker_exec,
+        "stream": lambda: DockerStream(configured, get("launcher")),
+    }
+    with closing(make[request.param]()) as made:
+        yield made
+
+
+@pytest.fixture
+def project(egress):
+    return Project(egress)

@@ -16,15 +16,20 @@ static bool is_entry_for(const struct allowance *entry, bool read_only)
            strv_has(methods, BYTES("HEAD"));
 }
 
-/* Removes the host's entries; all of them, or those that make a read-only one pointless. */
+static bool gives_way_to_read_only(const struct allowance *entry)
+{
+    return is_entry_for(entry, false) || (is_entry_for(entry, true) && !entry->admits_git_fetch);
+}
+
+/* Removes the host's entries; all of them, or those that a read-only one replaces. */
 static bool remove_entries(struct config_edit *edit, const struct config *config,
-                           const struct host *host, bool only_unrestricted, size_t *removed,
+                           const struct host *host, bool only_replaced, size_t *removed,
                            struct error *error)
 {
     *removed = 0;
     for (size_t i = config->allow.count; i-- > 0;) {
         const struct allowance *entry = &config->allow.items[i];
-        if (!host_equal(&entry->host, host) || (only_unrestricted && !is_entry_for(entry, false)))
+        if (!host_equal(&entry->host, host) || (only_replaced && !gives_way_to_read_only(entry)))
             continue;
         if (!yaml_edit_remove_item(&edit->doc, STRV("allow"), i, error))
             return false;
@@ -153,7 +158,7 @@ const struct command allow_command = {
     "Let sandboxes reach further hosts, which get no key",
     "hermes-egress allow docs.acme.test '*.cdn.acme.test'",
     (const struct flag[]){
-        {"--read-only", .help = "only GET and HEAD"},
+        {"--read-only", .help = "only GET, HEAD and git's fetches"},
         {"--remove", .help = "take these hosts out again"},
         {"--review", .help = "go through the hosts that were denied in the last day"},
         {"--json", .help = "with --review: list them as JSON, and change nothing"},

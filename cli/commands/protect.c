@@ -1,9 +1,12 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
+#include "cli/setup/project_dotenv.h"
 #include "cli/setup/protect_places.h"
 #include "cli/setup/setup.h"
 #include "config/compatibility.h"
@@ -32,6 +35,7 @@ struct protection {
     struct config_edit *edit;
     struct variables shell;
     struct sources sources;
+    struct project_dotenv project;
     struct strvec notes; /* for the user, once it is done */
 };
 
@@ -40,6 +44,7 @@ static void protection_free(struct protection *protection)
     strvec_free(&protection->hosts);
     strvec_free(&protection->notes);
     sources_free(&protection->sources);
+    project_dotenv_free(&protection->project);
     variables_free(&protection->shell);
 }
 
@@ -61,24 +66,61 @@ static bool add_hosts(struct config_edit *edit, const struct credential *credent
             keep_following_catalogue(edit, credential->name, error));
 }
 
-/* Says where the key is: in Bitwarden if other keys come from there and this one does too. */
-static bool find_key(struct sources *sources, strv variables, bool *in_bitwarden, bool *in_shell,
+enum key_place { IN_HERMES_DOTENV, IN_SHELL, IN_PROJECT, IN_BITWARDEN };
+
+/* Bitwarden is asked only if other keys come from there. */
+static bool find_key(struct protection *protection, strv variables, enum key_place *place,
                      struct error *error)
 {
+    struct sources *sources = &protection->sources;
     struct found_variable found = {0};
-    bool is_local = key_environment_find(&sources->env, variables, &found);
-    if (!is_local && !variables_check_spelling(&sources->env.dotenv, variables, error))
+    project_dotenv_load(&protection->project);
+    if (key_environment_find(&sources->env, variables, &found))
+        *place = found.in_dotenv ? IN_HERMES_DOTENV : IN_SHELL;
+    else if (!variables_check_spelling(&sources->env.dotenv, variables, error))
         return fail_in(error, "%s", state_path(HERMES_DOTENV));
-    if (!is_local && !setup_bitwarden_load(BITWARDEN_AS_BEFORE, false, sources, error))
+    else if (!setup_bitwarden_load(BITWARDEN_AS_BEFORE, false, sources, error))
         return false;
-    if (!is_local && !variables_find(&sources->bitwarden.secrets, variables, &found))
-        return fail(error, "%s is set neither in %s nor in this shell; add it to that file first",
+    else if (variables_find(&sources->bitwarden.secrets, variables, &found))
+        *place = IN_BITWARDEN;
+    else if (variables_find(&protection->project.variables, variables, &found))
+        *place = IN_PROJECT;
+    else
+        return fail(error,
+                    "%s is set neither in %s nor in this shell; add it to that file first, or to "
+                    "a .env here that git does not track",
                     variables[0], state_path(HERMES_DOTENV));
 
-    *in_bitwarden = !is_local;
-    *in_shell = is_local && !found.in_dotenv;
     return string_is(found.name, GOOGLE_VARIABLE) || key_check(found.value, error) ||
            fail_in(error, "%s", found.name);
+}
+
+static bool bind_to_source(struct protection *protection, enum key_place place,
+                           const struct provider *provider, struct error *error)
+{
+    const char *name = protection->name;
+    if (place == IN_BITWARDEN)
+        return yaml_edit_set(&protection->edit->doc, STRV("credentials", name, "source"),
+                             "bitwarden", error);
+    if (place != IN_PROJECT)
+        return true;
+    strvec_printf(&protection->notes, "Its key comes from %s.", protection->project.path);
+    return (protection->hosts.count ||
+            project_dotenv_check_endpoint(&protection->project, provider, name, error)) &&
+           project_dotenv_bind(protection->project.path, name, protection->edit, error);
+}
+
+/* It is optional, so that logging out of Codex does not keep the daemon from starting. */
+static bool add_codex_login(struct protection *protection, struct error *error)
+{
+    AUTO_STRING *path = source_login_path(bytes_of(getenv(CODEX_HOME_VARIABLE)));
+    struct config_edit *edit = protection->edit;
+    if (!file_exists(path))
+        return fail(error, "there is no %s; run `codex login` first", path);
+    return config_edit_add_credential(edit, protection->name, strvec_items(&protection->hosts),
+                                      true, error) &&
+           yaml_edit_set(&edit->doc, STRV("credentials", protection->name, "source"),
+                         "{login: codex}", error);
 }
 
 static bool fail_without_hosts(const char *name, struct error *error)
@@ -111,19 +153,20 @@ static bool add_credential(struct protection *protection, struct error *error)
         return fail_usage(
             error, "%s is a part of an AWS key; protect " AWS_ID_VARIABLE ", which covers it",
             name);
+    if (provider && provider->kind == KEY_CODEX)
+        return add_codex_login(protection, error);
     if (!*hosts && !(provider && (provider->hosts || provider->url_variables)))
         return fail_without_hosts(name, error);
 
     AUTO_STRVEC variables = {0};
-    bool in_bitwarden, in_shell;
+    enum key_place place;
     STRVEC_ADD(&variables, name);
     if (provider)
         list_unclaimed(edit->before, provider, &variables);
-    if (!find_key(&protection->sources, strvec_items(&variables), &in_bitwarden, &in_shell,
-                  error) ||
-        !config_edit_add_credential(edit, name, hosts, in_shell, error) ||
-        (in_bitwarden &&
-         !yaml_edit_set(&edit->doc, STRV("credentials", name, "source"), "bitwarden", error)))
+    if (!find_key(protection, strvec_items(&variables), &place, error) ||
+        !config_edit_add_credential(edit, name, hosts, place == IN_SHELL || place == IN_PROJECT,
+                                    error) ||
+        !bind_to_source(protection, place, provider, error))
         return false;
     if (*hosts)
         return keep_following_catalogue(edit, name, error);

@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/flag_values.h"
+#include "cli/copies/report.h"
+#include "cli/output/display.h"
 #include "cli/output/terminal.h"
 #include "cli/setup/first_run.h"
 #include "config/values.h"
@@ -19,6 +21,8 @@ static const char *state_of(const char *name, const struct sandbox_spec *spec)
                                          [CONTAINER_RUNNING] = "running"};
     enum container_state state;
     struct error error;
+    if (!spec->exists)
+        return "stopped";
     if (!spec->is_durable)
         return sandbox_folder_is_claimed(name) ? "running" : "gone";
     return engine_container_state(engine_of(spec), spec->container, &state, &error) ? states[state]
@@ -33,6 +37,7 @@ static void describe(const char *name, const struct sandbox_spec *spec, cJSON *e
     json_add_text(entry, "state", state_of(name, spec));
     json_add_text(entry, "kind",
                   spec->is_wrapped    ? "hermes"
+                  : !spec->exists     ? "copy"
                   : !spec->is_durable ? "one-off"
                   : data              ? "persistent"
                                       : "ephemeral");
@@ -44,6 +49,39 @@ static void describe(const char *name, const struct sandbox_spec *spec, cJSON *e
     json_add_strv(entry, "published", strvec_items(&spec->published));
 }
 
+static void describe_copy(const char *name, cJSON *entry)
+{
+    struct error unreadable;
+    AUTO_CHANGES changes = {0};
+    AUTO_COPY *copy = copy_exists(name) ? copy_open(name, &unreadable) : NULL;
+    bool is_read = copy && changes_find(copy, &changes, &unreadable);
+    AUTO_STRING *summary = is_read ? report_summary(&changes) : NULL;
+    json_add_text(entry, "project", copy ? copy->project : NULL);
+    json_add_text(entry, "unapplied",
+                  is_read             ? (changes.has_unapplied ? summary : NULL)
+                  : copy_exists(name) ? "unknown"
+                                      : NULL);
+}
+
+static void describe_all(cJSON *entries)
+{
+    AUTO_STRVEC names = {0};
+    AUTO_STRVEC copies = {0};
+    sandbox_folders(&names);
+    copy_list(NULL, &copies);
+    for (strv name = strvec_items(&copies); *name; name++)
+        strvec_add_once(&names, bytes_of(*name));
+
+    for (strv name = strvec_items(&names); *name; name++) {
+        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*name);
+        if (!spec->exists && !copy_exists(*name))
+            continue;
+        cJSON *entry = json_append_object(entries);
+        describe(*name, spec, entry);
+        describe_copy(*name, entry);
+    }
+}
+
 static void print_row(const cJSON *entry)
 {
     AUTO_STRVEC ports = {0};
@@ -53,19 +91,21 @@ static void print_row(const cJSON *entry)
     printf("%-22s %-8s %-11s %-12s %s\n", json_text(entry, "name"), json_text(entry, "state"),
            json_text(entry, "kind"), ports.count ? buf_string(&list) : "-",
            json_text(entry, "image") ? json_text(entry, "image") : "-");
+
+    const char *project = json_text(entry, "project"), *unapplied = json_text(entry, "unapplied");
+    AUTO_BUF line = {0};
+    if (!project)
+        return;
+    buf_printf(&line, "  a copy of %s; unapplied: %s", project, unapplied ? unapplied : "nothing");
+    print_line_part(buf_view(&line));
+    putchar('\n');
 }
 
 static bool list(const struct arguments *arguments, UNUSED const char *name,
                  UNUSED struct error *error)
 {
-    AUTO_STRVEC all = {0};
     AUTO_JSON *entries = must(cJSON_CreateArray());
-    sandbox_folders(&all);
-    for (strv each = strvec_items(&all); *each; each++) {
-        AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*each);
-        if (spec->exists)
-            describe(*each, spec, json_append_object(entries));
-    }
+    describe_all(entries);
 
     if (flag_given(arguments, "--json")) {
         print_json(entries);
@@ -102,18 +142,33 @@ static bool stop(UNUSED const struct arguments *arguments, const char *name, str
     return true;
 }
 
+static bool remove_copy(const char *name, bool purges, struct error *error)
+{
+    if (!copy_exists(name) || changes_remove_if_none(name))
+        return true;
+    if (!purges) {
+        printf(
+            "Its copy has unapplied work, and stays for `hermes-egress apply %s` or `discard`.\n",
+            name);
+        return true;
+    }
+    AUTO_COPY *copy = copy_new(name);
+    return copy_remove(copy, error);
+}
+
 static bool remove_sandbox(const struct arguments *arguments, const char *name, struct error *error)
 {
     AUTO_STRING *data = named_data_path(name, NULL);
     AUTO_SANDBOX_SPEC *spec = load(name, true, error);
     bool purges = flag_given(arguments, "--purge");
-    if (!spec && !(file_exists(data) && !sandbox_folder_is_claimed(name)))
+    if (!spec && !((file_exists(data) || copy_exists(name)) && !sandbox_folder_is_claimed(name)))
         return false;
     millis lifetime = spec ? spec->lifetime : 0;
     if (flag_given(arguments, "--if-idle") &&
         (!lifetime || sandbox_folder_idle_time(name) <= lifetime))
         return true;
-    if ((spec && !named_remove(name, spec, error)) || (purges && !named_purge(name, error)))
+    if ((spec && !named_remove(name, spec, error)) || (purges && !named_purge(name, error)) ||
+        !remove_copy(name, purges, error))
         return false;
 
     printf("%s is removed.\n", name);
@@ -170,7 +225,7 @@ const struct command sandbox_command = {
     "hermes-egress sandbox publish dev 3000",
     (const struct flag[]){
         {"--json", .help = "with ls: print JSON"},
-        {"--purge", .help = "with rm: remove its /workspace and /root from the host too"},
+        {"--purge", .help = "with rm: remove its /workspace, its home and its copy too"},
         {"--if-idle", .help = "with rm: only if it has been idle for its lifetime"},
         {0},
     },

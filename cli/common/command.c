@@ -60,7 +60,7 @@ bool arguments_parse(const struct command *command, strv argv, struct arguments 
     for (bool in_flags = true; *argv;) {
         if (!in_flags || (*argv)[0] != '-' || !(*argv)[1]) {
             strvec_add(&out->operands, bytes_of(*argv++));
-            in_flags &= !command->runs_command;
+            in_flags &= !command->runs_command || out->operands.count <= command->own_operands;
         } else if (string_is(*argv, "--")) {
             in_flags = false;
             argv++;
@@ -87,12 +87,30 @@ void arguments_free(struct arguments *arguments)
     strvec_free(&arguments->operands);
 }
 
-strv flag_values(const struct arguments *arguments, const char *name)
+static size_t index_of_own(const struct arguments *arguments, const char *name)
 {
     size_t index = index_of(arguments->command, bytes_of(name));
     if (index == NOT_FOUND)
         log_fatal("a command asked for a flag that it does not have");
-    return strvec_items(&arguments->values[index]);
+    return index;
+}
+
+void arguments_add(struct arguments *arguments, const char *flag, const char *value)
+{
+    strvec_add(&arguments->values[index_of_own(arguments, flag)], bytes_of(value));
+}
+
+void arguments_copy(const struct arguments *arguments, struct arguments *out)
+{
+    out->command = arguments->command;
+    for (size_t i = 0; i < MOST_FLAGS; i++)
+        strvec_assign(&out->values[i], strvec_items(&arguments->values[i]));
+    strvec_assign(&out->operands, strvec_items(&arguments->operands));
+}
+
+strv flag_values(const struct arguments *arguments, const char *name)
+{
+    return strvec_items(&arguments->values[index_of_own(arguments, name)]);
 }
 
 bool flag_given(const struct arguments *arguments, const char *name)

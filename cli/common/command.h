@@ -5,7 +5,7 @@
 #include "base/strvec.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_MISUSED = 2, EXIT_NOT_RUNNING = 3 };
-enum { MOST_FLAGS = 32, ANY_NUMBER = 1 << 20 };
+enum { MOST_FLAGS = 40, ANY_NUMBER = 1 << 20 };
 
 /* A table of them ends with a NULL name. */
 struct flag {
@@ -28,6 +28,8 @@ struct command {
     size_t least_operands, most_operands;
     bool runs_command; /* its first operand ends the flags, and its own failures exit with 125 */
 
+    size_t own_operands; /* so many come before that first one */
+
     /* `*exit_code` starts as 0. On failure, one that is left at 0 follows from the error. */
     bool (*run)(const struct arguments *arguments, int *exit_code, struct error *error);
 };
@@ -35,6 +37,10 @@ struct command {
 MUST_CHECK bool arguments_parse(const struct command *command, strv argv, struct arguments *out,
                                 struct error *error);
 void arguments_free(struct arguments *arguments);
+
+/* As if the flag had been typed last. */
+void arguments_add(struct arguments *arguments, const char *flag, const char *value);
+void arguments_copy(const struct arguments *arguments, struct arguments *out);
 
 bool flag_given(const struct arguments *arguments, const char *name);
 const char *flag_value(const struct arguments *arguments, const char *name); /* the last, or NULL */

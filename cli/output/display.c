@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
+
 const char *colour(enum colour which)
 {
     static const char *const codes[] = {
@@ -40,6 +42,30 @@ void print_column(struct bytes text, size_t width, bool cuts)
         printf("%.*s...", (int)width - 3, buf_string(&shown));
     else
         printf("%-*s", (int)width, buf_string(&shown));
+}
+
+/* By its UTF-8: C0 and C1; U+061C; U+200B to 200F, 2028 to 202E and 2060 to 206F; U+FEFF; tags. */
+static bool hides_or_steers(struct bytes character)
+{
+    int first = bytes_peek(character, 0), last = bytes_peek(character, character.len - 1);
+    if (character.len == 1)
+        return !is_visible(first) && !is_blank(first);
+    if (bytes_starts(character, "\xe2\x80"))
+        return (last >= 0x8b && last <= 0x8f) || (last >= 0xa8 && last <= 0xae);
+    return (first == 0xc2 && last < 0xa0) || bytes_is(character, "\xd8\x9c") ||
+           (bytes_starts(character, "\xe2\x81") && last >= 0xa0 && last <= 0xaf) ||
+           bytes_is(character, "\xef\xbb\xbf") || bytes_starts(character, "\xf3\xa0");
+}
+
+void print_line_part(struct bytes text)
+{
+    while (text.len) {
+        struct bytes character = bytes_take(&text, size_max(utf8_length(text), 1));
+        if (hides_or_steers(character))
+            print_column(character, 0, false);
+        else
+            fwrite(character.ptr, 1, character.len, stdout);
+    }
 }
 
 struct figure figure_of_count(uint64_t count)

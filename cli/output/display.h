@@ -19,6 +19,10 @@ struct window display_window(void);
  * can it pass for another name or upset the columns. */
 void print_column(struct bytes text, size_t width, bool cuts);
 
+/* The same for a line of a file, which keeps its tabs and its letters of any script. Controls, and
+ * characters that are invisible or turn the text's direction, are spelled out. */
+void print_line_part(struct bytes text);
+
 struct figure {
     char text[24];
 };

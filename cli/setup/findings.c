@@ -1,7 +1,8 @@
-/* What `setup` finds in Hermes' .env and in the shell. */
+/* What `setup` finds in Hermes' .env, in the shell and in the project's .env. */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/setup/project_dotenv.h"
 #include "cli/setup/setup.h"
 #include "state/folder.h"
 #include "tokens/token.h"
@@ -40,8 +41,8 @@ static bool displaces_subscription(const struct config *config, const struct pro
            config_credential(config, BYTES(CLAUDE_SUBSCRIPTION));
 }
 
-static void consider(const struct sources *sources, const struct provider *provider,
-                     struct findings *out)
+static void consider(const struct sources *sources, const struct project_dotenv *project,
+                     const struct provider *provider, struct findings *out)
 {
     AUTO_STRVEC unclaimed = {0};
     struct found_variable found = {0};
@@ -49,7 +50,9 @@ static void consider(const struct sources *sources, const struct provider *provi
     list_unclaimed(sources->config, provider, &unclaimed);
     bool in_bitwarden =
         variables_find(&sources->bitwarden.secrets, strvec_items(&unclaimed), &found);
-    if (!in_bitwarden && !key_environment_find(&sources->env, strvec_items(&unclaimed), &found)) {
+    bool in_project =
+        !in_bitwarden && !key_environment_find(&sources->env, strvec_items(&unclaimed), &found);
+    if (in_project && !variables_find(&project->variables, strvec_items(&unclaimed), &found)) {
         if (!variables_check_spelling(&sources->env.dotenv, strvec_items(&unclaimed), &problem))
             strvec_printf(&out->held_back, "%s: in %s, %s", *strvec_items(&unclaimed),
                           state_path(HERMES_DOTENV), problem.text);
@@ -63,7 +66,9 @@ static void consider(const struct sources *sources, const struct provider *provi
     } else if (provider->example_host) {
         strvec_printf(&out->unprotected, "%s: name its hosts, as in hermes-egress protect %s %s",
                       found.name, found.name, provider->example_host);
-    } else if (!endpoint_check(&endpoint, found.name, false, &problem)) {
+    } else if (!endpoint_check(&endpoint, found.name, false, &problem) ||
+               (in_project &&
+                !project_dotenv_check_endpoint(project, provider, found.name, &problem))) {
         strvec_printf(&out->held_back, "%s: %s", found.name, problem.text);
     } else if (!provider->hosts && !endpoint.hosts.count) {
         strvec_printf(&out->unprotected, "%s: hermes-egress protect %s YOUR-ENDPOINT", found.name,
@@ -74,6 +79,7 @@ static void consider(const struct sources *sources, const struct provider *provi
         struct candidate *candidate = findings_add(out, provider, found.name, found.value);
         candidate->in_dotenv = found.in_dotenv;
         candidate->in_bitwarden = in_bitwarden;
+        candidate->project_file = string_copy(in_project ? project->path : NULL);
         candidate->is_chosen = provider->serves_models && is_untouched &&
                                !displaces_subscription(sources->config, provider);
         candidate->endpoint = endpoint;
@@ -91,17 +97,23 @@ void findings_collect(const struct sources *sources, struct findings *out)
 {
     const struct key_environment *env = &sources->env;
     const struct config *config = sources->config;
+    AUTO_PROJECT_DOTENV project = {0};
+    project_dotenv_load(&project);
     for (size_t i = 0; i < catalogue_size; i++)
-        consider(sources, &catalogue[i], out);
+        if (catalogue[i].kind != KEY_CODEX)
+            consider(sources, &project, &catalogue[i], out);
 
     AUTO_STRVEC all = {0};
     variables_names(&env->dotenv, &all);
     variables_names(env->shell, &all);
+    variables_names(&project.variables, &all);
     for (strv name = strvec_items(&all); *name; name++) {
         struct bytes text = bytes_of(*name);
         struct found_variable found;
         if (name_is_variable(text) && name_looks_secret(text) && !is_in_catalogue(text) &&
-            !is_spoken_for(config, text) && key_environment_find(env, STRV(*name), &found))
+            !is_spoken_for(config, text) &&
+            (key_environment_find(env, STRV(*name), &found) ||
+             variables_find(&project.variables, STRV(*name), &found)))
             strvec_printf(&out->unprotected,
                           "%s: if it is sent over HTTPS, hermes-egress protect %s HOST", *name,
                           *name);
@@ -115,6 +127,7 @@ void candidate_print(const struct candidate *candidate)
     strv_join(own->count ? strvec_items(own) : candidate->provider->hosts, ", ", &hosts);
     printf("%s, in %s, for %s\n", candidate->name,
            candidate->in_bitwarden                             ? "Bitwarden"
+           : candidate->project_file                           ? candidate->project_file
            : candidate->in_dotenv || candidate->is_to_be_saved ? state_path(HERMES_DOTENV)
                                                                : "this shell's environment",
            buf_string(&hosts));
@@ -132,6 +145,7 @@ void findings_free(struct findings *findings)
 {
     LIST_EACH (struct candidate, candidate, &findings->candidates, node) {
         free(candidate->name);
+        free(candidate->project_file);
         secret_free(candidate->key);
         endpoint_free(&candidate->endpoint);
         free(candidate);

@@ -9,6 +9,7 @@
 #include "config/values.h"
 #include "proxy/ipc/control.h"
 #include "state/folder.h"
+#include "tokens/store/lasting.h"
 #include "tokens/store/store.h"
 
 static bool rotate_store(millis grace, size_t *count, struct strvec *minted, struct error *error)
@@ -17,6 +18,7 @@ static bool rotate_store(millis grace, size_t *count, struct strvec *minted, str
     AUTO_TOKEN_STORE *store = lock < 0 ? NULL : token_store_load(error);
     if (!store)
         return false;
+    lasting_tokens_forget_all();
     *count = token_store_rotate(store, grace);
     LIST_EACH (struct holder, holder, &store->holders, node)
         if (holder_is_minted(holder) && !holder_has_expired(holder))

@@ -9,6 +9,7 @@
 #include "cli/common/command.h"
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"
+#include "cli/setup/project_dotenv.h"
 #include "config/dotenv.h"
 #include "config/values.h"
 #include "proxy/loader/snapshot.h"
@@ -115,6 +116,8 @@ static bool add_candidate(const struct candidate *candidate, struct config_edit 
         !candidate->in_dotenv && !candidate->in_bitwarden && !candidate->is_to_be_saved;
     return config_edit_add_credential(edit, candidate->name, NULL, is_optional, error) &&
            endpoint_bind(&candidate->endpoint, candidate->name, edit, error) &&
+           (!candidate->project_file ||
+            project_dotenv_bind(candidate->project_file, candidate->name, edit, error)) &&
            (!candidate->in_bitwarden ||
             yaml_edit_set(&edit->doc, STRV("credentials", candidate->name, "source"), "bitwarden",
                           error));
@@ -279,6 +282,9 @@ bool setup_unasked(struct error *error)
     LIST_EACH (struct candidate, candidate, &setup.findings.candidates, node)
         if (candidate->is_chosen && candidate->endpoint.hosts.count)
             endpoint_describe(&candidate->endpoint, setup.config, candidate->name, &notes);
+    LIST_EACH (struct candidate, candidate, &setup.findings.candidates, node)
+        if (candidate->is_chosen && candidate->project_file)
+            strvec_printf(&notes, "%s comes from %s", candidate->name, candidate->project_file);
     for (strv line = strvec_items(&setup.findings.held_back); *line; line++)
         strvec_printf(&notes, "left out %s", *line);
     say_each(strvec_items(&notes));

@@ -26,6 +26,7 @@ struct candidate {
     char *name;
     struct secret *key;
     struct endpoint endpoint;
+    char *project_file; /* the project's .env, if the key is only there */
     bool in_dotenv, in_bitwarden, is_chosen, is_to_be_saved;
 };
 

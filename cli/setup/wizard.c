@@ -152,7 +152,7 @@ bool wizard_offer_saving(struct findings *findings, struct error *error)
 {
     LIST_EACH (struct candidate, candidate, &findings->candidates, node) {
         if (!candidate->is_chosen || candidate->in_dotenv || candidate->in_bitwarden ||
-            candidate->is_to_be_saved)
+            candidate->project_file || candidate->is_to_be_saved)
             continue;
         printf("\n%s is only in this shell, so a daemon that starts elsewhere will lack it.\n",
                candidate->name);

@@ -64,6 +64,7 @@ void rules_pack(const struct config *config, const struct sandbox_spec *spec, st
     wire_put_bytes(out, config->text);
     wire_put_strv(out, spec ? strvec_items(&spec->host_ports) : NULL);
     wire_put_strv(out, spec ? strvec_items(&spec->allow) : NULL);
+    wire_put_strv(out, spec ? strvec_items(&spec->login_hosts) : NULL);
 }
 
 void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
@@ -105,16 +106,21 @@ static void read_openings(struct wire *in, struct policy *policy)
 {
     AUTO_STRVEC ports = {0};
     AUTO_STRVEC hosts = {0};
+    AUTO_STRVEC login_hosts = {0};
     uint64_t port;
     struct host host;
     wire_strvec(in, &ports);
     wire_strvec(in, &hosts);
+    wire_strvec(in, &login_hosts);
     for (size_t i = 0; i < ports.count; i++)
         if (bytes_to_number(bytes_of(ports.items[i]), 10, UINT16_MAX, &port) && port)
             policy_add_host_port(policy, (uint16_t)port);
     for (size_t i = 0; i < hosts.count; i++)
         if (host_parse_pattern(bytes_of(hosts.items[i]), &host))
             policy_add_host(policy, &host);
+    for (size_t i = 0; i < login_hosts.count; i++)
+        if (host_parse_pattern(bytes_of(login_hosts.items[i]), &host))
+            policy_add_login_host(policy, &host);
 }
 
 static void read_secrets(struct wire *in, struct grant *grant)

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/wire.h"
 
+/* What takes the place of a key for which the sandbox has no token. */
+#define TOKENIZE_WITHHELD "withheld-by-hermes-egress"
+
 struct tokenized {
     struct strvec tokens;   /* VARIABLE=token, for each name of each granted credential */
     struct strvec granted;  /* those credentials' names */

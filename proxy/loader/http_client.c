@@ -174,9 +174,8 @@ static void write_request(const struct token_request *request, struct buf *out)
         buf_printf(out, "Authorization: %.*s\r\n", BYTES_ARG(buf_view(&request->authorization)));
     buf_printf(out,
                "User-Agent: hermes-egress/" VERSION "\r\nAccept: application/json\r\n"
-               "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: "
-               "%zu\r\nConnection: close\r\n\r\n",
-               buf_len(&request->form));
+               "Content-Type: application/%s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n",
+               request->is_json ? "json" : "x-www-form-urlencoded", buf_len(&request->form));
     buf_add(out, buf_view(&request->form));
 }
 

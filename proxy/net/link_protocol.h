@@ -43,4 +43,9 @@ enum {
 #define LINK_PROXY         LINK_ADDRESS ":3128"
 #define LOOPBACK_BYTES     "\x7f\x00\x00\x01"
 
+/* The names that lead to a sandbox's own loopback, where the host's ports are too, unless the
+ * config has a rule for one. */
+#define SANDBOX_HOST_NAME "sandbox"
+#define SANDBOX_OWN_NAMES SANDBOX_HOST_NAME, "host.docker.internal", "host.containers.internal"
+
 #define LINK_SOCKET_NAME "link.sock"

@@ -1,6 +1,7 @@
 #include "proxy/policy/decide.h"
 
 #include "proxy/policy/addresses.h"
+#include "proxy/policy/git_fetch.h"
 #include "proxy/policy/issuing_routes.h"
 #include "proxy/policy/oauth_emulator.h"
 #include "proxy/policy/places.h"
@@ -91,6 +92,18 @@ static bool may_carry_key(const struct inspection *in, const struct grant *grant
     return true;
 }
 
+/* Its body decides. */
+static bool may_be_git_fetch(const struct inspection *in)
+{
+    for (const struct rule *rule = in->verdict->host_rules->allowances; rule; rule = rule->next)
+        if (rule->allowance->admits_git_fetch && git_fetch_has_head(in->request) &&
+            !scope_objection(&(struct scope){.paths = rule->allowance->scope.paths}, in->request)) {
+            in->verdict->line = rule->allowance->line;
+            return in->verdict->must_be_git_fetch = in->verdict->needs_body = true;
+        }
+    return false;
+}
+
 /* Without a token, a request needs any one of the host's rules. */
 static bool may_go_without_key(const struct inspection *in)
 {
@@ -111,7 +124,7 @@ static bool may_go_without_key(const struct inspection *in)
             if (!objection)
                 return true;
         }
-    return refuse_scope(in, credential, objection);
+    return may_be_git_fetch(in) || refuse_scope(in, credential, objection);
 }
 
 static bool may_carry_keys(const struct inspection *in)
@@ -126,7 +139,7 @@ static bool may_carry_keys(const struct inspection *in)
 static bool decide_by_host_rules(const struct inspection *in)
 {
     struct verdict *verdict = in->verdict;
-    verdict->asks_for_token = verdict->needs_body = false;
+    verdict->asks_for_token = verdict->needs_body = verdict->must_be_git_fetch = false;
     if (!policy_admits_host(in->policy, &in->destination->host, &verdict->host_rules,
                             in->refusal) ||
         !places_inspect(in))
@@ -174,6 +187,8 @@ bool policy_decide_body(const struct policy *policy, const struct destination *d
 
     /* With no token of ours, a request to a token endpoint is like any other. */
     return (!verdict->asks_for_token || decide_by_host_rules(&in)) &&
+           (!verdict->must_be_git_fetch || git_fetch_has_body(request, body) ||
+            refuse_scope(&in, NULL, "a POST that is not a git fetch")) &&
            (!places_need_body(&in) || places_inspect_body(&in, body, excerpt)) &&
            may_carry_keys(&in);
 }

@@ -36,8 +36,9 @@ struct verdict {
     size_t swap_count;
     const struct token_entry *token_entries[MOST_SWAPS]; /* the tokens that it relies on */
     size_t token_count;
-    bool asks_for_token; /* an access token, so we answer it ourselves */
-    bool needs_body;     /* nothing may be sent before policy_decide_body() has seen all of it */
+    bool asks_for_token;    /* an access token, so we answer it ourselves */
+    bool must_be_git_fetch; /* no rule admits it otherwise */
+    bool needs_body;        /* nothing may be sent before policy_decide_body() has seen all of it */
 };
 
 MUST_CHECK bool policy_decide(const struct policy *policy, const struct destination *destination,

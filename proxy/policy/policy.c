@@ -181,6 +181,14 @@ void policy_add_host(struct policy *policy, const struct host *host)
     add_rule(policy, &entry->host, (struct rule){.allowance = entry});
 }
 
+void policy_add_login_host(struct policy *policy, const struct host *host)
+{
+    struct host secure = *host;
+    secure.port = PORT_HTTPS;
+    policy_add_host(policy, &secure);
+    ensure_host_rules(policy, secure.name, PORT_HTTPS)->takes_own_login = true;
+}
+
 void policy_add_host_port(struct policy *policy, uint16_t port)
 {
     struct allowance *entry = ARENA_NEW(&policy->arena, struct allowance, 1);
@@ -241,6 +249,7 @@ static void finish_host_rules(struct policy *policy, struct host_rules *host_rul
             guard_places(host_rules, &credential->provider->also_reads);
         host_rules->admits_foreign_keys &= credential->allows_foreign_keys;
     }
+    host_rules->admits_foreign_keys |= host_rules->takes_own_login;
     if (keeps_files(host_rules))
         strvec_free(&host_rules->guarded.body);
 }

@@ -35,6 +35,7 @@ struct host_rules {
     struct rule *grants; /* its own, and those of the wildcards above it */
     bool takes_keys;     /* a credential names it; a mere `allow` entry gets no key */
     bool admits_foreign_keys;
+    bool takes_own_login; /* the user lets this sandbox sign in there by itself */
     bool is_tunnel;
     bool is_host_port; /* a tunnel to the host's own loopback */
 
@@ -63,6 +64,7 @@ struct policy {
 /* Takes the config. Hosts and keys are added, and then the policy is sealed. */
 struct policy *policy_new(struct config *config);
 void policy_add_host(struct policy *policy, const struct host *host);
+void policy_add_login_host(struct policy *policy, const struct host *host);
 void policy_add_host_port(struct policy *policy, uint16_t port);
 void policy_add_key(struct policy *policy, size_t credential, struct bytes key);
 void policy_seal(struct policy *policy);

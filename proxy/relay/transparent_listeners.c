@@ -73,6 +73,10 @@ size_t transparent_listeners_list(const struct policy *policy, struct address *o
 
 struct address transparent_listeners_lookup(const struct policy *policy, const struct host *name)
 {
+    struct bytes text = bytes_of(name->name);
+    if ((strv_has(STRV(SANDBOX_OWN_NAMES), text) || bytes_ends(text, ".localhost")) &&
+        !config_names_host(policy->config, name->name))
+        return address_loopback(0);
     LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
         if (needs_own_address(host_rules) && string_is(host_rules->pattern, name->name))
             return own_address(name->name, 0);

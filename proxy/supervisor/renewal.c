@@ -135,7 +135,7 @@ static bool is_due(const struct snapshot *snapshot, size_t index, uint64_t doten
 void renewal_tick(void)
 {
     struct snapshot *snapshot = supervisor.snapshot;
-    struct renewal *by_kind[SOURCE_BITWARDEN + 1] = {0};
+    struct renewal *by_kind[SOURCE_KIND_COUNT] = {0};
     uint64_t dotenv_stamp = file_stamp(state_path(HERMES_DOTENV));
 
     for (size_t i = 0; i <= snapshot->keyring.count; i++) {

@@ -14,6 +14,7 @@
 #include "state/daemon_lock.h"
 #include "state/sandbox_folder.h"
 #include "state/sandbox_spec.h"
+#include "tokens/store/lasting.h"
 
 struct sandbox {
     struct node node;
@@ -188,6 +189,8 @@ static bool mint_tokens(struct state_change *change, struct error *error)
 
     struct holder *holder = present ? token_store_add_copy(&change->edits, present)
                                     : token_store_add(&change->edits, name, spec->backend);
+    if (!present)
+        lasting_tokens_restore(holder);
     holder_scope(holder, spec->is_limited ? strvec_items(&spec->only) : NULL, spec->tokens_expire);
     holder_reconcile(holder, change->snapshot->config, &change->keys);
     if (holder_equal(holder, present))
@@ -224,8 +227,10 @@ void sandboxes_open(const char *name, struct waiter *waiter)
 static bool withdraw_tokens(struct state_change *change, UNUSED struct error *error)
 {
     const struct holder *holder = token_store_find(change->tokens, change->name);
-    if (holder && holder->backend)
+    if (holder && holder->backend) {
+        lasting_tokens_keep(holder);
         token_edits_remove(&change->edits, change->name);
+    }
     return owner_of(change)->ends_it = true;
 }
 

@@ -7,8 +7,6 @@
 #include "tokens/kinds/kind.h"
 #include "tokens/token.h"
 
-#define WITHHELD "withheld-by-hermes-egress"
-
 static bool replace_all(struct buf *text, struct bytes key, const char *token)
 {
     if (key.len < SHORTEST_SOUGHT_KEY || bytes_find(buf_view(text), key) == NOT_FOUND)
@@ -40,6 +38,19 @@ static bool replace_secret(struct buf *text, const struct secret *secret, const 
     return secret && replace_key(text, secret_open(secret), token);
 }
 
+static bool replace_minting_secrets(struct buf *text, const struct credential *credential,
+                                    const struct key *key)
+{
+    struct secret *secrets[MOST_MINTING_SECRETS];
+    bool found = false;
+    credential_list_minting_secrets(credential, key, secrets);
+    for (size_t i = 0; i < COUNT(secrets); i++) {
+        found |= replace_secret(text, secrets[i], TOKENIZE_WITHHELD);
+        secret_free(secrets[i]);
+    }
+    return found;
+}
+
 static strv companions_of(const struct credential *credential)
 {
     return credential->provider ? credential->provider->companions : NULL;
@@ -67,19 +78,21 @@ static void tokenize_text(const struct holder *holder, const struct variables *s
         const struct credential *credential = &snapshot->config->credentials.items[i];
         const struct key *key = &snapshot->keyring.keys[i];
         const char *token = key->secret ? holder_token(holder, credential->name) : NULL;
-        const char *stand_in = token ? token : WITHHELD;
+        const char *stand_in = token ? token : TOKENIZE_WITHHELD;
         const char *stand_in_secret = credential_ops(credential->kind)->stand_in_secret;
 
         bool found = replace_secret(&text, key->secret, stand_in);
         found |= replace_secret(&text, key->signing, stand_in_secret ? stand_in_secret : stand_in);
-        found |= replace_secret(&text, key->session, WITHHELD);
+        found |= replace_secret(&text, key->session, TOKENIZE_WITHHELD);
+        found |= replace_minting_secrets(&text, credential, key);
         for (size_t age = 0; age < MOST_RETIRED; age++)
-            found |= replace_secret(&text, key->retired[age],
-                                    key_kind_is_static(credential->kind) ? stand_in : WITHHELD);
+            found |=
+                replace_secret(&text, key->retired[age],
+                               key_kind_is_static(credential->kind) ? stand_in : TOKENIZE_WITHHELD);
         for (strv variable = credential->variables; *variable; variable++)
             found |= replace_key(&text, shell_key(credential, shell, *variable), stand_in);
         for (strv variable = companions_of(credential); variable && *variable; variable++)
-            found |= replace_key(&text, shell_key(credential, shell, *variable), WITHHELD);
+            found |= replace_key(&text, shell_key(credential, shell, *variable), TOKENIZE_WITHHELD);
         if (found)
             strvec_add_once(&out->replaced, bytes_of(credential->name));
     }

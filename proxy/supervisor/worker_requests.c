@@ -116,6 +116,14 @@ static bool on_want_permit(struct worker *worker, struct wire *in)
     return wire_done(in);
 }
 
+static bool is_to_be_reported(const struct sandbox_spec *spec, const struct audit_record *record)
+{
+    if (record->code != REFUSAL_HOST_NOT_ALLOWED)
+        return true;
+    AUTO_STRING *url = string_format("%.*s%.*s", BYTES_ARG(record->host), BYTES_ARG(record->path));
+    return !strv_has(strvec_items(&spec->unreported), bytes_of(url));
+}
+
 static bool on_audit(struct worker *worker, struct wire *in)
 {
     AUTO_BUF lines = {0};
@@ -130,7 +138,7 @@ static bool on_audit(struct worker *worker, struct wire *in)
         audit_format(&record, sandbox, &lines);
         if (supervisor.snapshot->config->metrics)
             metrics_count(&record, sandbox);
-        if (worker->slot->spec)
+        if (worker->slot->spec && is_to_be_reported(worker->slot->spec, &record))
             refusal_list_add(&worker->slot->refusals, &record);
     }
     audit_log_write(buf_view(&lines), &supervisor.snapshot->config->limits);

@@ -6,13 +6,13 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "proxy/net/link_protocol.h"
 #include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/backends/engineless.h"
 #include "sandbox-glue/backends/helper_command.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "state/folder.h"
-
-#define HOME "/root"
+#include "state/sandbox_folder.h"
 
 static char *find_program(const char *wanted, struct error *error)
 {
@@ -69,23 +69,20 @@ static bool prepare(struct plan *plan, struct error *error)
     return mounts_judge(&root, plan->config, plan->engine, error);
 }
 
+/* Without a folder of its own, /tmp would have 64 MiB. */
 static bool add_storage(struct strvec *argv, const struct plan *plan, const char *sandbox,
                         struct error *error)
 {
-    AUTO_STRING *home = engineless_folder(plan, sandbox, "home", error);
-    AUTO_STRING *workspace = engineless_folder(plan, sandbox, "workspace", error);
     AUTO_STRING *overlay = engineless_folder(plan, sandbox, "overlay", error);
-    if (!home || !workspace || !overlay)
+    AUTO_STRING *scratch = sandbox_path(sandbox, "scratch");
+    if (!overlay || !folder_make(scratch, 0755, error))
         return false;
 
+    STRVEC_ADD(argv, "--workdir", scratch);
     if (engineless_is_persistent(plan))
         STRVEC_ADD(argv, "--overlay", overlay);
     else
         STRVEC_ADD(argv, "--writable-tmpfs");
-    if (!mounts_have_target(&plan->mounts, HOME))
-        mount_add_long_flags(&(struct mount){.source = home, HOME}, argv);
-    if (!mounts_have_target(&plan->mounts, "/workspace"))
-        mount_add_long_flags(&(struct mount){.source = workspace, "/workspace"}, argv);
     return true;
 }
 
@@ -95,24 +92,29 @@ static bool run(const struct plan *plan, struct registration *sandbox,
     AUTO_STRVEC argv = {0};
     bool has_network = engineless_add_network(&argv);
     STRVEC_ADD(&argv, plan->engine, "--quiet", "exec", "--containall", "--no-home", "--cleanenv",
-               "--no-mount", "hostfs,bind-paths,cwd", "--no-privs", "--pwd", "/");
+               "--no-mount", "hostfs,bind-paths,cwd", "--no-privs", "--pwd", "/", "--hostname",
+               SANDBOX_HOST_NAME);
     if (!has_network)
         STRVEC_ADD(&argv, "--net", "--network", "none");
+    AUTO_MOUNTS all = {0};
     if (!injected_files_write(sandbox->name, error) ||
-        !add_storage(&argv, plan, sandbox->name, error))
+        !add_storage(&argv, plan, sandbox->name, error) ||
+        !engineless_add_own_folders(plan, sandbox->name, &all, error))
         return false;
 
-    AUTO_MOUNTS own = {0};
+    mounts_add_all(&all, &plan->mounts);
     injected_files_list(sandbox->name,
                         &(struct injection){plan_is_air_gap(plan), true, .others = &plan->mounts},
-                        &own);
-    engineless_add_mounts(&plan->mounts, &argv, mount_add_long_flags);
-    engineless_add_mounts(&own, &argv, mount_add_long_flags);
+                        &all);
+    if (!mounts_make_points(&all, error))
+        return false;
+    engineless_add_mounts(&all, &argv, mount_add_long_flags);
     STRVEC_ADD(&argv, plan->image.id);
 
     /* Variables such as APPTAINER_BIND and APPTAINERENV_* would add to the sandbox unjudged. */
-    AUTO_STRING *folder = engineless_workdir(plan, "/workspace");
-    struct helper_command job = {plan, sandbox, admitted, STRV("HOME=" HOME), folder};
+    AUTO_STRING *folder = engineless_workdir(plan);
+    AUTO_STRING *home = string_format("HOME=%s", plan_home(plan));
+    struct helper_command job = {plan, sandbox, admitted, STRV(home), .folder = folder};
     return helper_command_run_local(&job, strvec_items(&argv),
                                     STRV("PATH", "HOME", "USER", "TMPDIR", "XDG_RUNTIME_DIR",
                                          "APPTAINER_TMPDIR", "SINGULARITY_TMPDIR"),

@@ -1,5 +1,6 @@
 #include "sandbox-glue/backends/backend.h"
 
+#include "base/file.h"
 #include "base/process.h"
 
 const struct backend *const backends[] = {
@@ -37,6 +38,29 @@ const struct backend *backend_choose(struct plan *plan, struct error *error)
     return &bwrap_backend;
 }
 
+/* The spec of such a sandbox lasts only while its command runs. */
+bool backend_take_exclusively(const char *name, struct sandbox_spec *spec, struct error *error)
+{
+    if (spec->is_durable)
+        return fail_usage(error,
+                          "%s is a container; choose another name, or run `hermes-egress sandbox "
+                          "rm %s`",
+                          name, name);
+    spec->is_exclusive = true;
+    return true;
+}
+
+/* Hermes writes "." for "wherever it is usual". */
+char *plan_workdir(const struct plan *plan)
+{
+    const char *cwd = plan->config->sandbox.cwd;
+    if (!cwd || !*cwd || string_is(cwd, "."))
+        return string_copy(plan->workdir);
+    if (*cwd == '/' || *cwd == '~')
+        return string_copy(cwd);
+    return path_join(plan->workdir ? plan->workdir : WORKSPACE, cwd);
+}
+
 bool plan_need_command(const struct plan *plan, struct error *error)
 {
     return *plan->command ||
@@ -47,6 +71,10 @@ bool plan_need_command(const struct plan *plan, struct error *error)
 void plan_free(struct plan *plan)
 {
     mounts_free(&plan->mounts);
+    release_string(&plan->project);
+    release_string(&plan->workdir);
+    release_string(&plan->home);
+    release_string(&plan->search_path);
     release_string(&plan->engine);
     release_string(&plan->image_name);
     image_free(&plan->image);

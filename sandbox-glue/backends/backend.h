@@ -16,7 +16,11 @@ struct plan {
     const char *name; /* NULL for a sandbox that lasts for this command */
     strv command;
     struct mounts mounts;
-    bool has_workspace;
+    char *project; /* the host's folder that /workspace shows; or NULL */
+    bool has_copy; /* it shows a copy of that folder */
+    char *workdir; /* where the command starts if no setting says; or NULL for the usual place */
+    char *home;    /* HOME inside, if that is not the usual one. It is among the mounts */
+    char *search_path; /* PATH inside, for a backend that shows the host's programs; or NULL */
     millis time_limit;
 
     /* From prepare(). */
@@ -62,6 +66,18 @@ extern const struct backend *const backends[]; /* ends with NULL */
 
 /* The one that the plan names; or else an engine, or bubblewrap where there is none. */
 const struct backend *backend_choose(struct plan *plan, struct error *error);
+
+/* Takes a named sandbox for one command alone. Fails if it is a lasting container. */
+MUST_CHECK bool backend_take_exclusively(const char *name, struct sandbox_spec *spec,
+                                         struct error *error);
+
+/* Where the command starts; it may begin with ~. NULL if nothing says. */
+char *plan_workdir(const struct plan *plan);
+
+static inline const char *plan_home(const struct plan *plan)
+{
+    return plan->home ? plan->home : "/root";
+}
 
 MUST_CHECK bool plan_need_command(const struct plan *plan, struct error *error);
 

@@ -5,8 +5,12 @@
 
 #include "base/file.h"
 #include "config/hermes.h"
+#include "proxy/net/link_protocol.h"
+#include "sandbox-glue/backends/helper_command.h"
+#include "sandbox-glue/engine/accounts.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/protocol.h"
 
 #define DEFAULT_IMAGE "python:3"
 #define PIDS_LIMIT    "2048" /* it counts threads, and Chromium has many */
@@ -99,7 +103,7 @@ static void add_limits(struct strvec *argv, const struct plan *plan)
 
 static bool runs_as_host_user(const struct plan *plan)
 {
-    return !plan->extra.user && (plan->has_workspace || plan->config->sandbox.runs_as_host_user);
+    return !plan->extra.user && (plan->project || plan->config->sandbox.runs_as_host_user);
 }
 
 /* Under a rootless engine, the container's root is the host's user. */
@@ -121,8 +125,17 @@ static void add_user(struct strvec *argv, const struct plan *plan)
 
     bool is_root = runs_as_root(plan);
     strvec_printf(argv, "--user=%u:%u", is_root ? 0 : getuid(), is_root ? 0 : getgid());
-    if (!is_root)
-        STRVEC_ADD(argv, "-e", "HOME=/root"); /* the image has no home for this user */
+    if (!is_root || plan->home) /* the image has no home for this user */
+        strvec_printf(argv, "--env=HOME=%s", plan_home(plan));
+}
+
+/* Podman adds a line for the user by itself. */
+static void add_accounts(struct strvec *argv, const struct plan *plan)
+{
+    AUTO_STRING *own = string_format("%u:%u", getuid(), getgid());
+    const char *user = runs_as_host_user(plan) ? own : plan->extra.user;
+    if (user && !runs_as_root(plan) && !plan->traits.is_podman && !plan->streams)
+        accounts_add_flags(plan->engine, &plan->image, user, &plan->mounts, argv);
 }
 
 static void add_tmpfs(struct strvec *argv, const struct plan *plan, const char *target,
@@ -165,12 +178,14 @@ static void add_own_folder(struct strvec *argv, const struct plan *plan, const c
 /* An unnamed container keeps the image's /root, where many images have their tools. */
 static void add_folders(struct strvec *argv, const struct plan *plan)
 {
-    add_tmpfs(argv, plan, "/tmp", "size=512m");
-    add_tmpfs(argv, plan, "/var/tmp", "noexec,size=256m");
+    size_t memory = plan->config->sandbox.memory_mb;
+    AUTO_STRING *roomy = memory ? string_format("exec,size=%zum", memory) : string_copy("exec");
+    add_tmpfs(argv, plan, "/tmp", roomy);
+    add_tmpfs(argv, plan, "/var/tmp", roomy);
     add_tmpfs(argv, plan, "/run",
               image_has_own_init(&plan->image) ? "exec,size=64m" : "noexec,size=64m");
     add_own_folder(argv, plan, "workspace", "/workspace", "10g");
-    if (plan->name || (runs_as_host_user(plan) && !runs_as_root(plan)))
+    if (plan->name || (runs_as_host_user(plan) && !runs_as_root(plan) && !plan->home))
         add_own_folder(argv, plan, "home", "/root", "1g");
 }
 
@@ -180,9 +195,11 @@ void docker_add_container(struct engine_command *command, const struct plan *pla
     struct strvec *argv = &command->argv;
     bool is_air_gap = plan_is_air_gap(plan);
     STRVEC_ADD(argv, "--log-driver", "none", image_has_own_init(&plan->image) ? NULL : "--init");
+    STRVEC_ADD(argv, "--hostname=" SANDBOX_HOST_NAME);
     add_limits(argv, plan);
     add_user(argv, plan);
     add_folders(argv, plan);
+    add_accounts(argv, plan);
     strvec_add_all(argv, strvec_items(&admitted->flags));
 
     container_add_mounts(command, &plan->mounts);
@@ -195,34 +212,50 @@ void docker_add_container(struct engine_command *command, const struct plan *pla
     container_add_image(command, plan->image_name, plan->name);
 }
 
-/* Hermes writes "." for "wherever it is usual". */
 void docker_add_workdir(struct engine_command *command, const struct plan *plan)
 {
-    struct bytes cwd = bytes_of(plan->config->sandbox.cwd);
-    bool keeps_own = plan->image.has_workdir && !mounts_have_target(&plan->mounts, "/workspace");
-
-    if (bytes_skip(&cwd, "~"))
-        strvec_printf(&command->argv, "--workdir=/root%s", cwd.ptr);
-    else if (cwd.len && !bytes_is(cwd, "."))
-        strvec_printf(&command->argv, "--workdir=%s%s", *cwd.ptr == '/' ? "" : "/workspace/",
-                      cwd.ptr);
-    else if (!keeps_own)
-        STRVEC_ADD(&command->argv, "--workdir=/workspace");
+    AUTO_STRING *folder = plan_workdir(plan);
+    bool is_in_home = folder && *folder == '~';
+    if (folder)
+        strvec_printf(&command->argv, "--workdir=%s%s", is_in_home ? plan_home(plan) : "",
+                      folder + is_in_home);
+    else if (!plan->image.has_workdir || mounts_have_target(&plan->mounts, WORKSPACE))
+        STRVEC_ADD(&command->argv, "--workdir=" WORKSPACE);
 }
 
+/* An image's own init writes to the standard streams, which would break the helper's. */
+bool docker_uses_helpers_terminal(const struct plan *plan)
+{
+    return helper_command_wants_terminal() && (plan->name || !image_has_own_init(&plan->image));
+}
+
+/* A client holds back the keys that would detach it. Docker's cannot do without any on a terminal,
+ * so it gets ones that nobody types. */
 void docker_add_session(struct engine_command *command, const struct plan *plan)
 {
-    STRVEC_ADD(&command->argv, "-i", isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "-t" : NULL);
+    bool has_terminal = helper_command_wants_terminal() && !docker_uses_helpers_terminal(plan);
+    command->detach_flag = plan->traits.is_podman ? "--detach-keys="
+                           : has_terminal         ? "--detach-keys=ctrl-^,ctrl-^,ctrl-^"
+                                                  : NULL;
+    STRVEC_ADD(&command->argv, "-i", has_terminal ? "-t" : NULL);
+    if (!command->streams)
+        STRVEC_ADD(&command->argv, command->detach_flag);
     docker_add_workdir(command, plan);
 }
 
-void docker_add_command(struct engine_command *command, const struct plan *plan,
-                        const struct admitted *admitted, bool with_entrypoint)
+void docker_list_command(const struct plan *plan, const struct admitted *admitted,
+                         bool with_entrypoint, struct strvec *out)
 {
     if (with_entrypoint)
-        strvec_add_all(&command->argv, strvec_items(&plan->image.entrypoint));
-    strvec_add_all(&command->argv, strvec_items(admitted->command.count ? &admitted->command
-                                                                        : &plan->image.command));
+        strvec_add_all(out, strvec_items(&plan->image.entrypoint));
+    strvec_add_all(
+        out, strvec_items(admitted->command.count ? &admitted->command : &plan->image.command));
+}
+
+static bool run_on_terminal(const void *job, struct child client, int *exit_code,
+                            struct error *error)
+{
+    return helper_command_run_attached(job, client, exit_code, error);
 }
 
 static bool run(const struct plan *plan, struct registration *sandbox,
@@ -236,13 +269,23 @@ static bool run(const struct plan *plan, struct registration *sandbox,
     STRVEC_ADD(&command.argv, "--rm", "--name", container);
     docker_add_session(&command, plan);
     docker_add_container(&command, plan, sandbox->name, admitted);
-    docker_add_command(&command, plan, admitted, true);
+    if (!injected_files_write(sandbox->name, error))
+        return false;
+
+    AUTO_STRVEC words = {0};
+    docker_list_command(plan, admitted, true, &words);
+    if (docker_uses_helpers_terminal(plan)) {
+        struct helper_command job = {plan, sandbox, .command = strvec_items(&words)};
+        STRVEC_ADD(&command.argv, INSIDE_HELPER, "session", REACH_NONE);
+        return container_run_with(&command, container, sandbox->name, run_on_terminal, &job,
+                                  exit_code, error);
+    }
+    strvec_add_all(&command.argv, strvec_items(&words));
 
     /* Only a plain `docker run` with no terminal is known to succeed with the container's end. */
     bool can_detach =
         plan->traits.is_podman || plan->streams || plan->extra.passed.count || isatty(STDIN_FILENO);
-    return injected_files_write(sandbox->name, error) &&
-           container_run(&command, container, sandbox->name, plan->time_limit, can_detach,
+    return container_run(&command, container, sandbox->name, plan->time_limit, can_detach,
                          exit_code, error);
 }
 

@@ -13,12 +13,15 @@ void docker_add_container(struct engine_command *command, const struct plan *pla
 /* The folder to start in, which `run` makes if it is missing, and `exec` does not. */
 void docker_add_workdir(struct engine_command *command, const struct plan *plan);
 
-/* The same, with -i, and -t on a terminal. */
+/* The same, with the flags that attach our standard streams. */
 void docker_add_session(struct engine_command *command, const struct plan *plan);
 
+/* Whether the command gets its terminal from the helper's `session`, and not from the engine. */
+bool docker_uses_helpers_terminal(const struct plan *plan);
+
 /* The image's entrypoint with the command, or with its own default. */
-void docker_add_command(struct engine_command *command, const struct plan *plan,
-                        const struct admitted *admitted, bool with_entrypoint);
+void docker_list_command(const struct plan *plan, const struct admitted *admitted,
+                         bool with_entrypoint, struct strvec *out);
 
 /* The image that is used when no flag names one. */
 char *docker_default_image(const struct config *config, struct error *error);

@@ -5,12 +5,15 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/say.h"
 #include "sandbox-glue/backends/docker.h"
+#include "sandbox-glue/backends/helper_command.h"
 #include "sandbox-glue/engine/exec_transport.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/helper_path.h"
 #include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/link/protocol.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
 #include "state/sandbox_spec.h"
@@ -149,12 +152,49 @@ static bool create(const struct plan *plan, struct registration *sandbox,
     return false;
 }
 
+/* A text that changes when one of the guarded files does. */
+static char *stamp_guarded(const struct plan *plan)
+{
+    uint64_t sum = 0;
+    LIST_EACH (struct mount, mount, &plan->mounts.all, node)
+        if (mount->is_implied && mount->is_read_only)
+            sum = sum * 31 + file_stamp(mount->source);
+    return string_format("%llx", (unsigned long long)sum);
+}
+
+/* Replacing a file on the host, as `git config` does, detaches the mount that made it read-only.
+ * Only a restart mounts it again, and we end no other command for that. */
+static bool stop_if_unguarded(const struct plan *plan, const struct registration *sandbox,
+                              enum container_state *state, struct error *error)
+{
+    struct sandbox_spec *spec = sandbox->spec;
+    AUTO_STRING *stamp = stamp_guarded(plan);
+    AUTO_STRVEC check = {0};
+    if (!spec->guarded.count || !sandbox->is_alone || string_is(stamp, spec->guarded_stamp))
+        return true;
+
+    STRVEC_ADD(&check, "exec", spec->container, INSIDE_HELPER, "attend", "check");
+    strvec_add_all(&check, strvec_items(&spec->guarded));
+    STRVEC_ADD(&check, "--", INSIDE_HELPER, "git-credential", "none", "none");
+    if (*state == CONTAINER_RUNNING && !engine_try(plan->engine, strvec_items(&check))) {
+        say("a read-only file of %s, such as git's config, was replaced on the host. The sandbox "
+            "could write to it since, and is restarted to protect it again",
+            plan->name);
+        if (!engine_call(plan->engine, STRV("stop", "-t", "2", spec->container), NULL, error))
+            return false;
+        *state = CONTAINER_STOPPED;
+    }
+    string_assign(&spec->guarded_stamp, stamp);
+    return sandbox_spec_save(plan->name, spec, error);
+}
+
 static bool bring_up(const struct plan *plan, struct registration *sandbox,
                      const struct admitted *admitted, struct error *error)
 {
     const char *container = sandbox->spec->container;
     enum container_state state = CONTAINER_GONE;
-    if (container && !engine_container_state(plan->engine, container, &state, error))
+    if (container && (!engine_container_state(plan->engine, container, &state, error) ||
+                      !stop_if_unguarded(plan, sandbox, &state, error)))
         return false;
 
     if (state == CONTAINER_GONE && !create(plan, sandbox, admitted, error))
@@ -211,9 +251,18 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
     STRVEC_ADD(&command.argv, target.container, INSIDE_HELPER, "attend", target.id);
     strvec_add_all(&command.argv, strvec_items(&sandbox->spec->guarded));
     STRVEC_ADD(&command.argv, "--");
-    docker_add_command(&command, plan, admitted, !image_has_own_init(&plan->image));
 
+    AUTO_STRVEC words = {0};
     struct child client;
+    docker_list_command(plan, admitted, !image_has_own_init(&plan->image), &words);
+    if (docker_uses_helpers_terminal(plan)) {
+        struct helper_command job = {plan, sandbox, .command = strvec_items(&words)};
+        STRVEC_ADD(&command.argv, INSIDE_HELPER, "session", REACH_SHARED);
+        return engine_command_child(&command, &client, error) &&
+               helper_command_run_attached(&job, client, exit_code, error);
+    }
+
+    strvec_add_all(&command.argv, strvec_items(&words));
     struct foreground_child foreground = {.time_limit = plan->time_limit,
                                           .pass_on = signal_session,
                                           .end = end_session,

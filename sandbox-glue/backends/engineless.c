@@ -17,7 +17,7 @@ bool engineless_is_persistent(const struct plan *plan)
 bool engineless_prepare(struct plan *plan, struct error *error)
 {
     LIST_EACH (struct mount, mount, &plan->mounts.all, node)
-        if (*mount->source != '/')
+        if (mount->kind == MOUNT_BIND && *mount->source != '/')
             return fail_usage(error,
                               "%s would be an engine's volume, which the %s backend does not "
                               "have; name a folder, as ./%s",
@@ -26,16 +26,9 @@ bool engineless_prepare(struct plan *plan, struct error *error)
            mounts_judge(&plan->mounts, plan->config, plan->engine, error);
 }
 
-/* The spec of such a sandbox lasts only while its command runs. */
 bool engineless_compare(const struct plan *plan, struct sandbox_spec *spec, struct error *error)
 {
-    if (spec->is_durable)
-        return fail_usage(error,
-                          "%s is a container; choose another name, or run `hermes-egress sandbox "
-                          "rm %s`",
-                          plan->name, plan->name);
-    spec->is_exclusive = true;
-    return true;
+    return backend_take_exclusively(plan->name, spec, error);
 }
 
 char *engineless_folder(const struct plan *plan, const char *sandbox, const char *part,
@@ -79,10 +72,23 @@ void engineless_add_mounts(const struct mounts *mounts, struct strvec *argv,
             }
 }
 
-char *engineless_workdir(const struct plan *plan, const char *usual)
+char *engineless_workdir(const struct plan *plan)
 {
-    const char *cwd = plan->config->sandbox.cwd;
-    if (!cwd || !*cwd || string_is(cwd, "."))
-        return string_copy(usual);
-    return *cwd == '/' || *cwd == '~' ? string_copy(cwd) : path_join("/workspace", cwd);
+    char *folder = plan_workdir(plan);
+    return folder ? folder : string_copy(WORKSPACE);
+}
+
+bool engineless_add_own_folders(const struct plan *plan, const char *sandbox, struct mounts *all,
+                                struct error *error)
+{
+    const char *const folders[][2] = {{"home", plan_home(plan)}, {"workspace", WORKSPACE}};
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        if (mounts_have_target(&plan->mounts, folders[i][1]))
+            continue;
+        AUTO_STRING *path = engineless_folder(plan, sandbox, folders[i][0], error);
+        if (!path)
+            return false;
+        mounts_add(all, path, folders[i][1], false)->is_own = true;
+    }
+    return true;
 }

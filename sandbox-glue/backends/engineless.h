@@ -25,5 +25,8 @@ bool engineless_add_network(struct strvec *argv);
 void engineless_add_mounts(const struct mounts *mounts, struct strvec *argv,
                            void (*add)(const struct mount *mount, struct strvec *argv));
 
-/* Where the command starts: as the config says, or else at `usual`. */
-char *engineless_workdir(const struct plan *plan, const char *usual);
+/* Adds the home and /workspace, unless the plan mounts something else there. */
+MUST_CHECK bool engineless_add_own_folders(const struct plan *plan, const char *sandbox,
+                                           struct mounts *all, struct error *error);
+
+char *engineless_workdir(const struct plan *plan);

@@ -48,19 +48,28 @@ static bool add_files(struct buf *exec_request, const char *sandbox, struct erro
     return true;
 }
 
-static bool wants_terminal(void)
+bool helper_command_wants_terminal(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 }
 
-static void add_terminal(struct buf *exec_request, struct strvec *variables)
+static void add_terminal(struct buf *exec_request)
 {
     struct winsize window = {0};
     ioctl(STDIN_FILENO, TIOCGWINSZ, &window);
     add_item(exec_request, EXEC_TERMINAL, bytes_at(&window, sizeof window));
     if (!isatty(STDERR_FILENO))
         add_item(exec_request, EXEC_ERRORS_APART, NO_BYTES);
-    strvec_set(variables, BYTES("TERM"), bytes_of(getenv("TERM") ? getenv("TERM") : "xterm"));
+}
+
+static void add_variables(const struct helper_command *job, struct buf *exec_request)
+{
+    AUTO_STRVEC variables = {0};
+    environment_merge(&variables, job->defaults);
+    if (!plan_is_air_gap(job->plan))
+        environment_for_link(job->plan->config, NULL, &variables);
+    environment_admit(&variables, strvec_items(&job->admitted->variables));
+    add_items(exec_request, EXEC_VARIABLE, strvec_items(&variables));
 }
 
 /* A file in memory, or -1. */
@@ -68,16 +77,12 @@ static int write_exec_request(const struct helper_command *job, bool with_files,
                               struct error *error)
 {
     AUTO_BUF exec_request = {.care = BUF_WIPED};
-    AUTO_STRVEC variables = {0};
-    environment_merge(&variables, job->defaults);
-    if (wants_terminal())
-        add_terminal(&exec_request, &variables);
-    if (!plan_is_air_gap(job->plan))
-        environment_for_link(job->plan->config, NULL, &variables);
-    environment_admit(&variables, strvec_items(&job->admitted->variables));
-
-    add_items(&exec_request, EXEC_VARIABLE, strvec_items(&variables));
-    add_items(&exec_request, EXEC_ARGUMENT, strvec_items(&job->admitted->command));
+    if (helper_command_wants_terminal())
+        add_terminal(&exec_request);
+    if (job->admitted)
+        add_variables(job, &exec_request);
+    add_items(&exec_request, EXEC_ARGUMENT,
+              job->admitted ? strvec_items(&job->admitted->command) : job->command);
     add_items(&exec_request, EXEC_FOLDER, STRV(job->folder));
     if (with_files && !add_files(&exec_request, job->sandbox->name, error))
         return -1;
@@ -89,17 +94,46 @@ static int write_exec_request(const struct helper_command *job, bool with_files,
     return -1;
 }
 
+struct terminal_session {
+    struct bridge bridge;
+    struct termios usual;
+    bool is_raw, may_suspend;
+};
+
 /* The helper ends the command when its stream ends. */
-static void end_bridge(const void *pid)
+static void end_bridge(const void *session)
 {
-    kill(*(const pid_t *)pid, SIGKILL);
+    kill(((const struct terminal_session *)session)->bridge.pid, SIGKILL);
 }
 
-static bool serve_exec_request(const struct helper_command *job, struct bridge *bridge,
+/* The terminal inside does the echoing and the editing. */
+static void make_raw(const struct terminal_session *session)
+{
+    struct termios raw = session->usual;
+    cfmakeraw(&raw);
+    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+}
+
+/* Our whole group is suspended, as the terminal itself would do it. */
+static void follow_suspension(const void *owner)
+{
+    const struct terminal_session *session = owner;
+    if (!bridge_is_suspended(&session->bridge))
+        return;
+    if (session->may_suspend) {
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &session->usual);
+        kill(0, SIGTSTP);
+        make_raw(session);
+    }
+    bridge_resume(&session->bridge);
+}
+
+static bool serve_exec_request(const struct helper_command *job, struct terminal_session *session,
                                int *exit_code, struct error *error)
 {
+    struct bridge *bridge = &session->bridge;
     struct foreground_child foreground = {bridge->pid, job->plan->time_limit, .end = end_bridge,
-                                          .what = &bridge->pid};
+                                          .hear = follow_suspension, .what = session};
     bool is_in_time = foreground_wait(&foreground, exit_code, error);
     enum bridge_outcome outcome = bridge_outcome(bridge);
     if (!is_in_time || outcome == BRIDGE_EXITED)
@@ -116,19 +150,18 @@ static bool run(const struct helper_command *job, struct transport *transport, b
     if (exec_request < 0 || (is_remote && !bootstrap(transport, error)))
         return false;
 
-    /* The remote terminal does the echoing and the editing. */
-    struct termios usual, raw;
-    bool is_raw = wants_terminal() && tcgetattr(STDIN_FILENO, &usual) == 0;
-    if (is_raw) {
-        raw = usual;
-        cfmakeraw(&raw);
-        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-    }
-    struct bridge bridge;
-    bool finished = bridge_start(&bridge, take_fd(&transport->stream), link, exec_request, error) &&
-                    serve_exec_request(job, &bridge, exit_code, error);
-    if (is_raw)
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &usual);
+    /* While we are suspended, nothing would enforce a time limit. */
+    struct terminal_session session = {0};
+    session.is_raw =
+        helper_command_wants_terminal() && tcgetattr(STDIN_FILENO, &session.usual) == 0;
+    session.may_suspend = session.is_raw && !job->plan->time_limit;
+    if (session.is_raw)
+        make_raw(&session);
+    bool finished =
+        bridge_start(&session.bridge, take_fd(&transport->stream), link, exec_request, error) &&
+        serve_exec_request(job, &session, exit_code, error);
+    if (session.is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &session.usual);
     return finished;
 }
 
@@ -140,7 +173,7 @@ static bool run_over(const struct helper_command *job, struct child child, bool 
                     run(job, &transport, is_remote, exit_code, error);
 
     /* Before the transport is waited for, which may take a while. */
-    if (!finished)
+    if (!finished && !job->sandbox->spec->is_durable)
         sandbox_unlink(job->sandbox->name, &job->sandbox->denied);
     AUTO_BUF complaints = {0};
     transport_end(&transport, &complaints);
@@ -164,6 +197,12 @@ bool helper_command_run_local(const struct helper_command *job, strv launcher, s
 
     struct child child = {strvec_items(&argv), .environment = strvec_items(&environment)};
     return run_over(job, child, false, exit_code, error);
+}
+
+bool helper_command_run_attached(const struct helper_command *job, struct child client,
+                                 int *exit_code, struct error *error)
+{
+    return run_over(job, client, false, exit_code, error);
 }
 
 /* A transport may pass its environment on, as ssh does with SendEnv. */

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/process.h"
 #include "sandbox-glue/backends/backend.h"
 
 struct helper_command {
@@ -10,7 +11,14 @@ struct helper_command {
     const struct admitted *admitted;
     strv defaults;      /* NAME=VALUE, under the user's own */
     const char *folder; /* to start in, or NULL */
+    strv command;       /* with a NULL `admitted`, where the helper has the variables already */
 };
+
+bool helper_command_wants_terminal(void);
+
+/* `client` is an engine's, and runs the helper's `session` in a container. */
+MUST_CHECK bool helper_command_run_attached(const struct helper_command *job, struct child client,
+                                            int *exit_code, struct error *error);
 
 /* `launcher` ends with the command that starts a sandbox on this machine, in which the link's
  * folder is mounted. Our own command is appended, and nothing of our environment but `kept` goes

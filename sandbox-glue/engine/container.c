@@ -166,7 +166,10 @@ bool container_choose_link(const struct config *config, const struct engine_trai
         return fail_usage(
             error, "--read-only is refused: the stream link copies its helper into the container");
     LIST_EACH (struct mount, mount, &mounts->all, node)
-        if (traits->is_remote && mount->shown)
+        if (traits->is_remote && (mount->is_own || mount->is_vetted))
+            return fail_usage(error, "a remote engine cannot mount a copy, or an agent's files; "
+                                     "choose an engine on this machine, or --backend bwrap");
+        else if (traits->is_remote && mount->shown)
             return fail_usage(
                 error,
                 "the mount of %s is refused: a remote engine would take that path on its own "
@@ -206,29 +209,50 @@ static void remove_abandoned(const void *container)
         remove_container(container);
 }
 
-static bool start_client(struct engine_command *command, const char *container, const char *sandbox,
-                         pid_t *pid, struct error *error)
+/* With the stream link, the command becomes the one that starts the container. */
+static bool prepare_client(struct engine_command *command, const struct container *container,
+                           const char *sandbox, struct child *client, struct error *error)
 {
-    const char *engine = command->argv.items[0];
-    struct child client;
     AUTO_BUF id = {0};
     if (!command->streams)
-        return engine_command_child(command, &client, error) && process_start(&client, pid, error);
-    return container_create(command, container, sandbox, &id, error) &&
-           (command->injection.is_air_gap ||
-            exec_transport_ensure(engine, container, sandbox, false, error)) &&
-           process_start(&(struct child){.argv = STRV(engine, "start", "-a", "-i", container)}, pid,
-                         error);
+        return engine_command_child(command, client, error);
+    if (!container_create(command, container->name, sandbox, &id, error) ||
+        (!command->injection.is_air_gap &&
+         !exec_transport_ensure(container->engine, container->name, sandbox, false, error)))
+        return false;
+    strvec_assign(&command->argv,
+                  STRV(container->engine, "start", "-a", "-i", command->detach_flag));
+    STRVEC_ADD(&command->argv, container->name);
+    *client = (struct child){.argv = strvec_items(&command->argv)};
+    return true;
+}
+
+bool container_run_with(struct engine_command *command, const char *name, const char *sandbox,
+                        container_client_runner *run_client, const void *owner, int *exit_code,
+                        struct error *error)
+{
+    AUTO_STRING *engine = string_copy(command->argv.items[0]);
+    struct container container = {engine, name};
+    struct cleanup_process cleanup_process = cleanup_process_start(remove_abandoned, &container);
+    struct child client;
+    bool finished = prepare_client(command, &container, sandbox, &client, error) &&
+                    run_client(owner, client, exit_code, error);
+    remove_container(&container);
+    cleanup_process_stop(&cleanup_process);
+    return finished;
 }
 
 bool container_run(struct engine_command *command, const char *name, const char *sandbox,
                    millis time_limit, bool can_detach, int *exit_code, struct error *error)
 {
-    struct container container = {command->argv.items[0], name};
+    AUTO_STRING *engine = string_copy(command->argv.items[0]);
+    struct container container = {engine, name};
+    struct child client;
     struct foreground_child foreground = {
         .time_limit = time_limit, .end = remove_container, .what = &container};
     struct cleanup_process cleanup_process = cleanup_process_start(remove_abandoned, &container);
-    bool started = start_client(command, name, sandbox, &foreground.pid, error);
+    bool started = prepare_client(command, &container, sandbox, &client, error) &&
+                   process_start(&client, &foreground.pid, error);
     bool finished = started && foreground_wait(&foreground, exit_code, error);
 
     /* A client that is interrupted or detached leaves its container behind, in spite of --rm. */

@@ -14,6 +14,7 @@ struct engine_command {
     struct buf env_file;
     struct strvec environment; /* the client's own */
     int env_fd;
+    const char *detach_flag; /* for a client that attaches; or NULL */
     struct injection injection;
     bool streams; /* by the stream link, so the container is created, given our files, then started
                    */
@@ -65,3 +66,10 @@ MUST_CHECK bool container_create(struct engine_command *command, const char *con
 MUST_CHECK bool container_run(struct engine_command *command, const char *container,
                               const char *sandbox, millis time_limit, bool can_detach,
                               int *exit_code, struct error *error);
+
+/* The same, but the caller starts the client and waits for it. */
+typedef bool container_client_runner(const void *owner, struct child client, int *exit_code,
+                                     struct error *error);
+MUST_CHECK bool container_run_with(struct engine_command *command, const char *container,
+                                   const char *sandbox, container_client_runner *run_client,
+                                   const void *owner, int *exit_code, struct error *error);

@@ -78,22 +78,58 @@ static bool enter_folder(const char *folder)
     return (!home || chdir(home) == 0) && (!*folder || chdir(folder) == 0);
 }
 
-static int become(const struct command *command, const struct exec_request *exec_request)
+int exit_code_of(int status)
 {
-    sigset_t none;
-    sigemptyset(&none);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* The kernel suspends no group whose parent is in another session, so a process of ours leads the
+ * terminal's session, as a shell would. Returns in its child. */
+static void fork_as_job(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    pid_t job = fork();
+    if (job == 0) {
+        platform_die_with_parent();
+        setpgid(0, 0);
+        tcsetpgrp(STDIN_FILENO, getpid());
+        return;
+    }
+
+    int status;
+    platform_close_from(STDERR_FILENO + 1);
+    while (job > 0 && waitpid(job, &status, WUNTRACED) == job) {
+        if (!WIFSTOPPED(status))
+            _exit(exit_code_of(status));
+        kill(getppid(), COMMAND_STOPPED_SIGNAL);
+    }
+    _exit(EXIT_LAUNCH_FAILED);
+}
+
+/* `started` gets our process id, once that is a group's too. */
+static int become(const struct command *command, const struct exec_request *exec_request,
+                  int started)
+{
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
     platform_die_with_parent();
     platform_restore_descriptor_limit();
 
     setsid();
     for (int i = 0; i < (int)COUNT(command->streams); i++)
         dup2(command->streams[i], i);
-    platform_close_from(STDERR_FILENO + 1);
     if (exec_request->has_terminal)
-        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+        fork_as_job();
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (write(started, &(pid_t){getpid()}, sizeof(pid_t)) < 0)
+        return EXIT_LAUNCH_FAILED;
+    platform_close_from(STDERR_FILENO + 1);
     if (enter_folder(exec_request->folder))
         return execute(exec_request->argv);
     fprintf(stderr, "hermes-egress: cannot start in %s: %s\n", exec_request->folder,
@@ -105,16 +141,16 @@ static int become(const struct command *command, const struct exec_request *exec
 bool command_start(struct command *command, const struct exec_request *exec_request)
 {
     int started[2];
-    char nothing;
     if (pipe2(started, O_CLOEXEC) != 0 || (command->pid = fork()) < 0)
         return false;
     if (command->pid == 0)
-        _exit(become(command, exec_request));
+        _exit(become(command, exec_request, started[1]));
 
     close(started[1]);
     for (size_t i = 0; i < COUNT(command->streams); i++)
         close(command->streams[i]);
-    return read(started[0], &nothing, 1) == 0 && close(started[0]) == 0;
+    return read(started[0], &command->group, sizeof command->group) == sizeof command->group &&
+           close(started[0]) == 0;
 }
 
 bool command_collect(struct command *command, int *exit_code)
@@ -122,7 +158,7 @@ bool command_collect(struct command *command, int *exit_code)
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (pid == command->pid) {
-            *exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+            *exit_code = exit_code_of(status);
             command->pid = 0;
         }
     return command->pid == 0;

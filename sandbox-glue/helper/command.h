@@ -1,12 +1,17 @@
 /* A session's command, with standard streams that travel over the stream link. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "sandbox-glue/helper/exec_request.h"
 
+/* We get it when a command on a terminal is suspended. */
+#define COMMAND_STOPPED_SIGNAL SIGUSR1
+
 struct command {
-    pid_t pid;
+    pid_t pid;      /* our child, which ends with the command */
+    pid_t group;    /* the command's */
     int streams[3]; /* its own ends */
     int terminal;   /* our end of its terminal, or -1 */
     struct mux_stream *output, *errors;

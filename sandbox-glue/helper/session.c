@@ -20,7 +20,7 @@
 #include "sandbox-glue/link/mux.h"
 #include "sandbox-glue/link/protocol.h"
 
-enum { LAST_TURNS = 100, LAST_TURN_MS = 10 };
+enum { LAST_TURNS = 100, LAST_TURN_MS = 10, TURNS_BEFORE_STOP = 4 };
 
 static struct {
     struct control_messages control;
@@ -35,7 +35,7 @@ static void on_control_message(struct bytes message)
 {
     int type = bytes_peek(bytes_take(&message, 1), 0);
     if (type == MESSAGE_SIGNAL && session.command.pid > 0)
-        kill(-session.command.pid, bytes_peek(message, 0));
+        kill(-session.command.group, bytes_peek(message, 0));
     else if (type == MESSAGE_SIGNAL)
         session.early_signal = bytes_peek(message, 0);
     if (type == MESSAGE_WINDOW && message.len == sizeof(struct winsize))
@@ -111,9 +111,19 @@ static int watch_signals(void)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, COMMAND_STOPPED_SIGNAL);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/* Its last output goes first, since that puts the terminal back in order. */
+static void report_stop(void)
+{
+    for (int i = 0; i < TURNS_BEFORE_STOP && forwarder_turn(-1, LAST_TURN_MS, on_control_message);
+         i++)
+        ;
+    control_messages_send(&session.control, bytes_at((char[]){MESSAGE_STOPPED}, 1));
 }
 
 /* False if the stream ends first, or we are told to. */
@@ -123,9 +133,11 @@ static bool serve_command(int signals, int *exit_code)
         struct signalfd_siginfo info;
         if (read(signals, &info, sizeof info) != sizeof info)
             continue;
-        if (info.ssi_signo != SIGCHLD)
+        if (info.ssi_signo == COMMAND_STOPPED_SIGNAL)
+            report_stop();
+        else if (info.ssi_signo != SIGCHLD)
             return false;
-        if (command_collect(&session.command, exit_code))
+        else if (command_collect(&session.command, exit_code))
             return true;
     }
     return false;
@@ -170,7 +182,8 @@ int run_session(char **argv)
         return EXIT_LAUNCH_FAILED;
 
     bool is_heard = run(argv[0], &exit_code);
-    command_clear_away();
+    if (strcmp(argv[0], REACH_SHARED) != 0)
+        command_clear_away();
     if (session.owns_folder && empty_folder((char *[]){session.folder}) == 0)
         rmdir(session.folder);
     if (is_heard)

@@ -23,8 +23,8 @@ static bool is_still_read_only(const char *path)
         return true;
     fprintf(stderr,
             "hermes-egress: %s was replaced on the host, so it is no longer read-only in this "
-            "sandbox. Check that file, and run `hermes-egress sandbox stop NAME`; the next command "
-            "then has it protected again\n",
+            "sandbox. Check that file, and end the sandbox's other commands; the next one then has "
+            "it protected again\n",
             path);
     return false;
 }
@@ -38,7 +38,7 @@ static int await_command(pid_t command, const sigset_t *signals)
         if (number > 0 && number != SIGCHLD && getpgid(command) != getpgrp())
             kill(command, number);
     }
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return exit_code_of(status);
 }
 
 int serve_exec_request(char **argv)

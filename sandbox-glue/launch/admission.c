@@ -21,7 +21,7 @@ static bool is_name_byte(int c)
     return is_alnum(c) || is_one_of(c, "_.-");
 }
 
-static bool is_exposed(strv exposed, struct bytes name)
+bool admission_is_exposed(strv exposed, struct bytes name)
 {
     for (; exposed && *exposed; exposed++)
         if (bytes_equal(name_of(*exposed), name))
@@ -42,7 +42,7 @@ static bool collect(const struct admission_request *request, struct strvec *valu
                               value_shown(name));
 
         const char *equals = strchr(*entries, '='), *value = equals ? equals + 1 : getenv(name);
-        if (!equals && is_exposed(request->exposed, bytes_of(name)) &&
+        if (!equals && admission_is_exposed(request->exposed, bytes_of(name)) &&
             strv_value(strvec_items(valued), name))
             continue;
         if (value)
@@ -82,7 +82,7 @@ static bool admit_variable(enum admission_kind kind, const struct admission_requ
 {
     struct bytes value = bytes_of(entry), name = bytes_cut(&value, '=');
     AUTO_STRING *variable = bytes_copy(name);
-    bool exposed = is_exposed(request->exposed, name);
+    bool exposed = admission_is_exposed(request->exposed, name);
 
     struct error refusal;
     if (kind != ADMIT_RUN && !admission_check_own_variables(STRV(variable), &refusal))

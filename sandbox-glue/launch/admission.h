@@ -37,5 +37,8 @@ MUST_CHECK bool admit_as(enum admission_kind kind, const struct admission_reques
                          struct admitted *out, struct error *error);
 void admitted_free(struct admitted *admitted);
 
+/* `exposed` holds NAME or NAME=VALUE. */
+bool admission_is_exposed(strv exposed, struct bytes name);
+
 /* Refuses variables that would take the place of those for the proxy and for trust. */
 MUST_CHECK bool admission_check_own_variables(strv entries, struct error *error);

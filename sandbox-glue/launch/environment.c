@@ -3,6 +3,8 @@
 #include "proxy/net/link_protocol.h"
 #include "sandbox-glue/link/inside.h"
 
+enum { PORT_SSH = 22 };
+
 #define JAVA_OPTIONS "JAVA_TOOL_OPTIONS"
 #define JAVA_TRUST   "-Djavax.net.ssl.trustStore="
 
@@ -50,6 +52,35 @@ void environment_add_base_urls(struct strvec *environment)
     }
 }
 
+static bool may_serve_git(const struct credential *credential)
+{
+    return credential->provider ? credential->provider->serves_git
+                                : credential->kind == KEY_PLAIN &&
+                                      strv_has(credential->places.headers, BYTES("Authorization"));
+}
+
+static bool has_ssh_tunnel(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->allow.count; i++)
+        if (config->allow.items[i].is_tunnel && config->allow.items[i].host.port == PORT_SSH &&
+            host_name_matches(config->allow.items[i].host.name, name))
+            return true;
+    return false;
+}
+
+/* A remote that is written for SSH is reached over HTTPS, where the token works. */
+static void add_git_host(const struct config *config, const struct credential *credential,
+                         const struct host *host, struct buf *settings)
+{
+    struct host_text text = host_format_short(host);
+    buf_printf(settings, " 'credential.https://%s.helper=" INSIDE_HELPER " git-credential %s'",
+               text.text, credential->name);
+    if (*host->name != '*' && !has_ssh_tunnel(config, host->name))
+        buf_printf(settings,
+                   " 'url.https://%s/.insteadOf=git@%s:' 'url.https://%s/.insteadOf=ssh://git@%s/'",
+                   text.text, host->name, text.text, host->name);
+}
+
 /* git reads no token from the environment; it asks a credential helper. This is the variable that
  * `git -c` adds to: unlike GIT_CONFIG_COUNT, it is not the one that users and tools overwrite. */
 static void add_git_settings(const struct config *config, const char *images_own,
@@ -59,12 +90,8 @@ static void add_git_settings(const struct config *config, const char *images_own
     buf_add_text(&settings, "'safe.directory=*'");
     for (size_t i = 0; i < config->credentials.count; i++) {
         const struct credential *credential = &config->credentials.items[i];
-        if (!credential->provider || !credential->provider->serves_git)
-            continue;
-        for (size_t j = 0; j < credential->hosts.count; j++)
-            buf_printf(&settings,
-                       " 'credential.https://%s.helper=" INSIDE_HELPER " git-credential %s'",
-                       host_format_short(&credential->hosts.items[j]).text, credential->name);
+        for (size_t j = 0; may_serve_git(credential) && j < credential->hosts.count; j++)
+            add_git_host(config, credential, &credential->hosts.items[j], &settings);
     }
     if (images_own && *images_own)
         buf_printf(&settings, " %s", images_own);
@@ -78,9 +105,21 @@ static void add_java_options(struct bytes options, struct strvec *out)
                   options.len ? " " : "", BYTES_ARG(options));
 }
 
+static void keep_own_names_inside(const struct config *config, struct strvec *out)
+{
+    AUTO_BUF names = {0};
+    buf_printf(&names, "%s,0.0.0.0,.localhost", strv_value(strvec_items(out), "NO_PROXY"));
+    for (strv name = STRV(SANDBOX_OWN_NAMES); *name; name++)
+        if (!config_names_host(config, *name))
+            buf_printf(&names, ",%s", *name);
+    set_each(out, STRV("NO_PROXY", "no_proxy"), buf_string(&names));
+}
+
 void environment_for_link(const struct config *config, strv images_own, struct strvec *out)
 {
     environment_for_proxy("http://" LINK_PROXY, INSIDE_FOLDER "/" BUNDLE_NAME, out);
+    keep_own_names_inside(config, out);
+    set_each(out, STRV("npm_config_cafile"), INSIDE_FOLDER "/" BUNDLE_NAME); /* beats any .npmrc */
     add_java_options(bytes_of(strv_value(images_own, JAVA_OPTIONS)), out);
     add_git_settings(config, strv_value(images_own, "GIT_CONFIG_PARAMETERS"), out);
 }

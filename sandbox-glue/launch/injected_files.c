@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/platform.h"
 #include "ca/stores.h"
 #include "proxy/net/link_protocol.h"
@@ -16,7 +17,8 @@
 #define LARGEST_FILE (32 * MIB)
 
 const char *const injected_file_names[] = {
-    BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME, RESOLVER_NAME, ACCOUNT_NAME, NULL,
+    BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME, RESOLVER_NAME, ACCOUNT_NAME, GIT_CONFIG_NAME,
+    NULL,
 };
 
 /* No container is running on these at present, so they need not change atomically. */
@@ -54,11 +56,9 @@ bool injected_files_write(const char *sandbox, struct error *error)
 
 static bool is_under_mount(const struct mounts *mounts, const char *path)
 {
-    LIST_EACH (struct mount, mount, &mounts->all, node) {
-        struct bytes rest = bytes_of(path);
-        if (bytes_skip(&rest, mount->target) && (rest.len == 0 || bytes_starts(rest, "/")))
+    LIST_EACH (struct mount, mount, &mounts->all, node)
+        if (path_beneath(path, mount->target))
             return true;
-    }
     return false;
 }
 

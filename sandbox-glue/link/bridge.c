@@ -37,7 +37,7 @@ static struct {
     struct fixture fixtures[FIXTURE_COUNT];
     struct control_messages control;
     bool carries, has_exited;
-    int exit_code;
+    int exit_code, reports;
     unsigned silent_ticks, unlinked_ticks;
 } bridge;
 
@@ -53,6 +53,31 @@ static bool accept_mux_stream(struct bytes name, struct mux_stream_ends *ends)
     return bridge.carries && worker_link_accept(name, ends);
 }
 
+static void send_window(void)
+{
+    struct winsize window;
+    char message[1 + sizeof window] = {MESSAGE_WINDOW};
+    if (ioctl(STDIN_FILENO, TIOCGWINSZ, &window) != 0)
+        return;
+    memcpy(message + 1, &window, sizeof window);
+    control_messages_send(&bridge.control, bytes_at(message, sizeof message));
+}
+
+static void send_signal(int number)
+{
+    control_messages_send(&bridge.control, bytes_at((char[]){MESSAGE_SIGNAL, (char)number}, 2));
+}
+
+/* The launcher suspends us both, and answers once the terminal is ours again. */
+static void suspend(void)
+{
+    char answer;
+    if (fd_write(bridge.reports, bytes_at((char[]){BRIDGE_SUSPENDED}, 1)) &&
+        read(bridge.reports, &answer, 1) == 1)
+        send_window();
+    send_signal(SIGCONT);
+}
+
 static void read_control_messages(void)
 {
     for (struct bytes message; (message = control_messages_receive(&bridge.control)).len;) {
@@ -60,6 +85,9 @@ static void read_control_messages(void)
             bridge.fixtures[EXEC_REQUEST].is_taken) {
             bridge.has_exited = true;
             bridge.exit_code = bytes_peek(message, 1);
+        } else if (bytes_peek(message, 0) == MESSAGE_STOPPED &&
+                   bridge.fixtures[EXEC_REQUEST].is_taken) {
+            suspend();
         } else if (bytes_peek(message, 0) == LINK_QUERY && bridge.carries) {
             worker_link_query(message);
         }
@@ -69,17 +97,12 @@ static void read_control_messages(void)
 static void pass_signal(int signals)
 {
     struct signalfd_siginfo info;
-    struct winsize window;
-    char message[1 + sizeof window] = {MESSAGE_WINDOW};
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
-    if (info.ssi_signo != SIGWINCH) {
-        control_messages_send(&bridge.control,
-                              bytes_at((char[]){MESSAGE_SIGNAL, (char)info.ssi_signo}, 2));
-    } else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &window) == 0) {
-        memcpy(message + 1, &window, sizeof window);
-        control_messages_send(&bridge.control, bytes_at(message, sizeof message));
-    }
+    if (info.ssi_signo == SIGWINCH)
+        send_window();
+    else
+        send_signal((int)info.ssi_signo);
 }
 
 /* Before the helper has spoken there is no limit: an image may be being unpacked. */
@@ -97,12 +120,15 @@ static enum bridge_outcome serve(int signals)
 {
     const struct fixture *fixtures = bridge.fixtures;
     millis next_tick = clock_steady() + TICK;
+    bool has_started = false;
     while (!bridge.has_exited || fixtures[OUTPUT].mux_stream || fixtures[ERRORS].mux_stream) {
         struct pollfd fds[] = {{fixtures[CONTROL].is_taken ? signals : -1, POLLIN, 0},
                                {bridge.control.fd, POLLIN, 0},
                                bridge.carries ? worker_link_interest() : (struct pollfd){.fd = -1}};
         if (!mux_turn(fds, COUNT(fds), TICK) || bridge.control.fd < 0)
             return fixtures[CONTROL].is_taken ? BRIDGE_BROKEN : BRIDGE_NEVER_UP;
+        if (!has_started && (has_started = fixtures[OUTPUT].is_taken))
+            send_window(); /* it may have changed since the command was described */
         if (fds[0].revents)
             pass_signal(signals);
         if (fds[1].revents)
@@ -143,9 +169,10 @@ static void release_untaken(void)
 }
 
 enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, int signals,
-                                 int *exit_code)
+                                 int reports, int *exit_code)
 {
     memset(&bridge, 0, sizeof bridge);
+    bridge.reports = reports;
     int end = control_messages_open(&bridge.control);
     bridge.fixtures[CONTROL] = (struct fixture){MUX_STREAM_CONTROL, .ends = {end, .to = end}};
     if (exec_request >= 0)
@@ -185,8 +212,8 @@ int bridge_main(const char *link)
     int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 
     confinement_enter(CONFINED_BRIDGE);
-    char outcome =
-        (char)bridge_serve(fds.items[0], fds.items[1], reconnector, signal_fd, &exit_code);
+    char outcome = (char)bridge_serve(fds.items[0], fds.items[1], reconnector, signal_fd,
+                                      REPORTS_FD, &exit_code);
     fd_write(REPORTS_FD, bytes_at(&outcome, 1));
     return exit_code;
 }

@@ -15,6 +15,9 @@ enum bridge_outcome {
     BRIDGE_EXITED,   /* the command has; its exit code is the bridge's */
 };
 
+/* Before that, it may report this. */
+enum { BRIDGE_SUSPENDED = 100 };
+
 struct bridge {
     pid_t pid;
     int reports;
@@ -25,6 +28,10 @@ struct bridge {
 MUST_CHECK bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_request,
                              struct error *error);
 
+/* We get SIGIO when it reports. If the command was suspended, the bridge waits to be resumed. */
+bool bridge_is_suspended(const struct bridge *bridge);
+void bridge_resume(const struct bridge *bridge);
+
 /* Once it has ended. */
 enum bridge_outcome bridge_outcome(struct bridge *bridge);
 
@@ -32,7 +39,7 @@ enum bridge_outcome bridge_outcome(struct bridge *bridge);
 const char *bridge_explain(enum bridge_outcome outcome);
 
 /* The entry of that process; and its work, once it is confined. It takes none of the descriptors
- * but `exec_request` and `reconnector`, which may be -1. */
+ * but `exec_request` and `reconnector`, which may be -1, as may `reports`. */
 int bridge_main(const char *link);
 enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, int signals,
-                                 int *exit_code);
+                                 int reports, int *exit_code);

@@ -1,4 +1,5 @@
 /* A launcher's side of the bridge. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -28,10 +29,25 @@ bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_
                          &(struct descriptors){{taken, exec_request}, exec_request < 0 ? 1 : 2}) !=
         1)
         return fail_errno(error, "cannot start the bridge");
+    if (exec_request >= 0 &&
+        (fcntl(ours, F_SETOWN, getpid()) != 0 || fcntl(ours, F_SETFL, O_ASYNC) != 0))
+        return fail_errno(error, "cannot start the bridge");
     if (!process_start(&child, &bridge->pid, error))
         return false;
     bridge->reports = take_fd(&ours);
     return true;
+}
+
+bool bridge_is_suspended(const struct bridge *bridge)
+{
+    char report;
+    return recv(bridge->reports, &report, 1, MSG_DONTWAIT | MSG_PEEK) == 1 &&
+           report == BRIDGE_SUSPENDED && recv(bridge->reports, &report, 1, 0) == 1;
+}
+
+void bridge_resume(const struct bridge *bridge)
+{
+    send(bridge->reports, "", 1, MSG_NOSIGNAL);
 }
 
 enum bridge_outcome bridge_outcome(struct bridge *bridge)

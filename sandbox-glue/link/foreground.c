@@ -24,6 +24,7 @@ static sigset_t awaited(void)
 {
     sigset_t signals = foreground_signals();
     sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGIO);
     return signals;
 }
 
@@ -31,6 +32,14 @@ void foreground_begin(void)
 {
     sigset_t signals = awaited();
     sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+void foreground_end(void)
+{
+    sigset_t signals = awaited();
+    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+        ;
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 int foreground_pending_signal(void)
@@ -71,7 +80,10 @@ bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct
         } else if (sigtimedwait(&signals, &info,
                                 &(struct timespec){left / 1000, left % 1000 * 1000000}) > 0 &&
                    info.si_signo != SIGCHLD) {
-            pass_on(foreground, &info);
+            if (info.si_signo != SIGIO)
+                pass_on(foreground, &info);
+            else if (foreground->hear)
+                foreground->hear(foreground->what);
         }
     }
     *exit_code = is_late ? EXIT_TIMED_OUT : process_exit_code(status);

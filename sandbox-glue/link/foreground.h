@@ -13,6 +13,9 @@ sigset_t foreground_signals(void);
 /* From now on, signals that would end us wait for foreground_wait(). */
 void foreground_begin(void);
 
+/* Undoes that, and drops the signals that are waiting. */
+void foreground_end(void);
+
 /* A signal that came since then and has not been passed on, or 0. */
 int foreground_pending_signal(void);
 
@@ -22,6 +25,7 @@ struct foreground_child {
 
     void (*pass_on)(const void *what, int signal); /* by default, to the child itself */
     void (*end)(const void *what);                 /* when the time is up */
+    void (*hear)(const void *what);                /* on SIGIO; optional */
     const void *what;
 
     bool was_signalled;

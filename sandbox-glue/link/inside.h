@@ -9,7 +9,15 @@
 #define CERTIFICATE_NAME    "ca.crt"
 #define JAVA_STORE_NAME     "truststore.jks"
 #define BROWSER_POLICY_NAME "chromium.json"
+#define GIT_CONFIG_NAME     "gitconfig"
 #define RESOLVER_NAME       "resolv.conf"
+
+/* The launcher offers the host's settings in these variables, and the helper takes them away. */
+#define OFFERED_TERMINAL "HERMES_EGRESS_TERM"
+#define OFFERED_LANGUAGE "HERMES_EGRESS_LANG"
+#define OFFERED_ZONE     "HERMES_EGRESS_TZ"
+#define OFFERED_ZONE_RULE                                                                          \
+    "HERMES_EGRESS_TZ_RULE" /* the same in POSIX's form, which needs no file */
 
 #define INSIDE_HELPER INSIDE_FOLDER "/" HELPER_NAME
 

@@ -17,9 +17,10 @@
 /* A message is one of these, or LINK_WANT, LINK_DIAL, LINK_QUERY or LINK_ANSWER as the link has it.
  */
 enum {
-    MESSAGE_SIGNAL = 's', /* to the helper, with a byte */
-    MESSAGE_WINDOW = 'w', /* to the helper, with a struct winsize */
-    MESSAGE_EXIT = 'x',   /* to the bridge, with a byte */
+    MESSAGE_SIGNAL = 's',  /* to the helper, with a byte */
+    MESSAGE_WINDOW = 'w',  /* to the helper, with a struct winsize */
+    MESSAGE_STOPPED = 'z', /* to the bridge: the command was suspended */
+    MESSAGE_EXIT = 'x',    /* to the bridge, with a byte */
 };
 
 /* An exec request is a run of items: a kind, a length of 4 bytes, and that many, which end with a
@@ -37,3 +38,4 @@ enum {
 #define REACH_STREAM "stream"
 #define REACH_LINK   "link"
 #define REACH_NONE   "none"
+#define REACH_SHARED "shared" /* it has a link already, and what it leaves running may stay */

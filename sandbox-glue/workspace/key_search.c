@@ -7,7 +7,7 @@
 /* The supervisor searches a batch on its event loop. */
 #define BATCH_SIZE (128 * KIB)
 
-enum { SHORTEST_RANDOM_RUN = 20 };
+enum { SHORTEST_RANDOM_RUN = 20, LONGEST_KEY = 4096 };
 
 /* A binary file can start as UTF-16 does, so such a file is searched in both readings. */
 static bool may_be_utf16(struct bytes file)
@@ -21,6 +21,7 @@ static void add(struct key_search *search, const char *path, struct bytes text)
         return;
     STRVEC_ADD(&search->paths, path);
     strvec_add(&search->texts, text);
+    search->size += text.len;
 }
 
 bool key_search_add_text(struct key_search *search, const char *path)
@@ -59,45 +60,69 @@ static bool is_mixed(struct bytes run)
     return false;
 }
 
-static bool looks_random(struct bytes word)
+/* The start of the first long run that is mixed, or NOT_FOUND. Such a run covers one of every
+ * SHORTEST_RANDOM_RUN bytes, so most of a text is never looked at. */
+static size_t find_random_run(struct bytes text)
 {
-    for (; word.len >= SHORTEST_RANDOM_RUN; bytes_take(&word, 1)) {
-        struct bytes run = bytes_take_while(&word, is_run_byte);
+    for (size_t at = SHORTEST_RANDOM_RUN - 1; at < text.len; at += SHORTEST_RANDOM_RUN) {
+        size_t start = at;
+        if (!is_run_byte(bytes_peek(text, at)))
+            continue;
+        while (start && is_run_byte(bytes_peek(text, start - 1)))
+            start--;
+        struct bytes rest = bytes_from(text, start), run = bytes_take_while(&rest, is_run_byte);
         if (run.len >= SHORTEST_RANDOM_RUN && is_mixed(run))
-            return true;
+            return start;
+        at = start + run.len;
     }
-    return false;
+    return NOT_FOUND;
 }
 
-static void keep_random_words(struct bytes text, struct buf *kept)
+/* No key has a quote or a bracket, and they break up a minified file. */
+static bool is_word_byte(int c)
 {
-    for (; text.len; bytes_take(&text, 1)) {
-        struct bytes word = bytes_take_while(&text, is_visible);
-        if (looks_random(word)) {
-            buf_add(kept, word);
-            buf_add_byte(kept, '\n');
-        }
+    return is_visible(c) && !is_one_of(c, "\"'`(){}");
+}
+
+/* A long text is added in parts that overlap, so that no batch is much too large. */
+static void add_random_words(struct key_search *search, const char *path, struct bytes text)
+{
+    AUTO_BUF kept = {.care = BUF_WIPED};
+    for (size_t start; (start = find_random_run(text)) != NOT_FOUND;) {
+        while (start && is_word_byte(bytes_peek(text, start - 1)))
+            start--;
+        bytes_take(&text, start);
+        buf_add(&kept, bytes_take_while(&text, is_word_byte));
+        buf_add_byte(&kept, '\n');
     }
+    for (size_t at = 0; at < buf_len(&kept); at += BATCH_SIZE)
+        add(search, path, bytes_first(bytes_from(buf_view(&kept), at), BATCH_SIZE + LONGEST_KEY));
+}
+
+void key_search_add_data(struct key_search *search, const char *path, struct bytes data)
+{
+    AUTO_BUF decoded = {.care = BUF_WIPED};
+    if (may_be_utf16(data))
+        text_normalize(bytes_first(data, MIB), &decoded);
+    add_random_words(search, path, data);
+    add_random_words(search, path, buf_view(&decoded));
 }
 
 void key_search_add_words(struct key_search *search, const char *path)
 {
     AUTO_BUF file = {.care = BUF_WIPED};
-    AUTO_BUF decoded = {.care = BUF_WIPED};
-    AUTO_BUF kept = {.care = BUF_WIPED};
-    if (!regular_file_read(path, MIB, &file))
-        return;
+    if (regular_file_read(path, MIB, &file))
+        key_search_add_data(search, path, buf_view(&file));
+}
 
-    if (may_be_utf16(buf_view(&file)))
-        text_normalize(buf_view(&file), &decoded);
-    keep_random_words(buf_view(&file), &kept);
-    keep_random_words(buf_view(&decoded), &kept);
-    add(search, path, buf_view(&kept));
+bool key_search_is_full(const struct key_search *search)
+{
+    return search->size >= 8 * BATCH_SIZE;
 }
 
 /* Asks about `count` files at once, and about each half only if they hold a key. */
 static bool search_batch(const struct key_search *search, size_t first, size_t count,
-                         const char **found, struct error *error)
+                         struct strvec *found, struct error *error)
 {
     AUTO_BUF batch = {.care = BUF_WIPED};
     AUTO_TOKENIZED tokenized = {0};
@@ -109,18 +134,17 @@ static bool search_batch(const struct key_search *search, size_t first, size_t c
     if (tokenized.replaced.count == 0)
         return true;
     if (count == 1) {
-        *found = search->paths.items[first];
+        strvec_add_once(found, bytes_of(search->paths.items[first]));
         return true;
     }
     size_t half = count / 2;
     return search_batch(search, first, half, found, error) &&
-           (*found || search_batch(search, first + half, count - half, found, error));
+           search_batch(search, first + half, count - half, found, error);
 }
 
-bool key_search_run(const struct key_search *search, const char **found, struct error *error)
+bool key_search_run(const struct key_search *search, struct strvec *found, struct error *error)
 {
-    *found = NULL;
-    for (size_t first = 0, end = 0; first < search->texts.count && !*found; first = end) {
+    for (size_t first = 0, end = 0; first < search->texts.count; first = end) {
         for (size_t size = 0; end < search->texts.count && size < BATCH_SIZE; end++)
             size += strlen(search->texts.items[end]);
         if (!search_batch(search, first, end - first, found, error))
@@ -133,4 +157,5 @@ void key_search_free(struct key_search *search)
 {
     strvec_free(&search->paths);
     strvec_free(&search->texts);
+    search->size = 0;
 }

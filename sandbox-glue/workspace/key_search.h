@@ -7,6 +7,7 @@
 /* A zeroed one is empty. */
 struct key_search {
     struct strvec paths, texts;
+    size_t size;
 };
 
 #define AUTO_KEY_SEARCH CLEANUP(key_search_free) struct key_search
@@ -19,7 +20,13 @@ bool key_search_add_text(struct key_search *search, const char *path);
  * stands for a key is not found in every README. A file that cannot be read is passed over. */
 void key_search_add_words(struct key_search *search, const char *path);
 
-/* Gives the first file that holds a key, or NULL. The path is the search's own. */
-MUST_CHECK bool key_search_run(const struct key_search *search, const char **found,
+/* The same for contents that have been read already. */
+void key_search_add_data(struct key_search *search, const char *path, struct bytes data);
+
+/* Whether it holds so much that it should be run before more is added. */
+bool key_search_is_full(const struct key_search *search);
+
+/* Adds the path of each file that holds a key. */
+MUST_CHECK bool key_search_run(const struct key_search *search, struct strvec *found,
                                struct error *error);
 void key_search_free(struct key_search *search);

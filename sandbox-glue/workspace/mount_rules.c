@@ -5,36 +5,11 @@
 
 #include "base/capture.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json.h"
 #include "sandbox-glue/workspace/key_search.h"
 #include "sandbox-glue/workspace/mounts.h"
 #include "sandbox-glue/workspace/sensitive.h"
-
-static bool is_same_file(const struct stat *a, const char *path)
-{
-    struct stat b;
-    return stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
-}
-
-/* By identity, not by name, so that no link or second mount hides it. It holds for a file that does
- * not exist yet too, as it would show up inside once it did. */
-static bool is_within(const char *path, const char *folder)
-{
-    struct stat wanted;
-    if (stat(folder, &wanted) != 0)
-        return false;
-
-    AUTO_STRING *at = string_copy(path);
-    for (bool is_root = false; !is_root;) {
-        AUTO_STRING *real = realpath(at, NULL);
-        if (is_same_file(&wanted, at) || (real && !string_is(real, at) && is_within(real, folder)))
-            return true;
-        is_root = string_is(at, "/");
-        AUTO_STRING *inner = at;
-        at = path_folder(inner);
-    }
-    return false;
-}
 
 static bool refuse_mount(const char *source, const char *verb, const char *path, const char *what,
                          const char *fix, struct error *error)
@@ -59,11 +34,14 @@ static bool judge_secrets(const struct mounts *mounts, const struct mount *mount
 {
     const char *source = mount->shown;
     for (; *secrets && !mounts_is_lifted(mounts, source); secrets += 2)
-        if ((is_within(secrets[0], source) || is_within(source, secrets[0])) &&
+        if ((path_is_within(secrets[0], source) || path_is_within(source, secrets[0])) &&
             !mounts_is_lifted(mounts, secrets[0]) &&
             !(string_is(secrets[1], SKILL_LOGIN) && is_for_a_skill(mounts, mount)))
             return refuse_mount(source, "expose", secrets[0], secrets[1],
-                                "Mount something narrower", error);
+                                string_is(mount->target, WORKSPACE)
+                                    ? "Use --copy, or mount something narrower"
+                                    : "Mount something narrower",
+                                error);
     return true;
 }
 
@@ -74,7 +52,7 @@ static bool passes_link_in(const char *path, const char *folder)
     AUTO_STRING *parent = path_folder(path);
     AUTO_STRING *real_parent = realpath(parent, NULL);
     return !string_is(path, "/") && ((lstat(path, &status) == 0 && S_ISLNK(status.st_mode) &&
-                                      real_parent && is_within(real_parent, folder)) ||
+                                      real_parent && path_is_within(real_parent, folder)) ||
                                      passes_link_in(parent, folder));
 }
 
@@ -102,7 +80,7 @@ static bool judge_writable(struct mounts *mounts, const struct mount *mount, con
 {
     for (; *trusted && !mount->is_read_only; trusted += 2) {
         AUTO_STRING *real = realpath(trusted[0], NULL);
-        if (!is_within(trusted[0], source))
+        if (!path_is_within(trusted[0], source))
             continue;
         if (string_is(real, source) || passes_link_in(trusted[0], source))
             return fail_usage(error,
@@ -146,7 +124,9 @@ bool mounts_judge(struct mounts *mounts, const struct config *config, const char
     sensitive_list_trusted(config, engine, &trusted);
 
     LIST_EACH (struct mount, mount, &mounts->all, node) {
-        const char *source = mount->shown = mount->is_implied ? NULL : host_path(mount, engine);
+        const char *source = mount->shown = mount->is_implied || mount->is_own || mount->is_vetted
+                                                ? NULL
+                                                : host_path(mount, engine);
         if (source && (!judge_secrets(mounts, mount, strvec_items(&secrets), error) ||
                        !judge_writable(mounts, mount, source, strvec_items(&trusted), error)))
             return false;
@@ -171,7 +151,7 @@ static struct search {
 static bool judge_hard_link(const char *path, const struct stat *status)
 {
     for (strv secret = search.secrets; *secret; secret += 2)
-        if (is_same_file(status, secret[0]) && !mounts_is_lifted(search.mounts, secret[0]))
+        if (path_is_same_file(status, secret[0]) && !mounts_is_lifted(search.mounts, secret[0]))
             return refuse_mount(search.source, "expose", path, secret[1], "Remove that hard link",
                                 search.error);
     return true;
@@ -183,7 +163,7 @@ static bool collect_dotenv(const char *path)
     struct stat status;
     AUTO_STRING *real = realpath(path, NULL);
     if (!real || stat(real, &status) != 0 || !S_ISREG(status.st_mode) ||
-        !is_within(real, search.source) || key_search_add_text(&search.files, path))
+        !path_is_within(real, search.source) || key_search_add_text(&search.files, path))
         return true;
     return fail_usage(search.error,
                       "the mount of %s is refused: %s cannot be searched for keys, as it is "
@@ -232,7 +212,7 @@ static void collect_small_files(void)
 /* Masking the file with a second mount would not hold: an edit on the host detaches the mask. */
 static bool judge_contents(void)
 {
-    const char *found;
+    AUTO_STRVEC found = {0};
     int result = nftw(search.source, visit, 32, FTW_PHYS);
     if (result < 0)
         return fail_errno(search.error, "cannot search %s for keys", search.source);
@@ -241,10 +221,11 @@ static bool judge_contents(void)
 
     collect_small_files();
     return key_search_run(&search.files, &found, search.error) &&
-           (!found ||
-            refuse_mount(search.source, "expose", found, "it holds a protected key",
-                         "Take the key out of that file, as the sandbox gets a token for it",
-                         search.error));
+           (!found.count ||
+            refuse_mount(
+                search.source, "expose", found.items[0], "it holds a protected key",
+                "Use --copy, or take the key out of that file, as the sandbox gets a token for it",
+                search.error));
 }
 
 bool mounts_search(const struct mounts *mounts, const struct config *config, struct error *error)

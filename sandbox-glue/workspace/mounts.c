@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/workspace/beneath.h"
 
 struct mount *mounts_add(struct mounts *mounts, const char *source, const char *target,
                          bool is_read_only)
@@ -75,63 +77,74 @@ bool mounts_add_spec(struct mounts *mounts, const char *spec, const char *base, 
     return true;
 }
 
-static bool add_git_part(struct mounts *mounts, const char *project, const char *part,
-                         bool is_read_only, struct error *error)
+static struct mount *add_copy(struct mounts *mounts, const struct mount *mount, const char *target)
 {
-    AUTO_STRING *source = path_join(project, part);
-    AUTO_STRING *target = path_join("/workspace", part);
-    struct stat status = {0};
-    if (lstat(source, &status) != 0 && errno != ENOENT)
-        return fail_errno(error, "cannot protect %s", source);
-
-    /* An earlier sandbox may have planted it, to have its target mounted for the next. */
-    if (S_ISLNK(status.st_mode))
-        return mounts_is_lifted(mounts, source) ||
-               fail_usage(error,
-                          "%s is a symbolic link, so it cannot be made read-only, and git on "
-                          "the host would run what the sandbox puts there. Replace the link, or "
-                          "accept that with --unsafe-mount %s",
-                          source, source);
-    mounts_add(mounts, source, target, is_read_only)->is_implied = true;
-    return true;
+    struct mount *copy = mounts_add(mounts, mount->source, target, mount->is_read_only);
+    string_assign(&copy->options, mount->options);
+    copy->kind = mount->kind;
+    copy->is_implied = mount->is_implied;
+    copy->is_own = mount->is_own;
+    copy->is_vetted = mount->is_vetted;
+    return copy;
 }
 
-/* .git is a mount of its own, or the sandbox could move it aside and make another. */
-static bool protect_git(struct mounts *mounts, const char *project, struct error *error)
+void mounts_add_all(struct mounts *mounts, const struct mounts *more)
 {
-    AUTO_STRING *git = path_join(project, ".git");
+    LIST_EACH (struct mount, mount, &more->all, node)
+        add_copy(mounts, mount, mount->target);
+}
+
+void mounts_mirror(struct mounts *mounts, const char *from, const char *to)
+{
+    size_t left = mounts->all.count;
+    LIST_EACH (struct mount, mount, &mounts->all, node) {
+        const char *rest = path_beneath(mount->target, from);
+        if (left-- == 0)
+            break; /* the new ones follow */
+        AUTO_STRING *target = rest ? path_join(to, rest) : NULL;
+        if (target)
+            add_copy(mounts, mount, target)->is_implied = true;
+    }
+}
+
+static const struct mount *innermost_around(const struct mounts *mounts, const struct mount *inner)
+{
+    const struct mount *found = NULL;
+    LIST_EACH (struct mount, mount, &mounts->all, node) {
+        const char *rest = path_beneath(inner->target, mount->target);
+        if (rest && *rest && (!found || strlen(mount->target) >= strlen(found->target)))
+            found = mount;
+    }
+    return found;
+}
+
+static bool make_point(const struct mount *mount, struct beneath *own, const char *path)
+{
     struct stat status;
-    if (lstat(git, &status) != 0)
-        return true;
-    if (!S_ISDIR(status.st_mode))
-        return add_git_part(mounts, project, ".git", true, error); /* a worktree's pointer */
-
-    return add_git_part(mounts, project, ".git", false, error) &&
-           add_git_part(mounts, project, ".git/hooks", true, error) &&
-           add_git_part(mounts, project, ".git/config", true, error);
+    if (mount->kind == MOUNT_EMPTY ||
+        (mount->kind == MOUNT_BIND && (*mount->source != '/' || folder_exists(mount->source))))
+        return beneath_force_folder(own, path);
+    if (!beneath_force_parents(own, path))
+        return false;
+    if (mount->kind == MOUNT_LINK)
+        return beneath_remove(own, path) || errno == ENOENT;
+    return (beneath_stat(own, path, &status) && S_ISREG(status.st_mode)) ||
+           beneath_write(own, path, NO_BYTES, 0644);
 }
 
-bool mounts_add_workspace(struct mounts *mounts, const char *folder, struct error *error)
+bool mounts_make_points(const struct mounts *mounts, struct error *error)
 {
-    AUTO_STRING *path = path_resolve(folder, NULL);
-    AUTO_STRING *project = realpath(path, NULL);
-    if (!project || !folder_exists(project))
-        return fail_usage(error, "there is no folder %s to be the workspace", path);
-    if (mounts_have_target(mounts, "/workspace"))
-        return fail_usage(error,
-                          "/workspace is the target of another mount; leave one of them out");
-    mounts_add(mounts, project, "/workspace", false);
-    return protect_git(mounts, project, error);
-}
-
-bool mounts_complete(const struct mounts *mounts, struct error *error)
-{
-    LIST_EACH (struct mount, mount, &mounts->all, node)
-        if (mount->is_implied && !file_exists(mount->source) &&
-            !(bytes_ends(bytes_of(mount->source), "/hooks")
-                  ? folder_make(mount->source, 0755, error)
-                  : file_create(mount->source, NO_BYTES, 0644, error)))
+    LIST_EACH (struct mount, mount, &mounts->all, node) {
+        AUTO_BENEATH own = NO_BENEATH;
+        const struct mount *around = innermost_around(mounts, mount);
+        if (!around || !around->is_own)
+            continue;
+        const char *path = path_beneath(mount->target, around->target);
+        if (!beneath_open(&own, around->source, error))
             return false;
+        if (!make_point(mount, &own, path))
+            return fail_errno(error, "cannot mount anything at %s/%s", around->source, path);
+    }
     return true;
 }
 

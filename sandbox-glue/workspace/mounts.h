@@ -5,6 +5,8 @@
 #include "base/list.h"
 #include "config/config.h"
 
+#define WORKSPACE "/workspace"
+
 struct mount {
     struct node node;
     char *source; /* absolute and free of links; or a volume's name */
@@ -12,6 +14,13 @@ struct mount {
     char *options;
     bool is_read_only;
     bool is_implied; /* we added it, inside one that is judged */
+    bool is_own;     /* its source is in our state, and is this sandbox's to write */
+    bool is_vetted;  /* it is a part of the host's programs, with any secret left out already */
+    enum {
+        MOUNT_BIND,
+        MOUNT_EMPTY, /* a folder in memory */
+        MOUNT_LINK,  /* a symbolic link to `source` */
+    } kind;          /* only bubblewrap has other kinds than the first */
     char *shown;     /* from mounts_judge(): what it shows of the host, if anything */
 };
 
@@ -31,13 +40,15 @@ struct mount *mounts_add(struct mounts *mounts, const char *source, const char *
 MUST_CHECK bool mounts_add_spec(struct mounts *mounts, const char *spec, const char *base,
                                 struct error *error);
 
-/* A project at /workspace, in which git's hooks and config cannot be changed. */
-MUST_CHECK bool mounts_add_workspace(struct mounts *mounts, const char *folder,
-                                     struct error *error);
+/* Adds a copy of each of `more`. */
+void mounts_add_all(struct mounts *mounts, const struct mounts *more);
 
-/* Makes the hooks and the config that a project lacks, which the sandbox could otherwise. It is a
- * step of its own, so that a project that is refused stays untouched. */
-MUST_CHECK bool mounts_complete(const struct mounts *mounts, struct error *error);
+/* Shows all that is mounted at or under `from` at `to` as well. They have been judged. */
+void mounts_mirror(struct mounts *mounts, const char *from, const char *to);
+
+/* Makes the place of each mount that lies in an own one. A sandbox may have left a link there,
+ * which whatever mounts it would follow. */
+MUST_CHECK bool mounts_make_points(const struct mounts *mounts, struct error *error);
 
 void mounts_lift(struct mounts *mounts, strv paths, const char *base);
 bool mounts_is_lifted(const struct mounts *mounts, const char *path);

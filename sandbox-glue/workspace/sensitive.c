@@ -252,6 +252,8 @@ void sensitive_list_secrets(const struct config *config, struct strvec *list)
         add_entry(list, fixed_secrets[i].path, NULL, fixed_secrets[i].what);
     add_optional(list, user_secrets, NULL);
     add_hugging_face(list);
+    if (getenv(CODEX_HOME_VARIABLE))
+        add_entry(list, "auth.json", getenv(CODEX_HOME_VARIABLE), LOGIN);
 
     for (strv name = STRV("docker.sock", "podman"); runtime && *name; name++)
         add_entry(list, *name, runtime, ENGINE);

@@ -53,7 +53,7 @@ def test_a_mistyped_command_action_or_flag_gets_a_suggestion(egress):
             done = egress(command, action + action[-1], code=2)
             assert f"did you mean `{action}`?" in done.stderr
         for flag in flags_of(command)[:3]:
-            done = egress(command, flag + flag[-1], code=125 if command == "run" else 2)
+            done = egress(command, flag + flag[-1], code=125 if command in {"run", "agent"} else 2)
             assert f"did you mean {flag}?" in done.stderr
 
 

@@ -25,7 +25,7 @@ EDITED = """\
 allow:   # why not
     # the manuals
     - docs.acme.test   # keep
-    - {host: "*.cdn.acme.test", methods: [GET, HEAD]}
+    - {host: "*.cdn.acme.test", methods: [GET, HEAD], git_fetch: true}
 
 credentials:
     ACME_KEY: {hosts: [api.acme.test, "eu.acme.test:8443"]}  # flow

@@ -78,10 +78,17 @@ class Apptainer(Backend):
         super().__init__(egress, "--backend", "apptainer", "--image", image)
 
 
+def work_image():
+    """With what a day's work needs."""
+    image = tools_image()
+    image.add_programs("chmod", "cp", "date", "dd", "git", "head", "ln", "od", "whoami")
+    return image
+
+
 def unpack_image(folder: Path) -> Path:
     """Apptainer takes a folder for an image, which saves building a file."""
     archive = io.BytesIO()
-    tools_image().write_archive(archive)
+    work_image().write_archive(archive)
     archive.seek(0)
     with tarfile.open(fileobj=archive) as files:
         files.extraction_filter = lambda member, _: member
@@ -227,3 +234,19 @@ class EngineRelay(Port):
                 target.sendall(data)
         with suppress(OSError):
             target.shutdown(socket.SHUT_WR)
+
+
+def on(*names):
+    """Runs a test with the `backend` fixture on each of these."""
+    cases = [
+        pytest.param(name, marks=[] if name in {"bwrap", "ssh"} else pytest.mark.heavy)
+        for name in names
+    ]
+    return pytest.mark.parametrize("backend", cases, indirect=True)
+
+
+class Container(Backend):
+    """Docker, or Podman where the config says so."""
+
+    def __init__(self, egress: Egress, image: str):
+        super().__init__(egress, "--image", image)

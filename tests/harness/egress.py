@@ -58,6 +58,7 @@ def clean_environment(home: Path) -> dict[str, str]:
 class Egress:
     def __init__(self, home: Path, ca_file: Path, pins: dict[str, str]):
         self.home = home
+        self.folder = home  # where commands start
         self.state = home / ".hermes" / "egress"
         self.dotenv = home / ".hermes" / ".env"
         self.environment = clean_environment(home)
@@ -224,7 +225,7 @@ class Egress:
         return [*self.program, *map(str, arguments)]
 
     def _options(self, env: dict | None) -> dict:
-        return {"env": self.environment | (env or {}), "cwd": self.home}
+        return {"env": self.environment | (env or {}), "cwd": self.folder}
 
     def _adopt(self, conversation):
         self._conversations.append(conversation)

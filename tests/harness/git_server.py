@@ -13,7 +13,7 @@ class GitServer:
     README = "Cloned through the proxy."
     SPEEDY = ("core.compression=0", "core.bigFileThreshold=1m", "core.fsync=none")
 
-    def __init__(self, folder: Path, authorization: str):
+    def __init__(self, folder: Path, authorization: str | None):
         self._folder = folder
         self._authorization = authorization
         self._environment = {"PATH": os.environ["PATH"], "HOME": str(folder)}
@@ -24,6 +24,12 @@ class GitServer:
             self._git("config", *setting.split("="))
         self._git("add", "README")
         self._git("-c", "user.name=A", "-c", "user.email=a@acme.test", "commit", "-m", "Begin")
+
+    def add_branches(self, count: int) -> None:
+        commit = "commit refs/heads/b{0}\ncommitter A <a@acme.test> {0} +0000\ndata 0\n\n"
+        self._git(
+            "fast-import", "--quiet", stdin="".join(map(commit.format, range(count))).encode()
+        )
 
     def __call__(self, call: Call) -> None:
         body, request = call.read_body(), call.request

@@ -151,6 +151,15 @@ class Terminal(Conversation):
         self.expect(prompt)
         self.type(text + "\n")
 
+    def submit_until(self, pattern: str) -> None:
+        """Presses Enter once the screen is at rest. Sooner, an agent takes it for a pasted line."""
+        for _ in range(10):
+            if not select.select([self._keyboard], [], [], 0.5)[0]:
+                break
+            self._read()
+        self.type("\r")
+        self.expect(pattern)
+
     def close(self) -> None:
         super().close()
         os.close(self._keyboard)

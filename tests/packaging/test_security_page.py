@@ -18,7 +18,7 @@ def test_every_cited_test_exists():
     assert [cited for cited in CITATION.findall(PAGE) if not exists(*cited)] == []
 
 
-def test_each_of_the_eight_promises_cites_a_test():
-    promises = [part for part in re.split(r"\n#+ ", PAGE) if re.match(r"\d\. ", part)]
+def test_each_promise_cites_a_test():
+    promises = [part for part in re.split(r"\n#+ ", PAGE) if re.match(r"\d+\. ", part)]
 
-    assert [bool(CITATION.search(promise)) for promise in promises] == [True] * 8
+    assert [bool(CITATION.search(promise)) for promise in promises] == [True] * 9

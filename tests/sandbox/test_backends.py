@@ -3,14 +3,11 @@
 import os
 import re
 import signal
-import tempfile
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from harness import backends
-from harness.backends import Apptainer, Bwrap, DockerExec, DockerStream, Nearby, Ssh
+from harness.backends import Nearby, on
 from harness.egress import DEFAULT_KEYS
 from harness.keys import ACME_KEY, MARK
 from harness.launcher import CALL, ECHO_SERVER, NAMED, echoes, free_port, listed, port_of, refusal
@@ -20,38 +17,6 @@ from harness.upstream import API, DENIED, DOCS
 from harness.waiting import wait_for
 
 HEAVY = pytest.mark.heavy
-
-
-@pytest.fixture(scope="session")
-def folder_image():
-    """Not under tmp_path, whose parents no other user may enter."""
-    with tempfile.TemporaryDirectory(prefix="hermes-egress-image-") as folder:
-        Path(folder).chmod(0o755)
-        yield backends.unpack_image(Path(folder))
-
-
-@pytest.fixture
-def backend(request, configured):
-    get = request.getfixturevalue
-
-    def docker_exec():
-        configured.environment["DOCKER_HOST"] = get("engine")
-        return DockerExec(configured, get("images")("far", backends.far_image))
-
-    make = {
-        "bwrap": lambda: Bwrap(configured),
-        "ssh": lambda: Ssh(configured),
-        "apptainer": lambda: Apptainer(configured, get("folder_image")),
-        "exec": docker_exec,
-        "stream": lambda: DockerStream(configured, get("launcher")),
-    }
-    with closing(make[request.param]()) as made:
-        yield made
-
-
-def on(*names):
-    cases = [pytest.param(name, marks=[] if name in {"bwrap", "ssh"} else HEAVY) for name in names]
-    return pytest.mark.parametrize("backend", cases, indirect=True)
 
 
 @on("bwrap", "ssh", "apptainer", "exec", "stream")
@@ -174,9 +139,23 @@ def test_bwrap_is_chosen_without_an_engine_and_shows_an_ordinary_user_only_progr
 
     assert "made with bubblewrap" in shell.errors
     assert shell("id -u") == str(user)
-    top = {"bin", "dev", "etc", "proc", "root", "run", "sbin", "tmp", "usr", "var", "workspace"}
+    top = {
+        "bin",
+        "dev",
+        "etc",
+        "proc",
+        "root",
+        "run",
+        "sbin",
+        "sys",
+        "tmp",
+        "usr",
+        "var",
+        "workspace",
+    }
     assert {name for name in shell("ls /").split() if not name.startswith("lib")} == top
-    assert shell("find /run /tmp /var /root -mindepth 1") == "/var/tmp"
+    elsewhere = shell(f"find /run /tmp /var /root -mindepth 1 -path {project} -prune -o -print")
+    assert set(elsewhere.split()) == {"/var/tmp", str(configured.home)}
     assert not {"shadow", "ssh", "sudoers", "machine-id"} & set(shell("ls /etc").split())
     assert "PRIVATE" not in shell("env")
     assert MARK not in shell.attempt("cat /proc/*/environ /proc/*/cmdline").output

@@ -340,10 +340,13 @@ def test_hooks_that_are_a_link_are_refused(launcher, project):
 
 def test_a_named_sandbox_notices_that_the_host_has_detached_a_guard(egress, launcher, project):
     config = project / ".git/config"
-    launcher.run("true", NAMED + WORKSPACE)
+    shell = launcher.shell(NAMED + WORKSPACE)
 
     Path(shutil.copy(config, project / "edited")).replace(config)
 
-    assert "no longer read-only" in refusal(launcher, NAMED)
-    egress("sandbox", "stop", "dev")
-    assert "Read-only" in launcher.run("echo >> .git/config", NAMED, code=2).stderr
+    assert "no longer read-only" in refusal(launcher, NAMED)  # a restart would end that shell
+    assert shell.leave() == 0
+    done = launcher.run("echo >> .git/config", NAMED, code=2)
+    assert "is restarted to protect it again" in done.stderr
+    assert "Read-only" in done.stderr
+    assert "restarted" not in launcher.run("true", NAMED).stderr

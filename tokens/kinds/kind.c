@@ -4,10 +4,8 @@
 #include "state/folder.h"
 
 static const struct credential_ops *const kinds[] = {
-    [KEY_PLAIN] = &static_key_ops,
-    [KEY_AWS] = &aws_ops,
-    [KEY_GOOGLE] = &google_ops,
-    [KEY_OAUTH] = &oauth_client_ops,
+    [KEY_PLAIN] = &static_key_ops,   [KEY_AWS] = &aws_ops,     [KEY_GOOGLE] = &google_ops,
+    [KEY_OAUTH] = &oauth_client_ops, [KEY_CODEX] = &codex_ops,
 };
 
 const struct credential_ops *credential_ops(enum key_kind kind)

@@ -59,4 +59,4 @@ MUST_CHECK bool stand_ins_complete(struct strvec *variables, const char *project
                                    struct stand_in_place place, struct error *error);
 void stand_ins_remove(const char *holder);
 
-extern const struct credential_ops static_key_ops, aws_ops, google_ops, oauth_client_ops;
+extern const struct credential_ops static_key_ops, aws_ops, google_ops, oauth_client_ops, codex_ops;

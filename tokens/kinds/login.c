@@ -21,16 +21,18 @@ int login_lock(const char *path)
     return fd;
 }
 
-static bool write_back(struct key *key, const char *token, struct error *error)
+bool login_can_be_saved(const struct key *key, struct error *error)
 {
-    if (!key->file || state_is_read_only())
-        return fail(error, "that is supported only for a login in a file, and not in a replica");
+    return (key->file && !state_is_read_only()) ||
+           fail(error, "that is supported only for a login in a file, and not in a replica");
+}
 
-    AUTO_JSON *login = must(json_parse_secret(key->signing));
-    AUTO_JSON *spent = cJSON_DetachItemFromObjectCaseSensitive(login, "refresh_token");
+bool login_save(struct key *key, cJSON *login, struct error *error)
+{
     AUTO_BUF text = GUARDED_BUF;
-    size_t room = 8 * (secret_length(key->signing) + strlen(token)) + KIB;
-    json_add_text(login, "refresh_token", token);
+    size_t room = 8 * secret_length(key->signing) + 4 * LONGEST_KEY;
+    if (!login_can_be_saved(key, error))
+        return false;
     if (!cJSON_PrintPreallocated(login, buf_reserve(&text, room), (int)room, true))
         return fail(error, "the login is nested too deeply to be written");
     buf_commit(&text, strlen(text.data));
@@ -41,6 +43,19 @@ static bool write_back(struct key *key, const char *token, struct error *error)
     key->signing = secret_new(buf_view(&text));
     key->file_stamp = file_stamp(key->file);
     return true;
+}
+
+void login_replace_token(cJSON *object, const char *name, const char *token)
+{
+    AUTO_JSON *spent = cJSON_DetachItemFromObjectCaseSensitive(object, name);
+    json_add_text(object, name, token);
+}
+
+static bool write_back(struct key *key, const char *token, struct error *error)
+{
+    AUTO_JSON *login = must(json_parse_secret(key->signing));
+    login_replace_token(login, "refresh_token", token);
+    return login_save(key, login, error);
 }
 
 bool login_keep_refresh_token(struct key *key, const char *sent, const char *received,

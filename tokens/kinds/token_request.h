@@ -9,6 +9,7 @@ struct token_request {
     struct buf form, authorization; /* the second may be empty */
     millis time_limit;              /* 0 for the default */
     struct buf scope;               /* as configured, for the form */
+    bool is_json;                   /* the form is a JSON object instead */
     const char *refresh_token;      /* if the form has one */
 };
 

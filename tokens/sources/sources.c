@@ -4,6 +4,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "config/dotenv.h"
 #include "state/folder.h"
 #include "tokens/sources/program.h"
 
@@ -37,6 +38,7 @@ void sources_free(struct sources *sources)
 {
     key_environment_free(&sources->env);
     bitwarden_free(&sources->bitwarden);
+    variables_free(&sources->last_dotenv);
 }
 
 static bool fetch_from_env(struct sources *sources, const struct source *source, struct key *key,
@@ -81,6 +83,43 @@ static bool fetch_from_file(struct sources *sources, const struct source *source
 {
     AUTO_STRING *path = config_resolve_path(sources->config, source->file);
     return read_within(path, source->time_limit, key, &out->text, error);
+}
+
+static bool fetch_from_dotenv(struct sources *sources, const struct source *source, struct key *key,
+                              struct fetched *out, struct error *error)
+{
+    AUTO_BUF text = GUARDED_BUF;
+    AUTO_STRING *path = config_resolve_path(sources->config, source->file);
+    struct found_variable found;
+    variables_free(&sources->last_dotenv);
+    if (!read_within(path, source->time_limit, key, &text, error) ||
+        !dotenv_parse(buf_view(&text), &(struct variables){0}, &sources->last_dotenv, error))
+        return false;
+    if (!variables_find(&sources->last_dotenv, source->variables, &found))
+        return fail(error, "%s is not set in %s", source->variables[0], path);
+
+    free(key->origin);
+    key->origin = string_format("%s in %s", found.name, path);
+    out->siblings = &sources->last_dotenv;
+    buf_add(&out->text, found.value);
+    return true;
+}
+
+char *source_login_path(struct bytes codex_home)
+{
+    AUTO_STRING *written = bytes_copy(codex_home.len ? codex_home : BYTES("~/.codex"));
+    AUTO_STRING *folder = path_resolve(written, NULL);
+    return path_join(folder, "auth.json");
+}
+
+static bool fetch_from_login(struct sources *sources, const struct source *source, struct key *key,
+                             struct fetched *out, struct error *error)
+{
+    struct bytes home = NO_BYTES;
+    variables_get(sources->env.shell, BYTES(CODEX_HOME_VARIABLE), &home);
+    AUTO_STRING *path = source_login_path(home);
+    return read_within(path, source->time_limit, key, &out->text, error) ||
+           fail_in(error, "run `codex login`");
 }
 
 void source_command_line(const struct config *config, const struct source *source,
@@ -132,12 +171,11 @@ bool source_fetch(struct sources *sources, const struct source *source, struct k
 {
     static bool (*const fetchers[])(struct sources *, const struct source *, struct key *,
                                     struct fetched *, struct error *) = {
-        [SOURCE_ENV] = fetch_from_env,
-        [SOURCE_FILE] = fetch_from_file,
-        [SOURCE_COMMAND] = fetch_from_command,
-        [SOURCE_BITWARDEN] = fetch_from_bitwarden,
+        [SOURCE_ENV] = fetch_from_env,         [SOURCE_FILE] = fetch_from_file,
+        [SOURCE_COMMAND] = fetch_from_command, [SOURCE_BITWARDEN] = fetch_from_bitwarden,
+        [SOURCE_DOTENV] = fetch_from_dotenv,   [SOURCE_LOGIN] = fetch_from_login,
     };
-    bool is_ready = source->kind == SOURCE_FILE || load_env(sources, error);
+    bool is_ready = source->file || source->kind == SOURCE_LOGIN || load_env(sources, error);
     key->dotenv_stamp = sources->env.dotenv_stamp;
     return is_ready && fetchers[source->kind](sources, source, key, out, error);
 }

@@ -1,5 +1,5 @@
-/* Reads a key's text from its source: a variable, a file, a command or Bitwarden. The kind of
- * credential decides what the text means. */
+/* Reads a key's text from its source: a variable, a file, a login, a command or Bitwarden. The kind
+ * of credential decides what the text means. */
 #pragma once
 
 #include "config/config.h"
@@ -14,6 +14,7 @@ struct sources {
     bool has_env;
     struct error env_problem; /* why not, once that has been tried */
     struct bitwarden bitwarden;
+    struct variables last_dotenv; /* of the latest {dotenv: PATH} */
 };
 
 #define AUTO_SOURCES CLEANUP(sources_free) struct sources
@@ -41,3 +42,7 @@ MUST_CHECK bool source_read_file(const char *path, struct key *key, struct buf *
 /* A command's words as they are run, with its program's path if there is such a program. */
 void source_command_line(const struct config *config, const struct source *source,
                          struct strvec *out);
+
+/* The file of {login: codex}, given the value of this variable. */
+#define CODEX_HOME_VARIABLE "CODEX_HOME"
+char *source_login_path(struct bytes codex_home);

@@ -1,9 +1,10 @@
-#include "cli/common/run_flags.h"
+#include "cli/launcher/run_flags.h"
 
 #include "base/file.h"
 #include "cli/common/flag_values.h"
 #include "cli/output/terminal.h"
 #include "config/values.h"
+#include "sandbox-glue/workspace/workspace.h"
 
 static const struct {
     const char *flag;
@@ -25,6 +26,8 @@ static const struct {
     {"--no-network", "docker_network", "false", .needs = TAKES_MOUNTS},
     {"--host-user", "docker_run_as_host_user", "true", .needs = TAKES_ENGINE},
     {"--workspace", .is_path = true, .needs = TAKES_MOUNTS},
+    {"--copy", .is_path = true, .needs = TAKES_MOUNTS},
+    {"--include", .needs = TAKES_MOUNTS},
     {"--volume", .is_path = true, .needs = TAKES_MOUNTS},
     {"--unsafe-mount", .is_path = true, .needs = TAKES_MOUNTS},
     {"--host-port", .needs = TAKES_PORTS},
@@ -33,8 +36,7 @@ static const struct {
     {.flag = "--token-ttl"},
 };
 
-/* Those of one flag. */
-static void values_of(strv lasting, const char *flag, struct strvec *out)
+void run_lasting_values(strv lasting, const char *flag, struct strvec *out)
 {
     for (; *lasting; lasting++) {
         struct bytes value = bytes_of(*lasting);
@@ -65,7 +67,7 @@ void run_lasting_flags(const struct arguments *arguments, const struct sandbox_s
         const char *flag = lasting_flags[i].flag;
         AUTO_STRVEC kept = {0};
         if (!flag_given(arguments, flag))
-            values_of(strvec_items(&spec->flags), flag, &kept);
+            run_lasting_values(strvec_items(&spec->flags), flag, &kept);
         for (strv value = strvec_items(&kept); *value; value++) {
             strvec_printf(out, "%s=%s", flag, *value);
             if (!lasting_flags[i].key)
@@ -92,7 +94,7 @@ static bool override_all(const struct arguments *arguments, strv lasting, struct
 {
     for (size_t i = 0; i < COUNT(lasting_flags); i++) {
         AUTO_STRVEC values = {0};
-        values_of(lasting, lasting_flags[i].flag, &values);
+        run_lasting_values(lasting, lasting_flags[i].flag, &values);
         if (lasting_flags[i].key && values.count &&
             !override(config, lasting_flags[i].flag, lasting_flags[i].key,
                       lasting_flags[i].value ? lasting_flags[i].value
@@ -119,9 +121,11 @@ static bool collect_mounts(strv lasting, struct plan *plan, struct error *error)
     AUTO_STRVEC lifted = {0};
     AUTO_STRVEC volumes = {0};
     AUTO_STRVEC workspace = {0};
-    values_of(lasting, "--unsafe-mount", &lifted);
-    values_of(lasting, "--volume", &volumes);
-    values_of(lasting, "--workspace", &workspace);
+    AUTO_STRVEC copy = {0};
+    run_lasting_values(lasting, "--unsafe-mount", &lifted);
+    run_lasting_values(lasting, "--volume", &volumes);
+    run_lasting_values(lasting, "--workspace", &workspace);
+    run_lasting_values(lasting, "--copy", &copy);
 
     mounts_lift(&plan->mounts, settings->unsafe_mounts, base);
     mounts_lift(&plan->mounts, strvec_items(&lifted), NULL);
@@ -130,12 +134,19 @@ static bool collect_mounts(strv lasting, struct plan *plan, struct error *error)
     if (!add_volumes(plan, strvec_items(&volumes), NULL, error))
         return false;
 
+    if (copy.count && workspace.count)
+        return fail_usage(error, "--workspace works in the project and --copy in a copy of it; "
+                                 "leave one of them out");
+    if (copy.count)
+        return (plan->project = workspace_find(&plan->mounts, copy.items[copy.count - 1], error)) &&
+               (plan->has_copy = true);
+
     if (!workspace.count && settings->mounts_cwd &&
         !mounts_have_target(&plan->mounts, "/workspace"))
         STRVEC_ADD(&workspace, ".");
-    plan->has_workspace = workspace.count;
-    return !workspace.count ||
-           mounts_add_workspace(&plan->mounts, workspace.items[workspace.count - 1], error);
+    return !workspace.count || ((plan->project = workspace_find(
+                                     &plan->mounts, workspace.items[workspace.count - 1], error)) &&
+                                workspace_mount(&plan->mounts, plan->project, error));
 }
 
 static bool check_flag(const struct arguments *arguments, const char *flag, unsigned needs,
@@ -159,6 +170,8 @@ static bool check_flags(const struct arguments *arguments, const struct plan *pl
         return fail_usage(
             error, "the %s backend cannot make the air gap that `docker_network: false` asks for",
             backend->name);
+    if (flag_given(arguments, "--include") && !flag_given(arguments, "--copy") && !plan->name)
+        return fail_usage(error, "--include brings a path into a copy; add --copy DIR");
     return check_flag(arguments, "--name", TAKES_MOUNTS, backend, error) &&
            check_flag(arguments, "--publish", TAKES_PORTS, backend, error);
 }
@@ -191,7 +204,7 @@ static bool set_host_ports(strv lasting, const struct plan *plan, struct sandbox
                            struct error *error)
 {
     AUTO_STRVEC ports = {0};
-    values_of(lasting, "--host-port", &ports);
+    run_lasting_values(lasting, "--host-port", &ports);
     if (ports.count && plan_is_air_gap(plan))
         return fail_usage(error, "an air gap has no link, so it cannot reach a port of the host");
     if (plan->kind->takes & TAKES_PORTS)
@@ -209,7 +222,7 @@ static bool set_credentials(strv lasting, const struct config *config, struct sa
 {
     AUTO_STRVEC lists = {0};
     AUTO_STRVEC only = {0};
-    values_of(lasting, "--only", &lists);
+    run_lasting_values(lasting, "--only", &lists);
     if (!flag_read_only(config, strvec_items(&lists), &only, error))
         return false;
     if (lists.count) {
@@ -225,7 +238,7 @@ static bool set_hosts(strv lasting, struct sandbox_spec *spec, struct error *err
     AUTO_STRVEC typed = {0};
     AUTO_STRVEC hosts = {0};
     struct host host;
-    values_of(lasting, "--allow", &lists);
+    run_lasting_values(lasting, "--allow", &lists);
     for (size_t i = 0; i < lists.count; i++)
         strvec_add_split(&typed, bytes_of(lists.items[i]));
     for (size_t i = 0; i < typed.count; i++) {
@@ -241,7 +254,7 @@ static bool set_expiry(strv lasting, struct sandbox_spec *spec, struct error *er
 {
     AUTO_STRVEC lives = {0};
     millis expires = 0;
-    values_of(lasting, "--token-ttl", &lives);
+    run_lasting_values(lasting, "--token-ttl", &lives);
     if (lives.count && !flag_read_expiry(lives.items[lives.count - 1], &expires, error))
         return fail_in(error, "--token-ttl");
     spec->tokens_expire = expires;

@@ -1,0 +1,251 @@
+#include "cli/agents/agent.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/process.h"
+#include "cli/agents/keys.h"
+#include "cli/launcher/launch.h"
+#include "cli/launcher/project.h"
+#include "cli/setup/first_run.h"
+#include "sandbox-glue/agents/bring.h"
+#include "sandbox-glue/agents/edits.h"
+#include "sandbox-glue/agents/program.h"
+#include "sandbox-glue/agents/toolchains.h"
+#include "sandbox-glue/backends/docker.h"
+#include "sandbox-glue/copy/create.h"
+#include "sandbox-glue/workspace/host_system.h"
+#include "state/sandbox_folder.h"
+#include "tokens/store/lasting.h"
+
+#define HOME_IN_IMAGE "/home/agent"
+
+enum { KEY_TAIL = 20, MOST_AT_ONCE = 100 };
+
+struct agent {
+    struct launch launch;
+    struct arguments arguments; /* the user's, and those that the preset amounts to */
+    struct config *config;
+    struct preset preset;
+    char *program; /* on the host; NULL if it is the image's */
+    char *project, *subfolder, *home;
+    struct strvec keys, command, variables;
+    struct strvec values; /* for preset_expand() */
+};
+
+static void agent_free(struct agent *agent)
+{
+    arguments_free(&agent->arguments);
+    config_release(&agent->config);
+    free(agent->launch.name);
+    free(agent->program);
+    free(agent->project);
+    free(agent->subfolder);
+    free(agent->home);
+    strvec_free(&agent->keys);
+    strvec_free(&agent->command);
+    strvec_free(&agent->variables);
+    strvec_free(&agent->values);
+}
+
+/* A repository at the home holds dotfiles, and is no project. */
+static bool choose_project(struct agent *agent, struct error *error)
+{
+    struct arguments *arguments = &agent->arguments;
+    const char *named =
+        flag_value(arguments, flag_given(arguments, "--copy") ? "--copy" : "--workspace");
+    AUTO_STRING *home = path_resolve("~", NULL);
+    AUTO_STRING *path = path_resolve(named ? named : ".", NULL);
+    AUTO_STRING *here = realpath(path, NULL);
+    if (!here)
+        return fail_errno(error, "cannot work in %s", path);
+
+    AUTO_STRING *top = named ? NULL : git_find_top(here);
+    agent->project = string_copy(top && !path_is_within(home, top) ? top : here);
+    agent->subfolder = string_format("./%s", path_beneath(here, agent->project));
+    if (!named)
+        arguments_add(arguments, "--copy", agent->project);
+    return flag_given(arguments, "--workspace") ||
+           copy_judge_project(agent->project, agent->config, error);
+}
+
+/* Each further one that runs in a project at the same time has a home and a copy of its own. */
+static char *choose_name(const struct agent *agent)
+{
+    unsigned char digest[crypto_generichash_BYTES_MIN];
+    AUTO_BUF suffix = {0};
+    crypto_generichash(digest, sizeof digest, (const unsigned char *)agent->project,
+                       strlen(agent->project), NULL, 0);
+    hex_encode(bytes_at(digest, 3), &suffix);
+    AUTO_STRING *first =
+        launch_make_name(agent->preset.settings.name, agent->project, buf_string(&suffix));
+    char *name = string_copy(first);
+    for (int n = 2; n < MOST_AT_ONCE && sandbox_folder_is_claimed(name); n++) {
+        free(name);
+        name = string_format("%s-%d", first, n);
+    }
+    return name;
+}
+
+/* On bubblewrap the user's own tools work. */
+static void choose_backend(struct agent *agent)
+{
+    AUTO_STRING *bwrap = process_find("bwrap");
+    if (bwrap && !agent->config->sandbox.backend && !flag_given(&agent->arguments, "--backend") &&
+        !flag_given(&agent->arguments, "--image"))
+        arguments_add(&agent->arguments, "--backend", bwrap_backend.name);
+}
+
+static void add_each(struct agent *agent, const char *flag, strv values)
+{
+    for (; values && *values; values++)
+        arguments_add(&agent->arguments, flag, *values);
+}
+
+/* A protected variable that the user passes on is one that the agent is to have. */
+static bool choose_grants(struct agent *agent, struct error *error)
+{
+    const struct preset *preset = &agent->preset;
+    bool has_own_login = flag_given(&agent->arguments, "--own-login");
+    if (has_own_login && !preset->login_hosts && !flag_given(&agent->arguments, "--allow"))
+        return fail_usage(error,
+                          "the hosts that %s signs in at are not known; name them with --allow",
+                          preset->settings.name);
+    if (!first_run_ensure_daemon(false, error) ||
+        (!has_own_login && !flag_given(&agent->arguments, "--no-network") &&
+         !agent_keys_choose(preset, &agent->keys, error)))
+        return false;
+
+    AUTO_CONFIG *config = config_load(error);
+    for (strv entry = flag_values(&agent->arguments, "--env"); config && *entry; entry++)
+        if (config_credential(config, bytes_first(bytes_of(*entry), strcspn(*entry, "="))))
+            strvec_add(&agent->keys, bytes_first(bytes_of(*entry), strcspn(*entry, "=")));
+    add_each(agent, "--only", agent->keys.count ? strvec_items(&agent->keys) : STRV("none"));
+    add_each(agent, "--allow", preset->settings.allow);
+    return config;
+}
+
+static bool add_programs(struct agent *agent, struct plan *plan, struct error *error)
+{
+    bool has_system = !(plan->kind->takes & TAKES_IMAGE);
+    AUTO_INSTALLATIONS all =
+        installations_new(plan->config, &plan->mounts, plan->project, has_system);
+    AUTO_STRVEC folders = {0};
+    AUTO_BUF search_path = {0};
+    if (has_system && !(plan->search_path = toolchains_add(&all, &agent->variables, error)))
+        return false;
+    if (!agent->program || program_add(&all, &agent->preset, agent->program, &folders) ||
+        has_system) {
+        strv_join(strvec_items(&folders), ":", &search_path);
+        if (!has_system && folders.count > 1)
+            strvec_printf(&agent->variables, "PATH=%s:" USUAL_SEARCH_PATH,
+                          buf_string(&search_path));
+        return true;
+    }
+    return fail_usage(error,
+                      "%s needs this machine's system, which an image covers; use --backend bwrap, "
+                      "or name an --image that has it",
+                      agent->program);
+}
+
+static void write_command(struct agent *agent, struct plan *plan)
+{
+    strv words = agent->preset.settings.command;
+    AUTO_STRING *workdir = plan_workdir(plan);
+    strvec_printf(&agent->values, "HOME=%s", plan->home);
+    strvec_printf(&agent->values, "PROJECT=%s", project_place(plan));
+    strvec_printf(&agent->values, "WORKDIR=%s", workdir);
+
+    STRVEC_ADD(&agent->command, agent->program ? agent->program : *words);
+    for (words++; *words; words++) {
+        AUTO_STRING *word =
+            preset_expand(*words, strvec_items(&agent->values), strchr(*words, '"'));
+        STRVEC_ADD(&agent->command, word);
+    }
+    strvec_add_all(&agent->command, plan->command + 1);
+    plan->command = strvec_items(&agent->command);
+}
+
+static bool plan_agent(struct launch *launch, struct error *error)
+{
+    struct agent *agent = OWNER(launch, struct agent, launch);
+    struct plan *plan = &launch->plan;
+    agent->home = named_data_path(launch->name, "home");
+    plan->home =
+        plan->kind->takes & TAKES_IMAGE ? string_copy(HOME_IN_IMAGE) : path_resolve("~", NULL);
+    mounts_add(&plan->mounts, agent->home, plan->home, false)->is_own = true;
+    write_command(agent, plan);
+    return add_programs(agent, plan, error) && folder_make(agent->home, 0755, error) &&
+           lasting_tokens_enable(launch->name, error);
+}
+
+/* They go under the user's own. */
+static void add_variables(const struct agent *agent, strv entries, struct admitted *admitted)
+{
+    for (; entries && *entries; entries++) {
+        struct bytes rest = bytes_of(*entries);
+        AUTO_STRING *name = bytes_copy(bytes_cut(&rest, '='));
+        AUTO_STRING *value = preset_expand(rest.ptr, strvec_items(&agent->values), false);
+        if (!strv_value(strvec_items(&admitted->variables), name))
+            strvec_set(&admitted->variables, bytes_of(name), bytes_of(value));
+    }
+}
+
+static bool furnish_home(struct launch *launch, struct admitted *admitted, struct error *error)
+{
+    struct agent *agent = OWNER(launch, struct agent, launch);
+    strv tokens = strvec_items(&admitted->tokens);
+    struct bytes token =
+        bytes_of(agent->keys.count ? strv_value(tokens, *agent->keys.items) : NULL);
+    strvec_add_all(&agent->values, tokens);
+    strvec_set(&agent->values, BYTES("KEY_TAIL"),
+               bytes_from(token, token.len - size_min(token.len, KEY_TAIL)));
+    if (strv_value(tokens, CODEX_VARIABLE))
+        edits_add_codex_values(config_credential(launch->config, BYTES(CODEX_VARIABLE)),
+                               launch->config, &agent->values);
+    add_variables(agent, agent->preset.users_environment, admitted);
+    add_variables(agent, agent->preset.settings.environment, admitted);
+    add_variables(agent, strvec_items(&agent->variables), admitted);
+    if (flag_given(launch->arguments, "--own-login"))
+        strvec_printf(&admitted->notices,
+                      "a login that you make inside is not protected: code in the sandbox can read "
+                      "it, and it stays in %s",
+                      agent->home);
+
+    AUTO_BENEATH home = NO_BENEATH;
+    struct dotenv_grant grant = {plan_is_air_gap(&launch->plan) ? NULL : launch->name,
+                                 flag_values(launch->arguments, "--expose")};
+    return beneath_open(&home, agent->home, error) &&
+           bring_settings(&agent->preset, launch->config, &home, grant, &admitted->notices,
+                          error) &&
+           edits_apply(agent->preset.edits, strvec_items(&agent->values), &home, &admitted->notices,
+                       error);
+}
+
+bool agent_run(const struct arguments *arguments, int *exit_code, struct error *error)
+{
+    CLEANUP(agent_free) struct agent agent = {.config = config_load_or_empty(error)};
+    arguments_copy(arguments, &agent.arguments);
+    if (!agent.config ||
+        !preset_find(agent.config, arguments->operands.items[0], &agent.preset, error) ||
+        !choose_project(&agent, error) ||
+        (!flag_given(arguments, "--image") &&
+         !(agent.program = program_find(&agent.preset, error))) ||
+        !choose_grants(&agent, error))
+        return false;
+
+    choose_backend(&agent);
+    agent.launch = (struct launch){
+        &agent.arguments,
+        {plan_agent, furnish_home},
+        agent.preset.settings.name,
+        flag_given(arguments, "--own-login") ? agent.preset.login_hosts : NULL,
+        agent.preset.needless,
+        agent.subfolder,
+        .name = flag_given(arguments, "--name") ? string_copy(flag_value(arguments, "--name"))
+                                                : choose_name(&agent)};
+    return launch_run(&agent.launch, exit_code, error);
+}

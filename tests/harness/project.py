@@ -12,6 +12,7 @@ NAME, EMAIL = "Test User", "user@acme.test"
 class Project:
     def __init__(self, egress: Egress, name: str = "project"):
         self._egress = egress
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(egress.home)}
         self.path = egress.home / name
         self.path.mkdir()
         (egress.home / ".gitconfig").write_text(
@@ -30,9 +31,9 @@ class Project:
             (self / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
     def git(self, *arguments) -> str:
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self._egress.home)}
         command = ["git", *map(str, arguments)]
-        return subprocess.check_output(command, cwd=self.path, env=environment, text=True).rstrip()
+        output = subprocess.check_output(command, cwd=self.path, env=self.environment, text=True)
+        return output.rstrip()
 
     def commit(self, files: dict[str, str | bytes], message: str = "Begin") -> None:
         if not (self / ".git").exists():

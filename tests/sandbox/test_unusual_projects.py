@@ -1,0 +1,49 @@
+"""Copies of projects that are not a plain clone on a branch."""
+
+import subprocess
+
+import pytest
+
+from harness.backends import Bwrap
+
+COPY = ["--copy", "."]
+WORK = "git status -s; echo two >>README; git add README; git commit -qm Work; echo x >new"
+CLONE = "git clone -q file://$HOME/project ."
+
+
+@pytest.fixture
+def box(configured, project):
+    project.commit({"README": "zero\n", "src/main.c": "int x;\n", ".gitignore": ".env\n"})
+    project.commit({"README": "one\n"}, "More")
+    project.git("config", "uploadpack.allowFilter", "true")
+    return Bwrap(configured)
+
+
+@pytest.mark.parametrize(
+    ("name", "making"),
+    [
+        ("empty", "git init -q"),
+        ("sha256", "git init -q --object-format=sha256; git commit -q --allow-empty -m Begin"),
+        ("detached", f"{CLONE}; git switch -qd; git commit -q --allow-empty -m Loose"),
+        ("shallow", f"{CLONE} --depth 1"),
+        ("sparse", f"{CLONE} --sparse"),
+        ("partial", f"{CLONE} --sparse --filter=blob:none"),
+        ("borrowing", "git clone -q --shared ../project ."),
+        ("a b:c,'é\"", CLONE),
+    ],
+)
+def test_work_comes_back_from_any_repository(egress, box, project, name, making):
+    project.path = egress.folder = egress.home / name
+    project.path.mkdir()
+    subprocess.run(making, shell=True, check=True, cwd=project.path, env=project.environment)
+
+    done = box.run(WORK, COPY)
+    egress("apply", "--branch", "work")
+    egress("apply")
+
+    assert done.stdout == ""
+    assert "2 files changed, 1 commit" in done.stderr
+    assert project.git("log", "-2", "--format=%s", "work") == "Changes from the sandbox\nWork"
+    assert project.git("show", "--format=", "--name-status", "work") == "A\tnew"
+    assert (project / "README").read_text().endswith("two\n")
+    project.git("fsck")

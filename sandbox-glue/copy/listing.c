@@ -250,12 +250,13 @@ static bool add_project(struct lister *lister)
                                          : add_children(lister, "", ITEM_PROJECT);
 }
 
+/* A folder may hold the project's files too, so it is left to the ignore rules what comes back. */
 static bool add_included(struct lister *lister, strv included)
 {
     struct listing *out = lister->out;
     AUTO_STRVEC still_ignored = {0};
     for (; *included; included++)
-        if (!path_set_has(&lister->seen, bytes_of(*included)) && !add_dependency(lister, *included))
+        if (!add_path(lister, *included, ITEM_DEPENDENCY))
             return false;
     for (strv path = strvec_items(&out->ignored); *path; path++)
         if (!path_set_has(&lister->seen, bytes_of(*path)))

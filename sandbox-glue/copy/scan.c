@@ -65,6 +65,10 @@ static bool find_tracked(struct walk *walk)
     const struct copy *copy = walk->copy;
     for (size_t i = 0; i < walk->manifest.count; i++)
         path_set_add_parents(&walk->tracked, bytes_of(walk->manifest.entries[i].path));
+    /* A folder that holds a file of the project must be entered, or that would look deleted. */
+    for (strv path = strvec_items(&copy->dependencies); *path; path++)
+        if (!path_set_has(&walk->tracked, bytes_of(*path)))
+            path_set_add(&walk->dependencies, bytes_of(*path));
     for (strv path = strvec_items(&copy->withheld); *path; path++)
         track(walk, "", bytes_at(*path, strlen(*path) + 1));
     track_index(walk, "");
@@ -237,7 +241,6 @@ bool scan_take(struct copy *copy, struct scan *out, struct error *error)
     struct walk walk = {copy,       out,      .work = NO_BENEATH,
                         NO_BENEATH, skeleton, .error = error};
     path_set_add_all(&walk.withheld, strvec_items(&copy->withheld));
-    path_set_add_all(&walk.dependencies, strvec_items(&copy->dependencies));
     folder_remove(skeleton);
     bool is_taken = manifest_load(copy, &walk.manifest, error) &&
                     beneath_open(&walk.work, copy->work, error) &&

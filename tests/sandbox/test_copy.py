@@ -265,3 +265,15 @@ def test_a_named_pipe_in_the_project_is_passed_over(box, project):
     subprocess.run(["mkfifo", project / ".env", project / "pipe"], check=True)
 
     assert box.run("ls -A", COPY).stdout.split() == [".git", ".gitignore", "README", "src"]
+
+
+def test_including_a_folder_does_not_hide_its_other_files(egress, box, project):
+    project.write({"src/a.log": "", "src/draft.c": "mine\n", "logs/b.log": ""})
+
+    box.run(
+        "cat src/a.log logs/b.log && echo int y >>src/main.c && echo x >logs/README",
+        [*COPY, "--include", "src", "--include", "logs"],
+    )
+    egress("apply")
+
+    assert project.git("status", "--short") == " M src/main.c\n?? logs/\n?? src/draft.c"

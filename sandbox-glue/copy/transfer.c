@@ -40,6 +40,7 @@ struct copier {
     struct beneath project, work, store;
     struct buf data;
     struct key_search search;
+    struct strvec unstored; /* the files that wait for the search, since the store holds no key */
     struct error error;
 };
 
@@ -48,8 +49,19 @@ static bool fail_to_copy(struct copier *copier, const struct item *item)
     return fail_errno(&copier->error, "cannot copy %s", item->source ? item->source : item->path);
 }
 
+static bool store_data(struct copier *copier)
+{
+    struct transfer *transfer = copier->transfer;
+    pthread_mutex_lock(&transfer->lock);
+    bool is_added =
+        store_add_blob(transfer->copy, &transfer->blobs, buf_view(&copier->data), &copier->error);
+    pthread_mutex_unlock(&transfer->lock);
+    return is_added;
+}
+
 /* The store has the project's objects, so only a file that git has not seen is added to it. */
-static bool record(struct copier *copier, struct item *item, const struct stat *status)
+static bool record(struct copier *copier, struct item *item, const struct stat *status,
+                   bool may_hold_key)
 {
     struct transfer *transfer = copier->transfer;
     struct version *version = &item->copied.version;
@@ -57,11 +69,9 @@ static bool record(struct copier *copier, struct item *item, const struct stat *
                                 store_blob_id(transfer->copy, buf_view(&copier->data))};
     if (table_get(&transfer->listing->indexed, bytes_of(version->id.hex)))
         return true;
-    pthread_mutex_lock(&transfer->lock);
-    bool is_added =
-        store_add_blob(transfer->copy, &transfer->blobs, buf_view(&copier->data), &copier->error);
-    pthread_mutex_unlock(&transfer->lock);
-    return is_added;
+    if (may_hold_key)
+        STRVEC_ADD(&copier->unstored, item->path);
+    return may_hold_key || store_data(copier);
 }
 
 static bool copy_link(struct copier *copier, struct item *item)
@@ -74,7 +84,7 @@ static bool copy_link(struct copier *copier, struct item *item)
         !beneath_stat(&copier->work, item->path, &status))
         return fail_to_copy(copier, item);
     item->copied = (struct manifest_entry){item->path, .stamp = stamp_of(&status)};
-    return item->kind != ITEM_PROJECT || record(copier, item, &status);
+    return item->kind != ITEM_PROJECT || record(copier, item, &status, false);
 }
 
 /* It is the copy that is read, since the original may be changing. The time of modification is
@@ -99,8 +109,10 @@ static bool copy_file(struct copier *copier, struct item *item)
     if (pread(to, buf_reserve(&copier->data, size + 1), size, 0) != (ssize_t)size)
         return fail_to_copy(copier, item);
     buf_commit(&copier->data, size);
+    size_t searched = copier->search.size;
     key_search_add_data(&copier->search, item->path, buf_view(&copier->data));
-    return item->kind != ITEM_PROJECT || record(copier, item, &status);
+    return item->kind != ITEM_PROJECT ||
+           record(copier, item, &status, copier->search.size != searched);
 }
 
 static bool copy_to(struct beneath *tree, const char *path, const char *source)
@@ -132,6 +144,20 @@ static bool copy_item(struct copier *copier, struct item *item)
     return S_ISLNK(item->mode) ? copy_link(copier, item) : copy_file(copier, item);
 }
 
+/* Those that held a key are gone by now. */
+static bool store_searched(struct copier *copier)
+{
+    for (strv path = strvec_items(&copier->unstored); *path; path++) {
+        bool is_read = beneath_read(&copier->work, *path, LARGEST_STORED_FILE, &copier->data);
+        if (!is_read && !beneath_is_absent())
+            return fail_errno(&copier->error, "cannot copy %s", *path);
+        if (is_read && !store_data(copier))
+            return false;
+    }
+    strvec_assign(&copier->unstored, STRV(NULL));
+    return true;
+}
+
 static bool remove_keys(struct copier *copier)
 {
     AUTO_STRVEC found = {0};
@@ -144,7 +170,7 @@ static bool remove_keys(struct copier *copier)
     pthread_mutex_lock(&copier->transfer->lock);
     path_set_add_all(copier->transfer->with_keys, strvec_items(&found));
     pthread_mutex_unlock(&copier->transfer->lock);
-    return true;
+    return store_searched(copier);
 }
 
 /* On a terminal, one line that is rewritten; elsewhere it is said once. */
@@ -192,6 +218,7 @@ static void *run_copier(void *argument)
     beneath_close(&copier.store);
     buf_free(&copier.data);
     key_search_free(&copier.search);
+    strvec_free(&copier.unstored);
     return NULL;
 }
 

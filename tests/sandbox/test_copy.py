@@ -277,3 +277,15 @@ def test_including_a_folder_does_not_hide_its_other_files(egress, box, project):
     egress("apply")
 
     assert project.git("status", "--short") == " M src/main.c\n?? logs/\n?? src/draft.c"
+
+
+def test_a_key_in_an_untracked_file_is_not_stored_and_costs_no_history(box, project):
+    project.write({"notes.txt": f"the key is {ACME_KEY}\n", "id": "Xq3" * 10})
+
+    done = box.run("git log --format=%s; echo x >>id", COPY)
+
+    store = project.copies[0].parent / "store"
+    stored = project.git("-C", store, "cat-file", "--batch-all-objects", "--batch-check")
+    assert project.git("hash-object", "notes.txt") not in stored
+    assert project.git("hash-object", "id") in stored
+    assert done.stdout == "Begin\n"

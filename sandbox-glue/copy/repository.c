@@ -49,7 +49,6 @@ static bool read_ignore_rules(struct git project, struct buf *out, struct error 
            read_named_file(project, STRV("rev-parse", "--git-path", "info/exclude"), "", out, error);
 }
 
-/* The stash is left behind, as it can hold ignored files. */
 static bool copy_refs(struct git project, const char *git_folder, struct error *error)
 {
     AUTO_BUF refs = {0};
@@ -246,6 +245,19 @@ static bool copy_ignore_rules(const struct copy *copy, struct git project, const
     return append_to(git_folder, "info/exclude", buf_view(&rules), error);
 }
 
+/* The stash is left behind, but its objects were copied with the others. An entry with a third
+ * parent holds untracked files, which may be ignored ones. Only then is a repack worth its time. */
+static bool drop_stashed_files(struct git project, struct git own, struct error *error)
+{
+    AUTO_STRING *found =
+        git_line(project,
+                 STRV("rev-list", "--walk-reflogs", "--min-parents=3", "--ignore-missing",
+                      "refs/stash", "--"),
+                 error);
+    return found && (!*found || (git_run(own, STRV("repack", "-adnq"), NULL, error) &&
+                                 git_run(own, STRV("prune"), NULL, error)));
+}
+
 static bool init_like(const struct copy *copy, struct git project, const char *repository,
                       const char *git_folder, struct error *error)
 {
@@ -271,7 +283,7 @@ bool repository_copy_all(struct copy *copy, const struct listing *listing, struc
         struct git project = {.folder = folder}, own = {.own = git_folder, .work_tree = work_tree};
         if (!init_like(copy, project, repository->path, git_folder, error) ||
             !copy_refs(project, git_folder, error) || !copy_head(project, git_folder, error) ||
-            !copy_index(copy, repository, own, error))
+            !copy_index(copy, repository, own, error) || !drop_stashed_files(project, own, error))
             return fail_in(error, "cannot copy the repository %s", folder);
     }
     return true;

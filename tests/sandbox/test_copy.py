@@ -289,3 +289,19 @@ def test_a_key_in_an_untracked_file_is_not_stored_and_costs_no_history(box, proj
     assert project.git("hash-object", "notes.txt") not in stored
     assert project.git("hash-object", "id") in stored
     assert done.stdout == "Begin\n"
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_ignored_files_in_the_stash_stay_outside(box, project, is_packed):
+    project.write({".env": "DB_PASSWORD=hunter2secret\n"})
+    project.git("stash", "--quiet", "--all")
+    project.write({"staged": "kept\n"})
+    project.git("add", "staged")
+    if is_packed:
+        project.git("gc", "--quiet")
+
+    done = box.run("git fsck && git cat-file --batch-all-objects --batch | cat -v", COPY)
+
+    assert "kept" in done.stdout
+    assert "hunter2secret" not in done.stdout
+    assert project.copies == []

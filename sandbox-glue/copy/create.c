@@ -93,7 +93,7 @@ static bool add_history(struct copy *copy, const struct listing *listing, struct
     if (listing->repository_count && !repository_history_has_key(copy, listing, &has_key, error))
         return false;
     if (!has_key)
-        return repository_copy_all(copy, listing, error);
+        return repository_copy_all(copy, listing, notices, error);
     STRVEC_ADD(notices, "git's history holds a protected key, so the copy starts without the "
                         "history. Replace that key: whoever has the repository has it too");
     return repository_start_afresh(copy, listing, error);

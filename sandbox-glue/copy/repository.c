@@ -203,6 +203,30 @@ static bool copy_head(struct git project, const char *git_folder, struct error *
     return file_replace(path, bytes_of(head), 0644, error);
 }
 
+/* Without these, the commit that ends a merge would lack its second parent. */
+static bool copy_merge_state(struct git project, const char *git_folder, struct strvec *notices,
+                             struct error *error)
+{
+    AUTO_STRING *source = git_line(project, STRV("rev-parse", "--absolute-git-dir"), error);
+    if (!source)
+        return false;
+    for (strv name = STRV("rebase-merge", "rebase-apply"); *name; name++) {
+        AUTO_STRING *path = path_join(source, *name);
+        if (folder_exists(path))
+            STRVEC_ADD(notices, "a rebase is in progress, and the copy has only its files; "
+                                "continue it here after `apply`");
+    }
+    for (strv name = STRV("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD"); *name;
+         name++) {
+        AUTO_STRING *path = path_join(source, *name);
+        AUTO_BUF text = {0};
+        if (!file_read_optional(path, MIB, &text, error) ||
+            !append_to(git_folder, *name, buf_view(&text), error))
+            return false;
+    }
+    return true;
+}
+
 /* What we left out or wrote anew must not look like a change, or the agent would commit it. */
 static bool copy_index(const struct copy *copy, const struct repository *repository, struct git own,
                        struct error *error)
@@ -272,7 +296,8 @@ static char *git_folder_of(const struct copy *copy, const struct repository *rep
     return path_join(copy->work, path);
 }
 
-bool repository_copy_all(struct copy *copy, const struct listing *listing, struct error *error)
+bool repository_copy_all(struct copy *copy, const struct listing *listing, struct strvec *notices,
+                         struct error *error)
 {
     string_assign(&copy->work_start, copy->start);
     for (size_t i = 0; i < listing->repository_count; i++) {
@@ -283,7 +308,8 @@ bool repository_copy_all(struct copy *copy, const struct listing *listing, struc
         struct git project = {.folder = folder}, own = {.own = git_folder, .work_tree = work_tree};
         if (!init_like(copy, project, repository->path, git_folder, error) ||
             !copy_refs(project, git_folder, error) || !copy_head(project, git_folder, error) ||
-            !copy_index(copy, repository, own, error) || !drop_stashed_files(project, own, error))
+            !copy_index(copy, repository, own, error) || !drop_stashed_files(project, own, error) ||
+            !copy_merge_state(project, git_folder, notices, error))
             return fail_in(error, "cannot copy the repository %s", folder);
     }
     return true;

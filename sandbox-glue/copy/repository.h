@@ -14,7 +14,7 @@ MUST_CHECK bool repository_history_has_key(const struct copy *copy, const struct
 
 /* Builds each .git around the objects that have been transferred. */
 MUST_CHECK bool repository_copy_all(struct copy *copy, const struct listing *listing,
-                                    struct error *error);
+                                    struct strvec *notices, struct error *error);
 
 /* Removes those objects instead, and makes a repository with the files as its only commit. */
 MUST_CHECK bool repository_start_afresh(struct copy *copy, const struct listing *listing,

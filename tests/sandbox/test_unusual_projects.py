@@ -47,3 +47,24 @@ def test_work_comes_back_from_any_repository(egress, box, project, name, making)
     assert project.git("show", "--format=", "--name-status", "work") == "A\tnew"
     assert (project / "README").read_text().endswith("two\n")
     project.git("fsck")
+
+
+def test_a_merge_in_progress_can_be_finished_inside(egress, box, project):
+    project.git("switch", "--quiet", "--create", "topic", "HEAD~")
+    project.commit({"README": "other\n"}, "Other")
+    with pytest.raises(subprocess.CalledProcessError):
+        project.git("merge", "main")
+
+    box.run("echo both >README; git commit -qa --no-edit", COPY)
+    egress("apply", "--branch", "work")
+
+    assert project.git("rev-parse", "work^2") == project.git("rev-parse", "main")
+
+
+def test_a_rebase_in_progress_is_said_to_stay_behind(box, project):
+    project.git("switch", "--quiet", "--create", "topic", "HEAD~")
+    project.commit({"README": "other\n"}, "Other")
+    with pytest.raises(subprocess.CalledProcessError):
+        project.git("rebase", "main")
+
+    assert "continue it here after `apply`" in box.run("true", COPY).stderr

@@ -64,7 +64,8 @@ static bool undo_hidden_changes(const struct copy *copy, const char *head,
     for (size_t i = 0; i < committed.count; i++) {
         const struct difference *each = &committed.items[i];
         const struct manifest_entry *entry = table_get(&manifest.by_path, bytes_of(each->path));
-        bool was_not_copied = each->old.mode == MODE_SUBMODULE ||
+        bool is_outside_checkout = !entry && each->new.mode;
+        bool was_not_copied = each->old.mode == MODE_SUBMODULE || is_outside_checkout ||
                               scan_withholds(withheld, each->path) ||
                               (entry && !entry->version.mode);
         store_add_edit(edits, copy, each->path,

@@ -68,3 +68,15 @@ def test_a_rebase_in_progress_is_said_to_stay_behind(box, project):
         project.git("rebase", "main")
 
     assert "continue it here after `apply`" in box.run("true", COPY).stderr
+
+
+def test_a_branch_does_not_delete_what_a_sparse_checkout_leaves_out(egress, box, project):
+    project.git("switch", "--quiet", "--create", "topic")
+    project.commit({"src/main.c": "int y;\n"}, "Outside the checkout")
+    project.git("switch", "--quiet", "main")
+    project.git("sparse-checkout", "set", "docs")
+
+    box.run("git reset -q topic; echo x >new", COPY)
+    egress("apply", "--branch", "work")
+
+    assert "src/main.c" in project.git("ls-tree", "-r", "--name-only", "work")

@@ -97,6 +97,66 @@ static bool add_changed_files(const struct copy *copy, const char *tree, struct 
     return true;
 }
 
+static bool read_blob(const struct copy *copy, const struct version *version, struct buf *out,
+                      struct error *error)
+{
+    return !version->mode || git_run(copy_git(copy, NO_BYTES),
+                                     STRV("cat-file", "blob", version->id.hex), out, error);
+}
+
+/* As in git, a file that was committed with CRLF keeps it. The attributes are the project's, and
+ * the store knows no filter that they could name. */
+static bool convert_line_ends(const struct copy *copy, const struct difference *file,
+                              struct bytes data, const char *setting, struct buf *edits,
+                              struct error *error)
+{
+    AUTO_BUF old = {0};
+    if (file->old.mode != MODE_SUBMODULE && !read_blob(copy, &file->old, &old, error))
+        return false;
+    if (bytes_has(buf_view(&old), "\r\n"))
+        return true;
+    AUTO_STRING *id = git_line(
+        (struct git){.own = copy->store, .work_tree = copy->project, .input = data},
+        STRV("-c", setting, "hash-object", "-w", "--stdin", "--path", file->path), error);
+    if (id)
+        store_add_edit(edits, copy, file->path,
+                       &(struct version){file->new.mode, object_id_of(bytes_of(id))});
+    return id;
+}
+
+/* The store has files as they are on disk. Gives `tree` as `git add` would have made it. */
+static char *as_committed(const struct copy *copy, const char *parent, const char *tree,
+                          struct error *error)
+{
+    AUTO_DIFFERENCES files = {0};
+    AUTO_BUF ids = {0};
+    AUTO_BUF data = {0};
+    AUTO_BUF edits = {0};
+    AUTO_GIT_PIPE reader = {0};
+    AUTO_STRING *from = parent ? string_copy(parent) : store_make_tree(copy, NULL, NO_BYTES, error);
+    AUTO_STRING *value = git_line((struct git){.folder = copy->project},
+                                  STRV("config", "--default=false", "core.autocrlf"), error);
+    if (!from || !value || !store_compare(copy, from, tree, &files, error))
+        return NULL;
+    for (size_t i = 0; i < files.count; i++)
+        if (S_ISREG(files.items[i].new.mode))
+            buf_printf(&ids, "%s\n", files.items[i].new.id.hex);
+    if (!store_open_reader(copy, buf_view(&ids), &reader, error))
+        return NULL;
+
+    AUTO_STRING *setting = string_format("core.autocrlf=%s", value);
+    for (const struct difference *each = files.items; each < files.items + files.count; each++) {
+        if (!S_ISREG(each->new.mode))
+            continue;
+        if (!store_read_next(&reader, LARGEST_STORED_FILE, &data))
+            break; /* the reader has lost its place, so the rest stay as they are */
+        if (bytes_has(buf_view(&data), "\r\n") &&
+            !convert_line_ends(copy, each, buf_view(&data), setting, &edits, error))
+            return NULL;
+    }
+    return store_make_tree(copy, tree, buf_view(&edits), error);
+}
+
 static char *make_tip(const struct copy *copy, const struct changes *changes,
                       struct strvec *notices, struct error *error)
 {
@@ -113,7 +173,8 @@ static char *make_tip(const struct copy *copy, const struct changes *changes,
     if ((keeps_commits && !undo_hidden_changes(copy, parent, &withheld, &edits, error)) ||
         !add_changed_files(copy, changes->scan.tree, &edits, notices, error))
         return NULL;
-    AUTO_STRING *tree = store_make_tree(copy, parent, buf_view(&edits), error);
+    AUTO_STRING *on_disk = store_make_tree(copy, parent, buf_view(&edits), error);
+    AUTO_STRING *tree = on_disk ? as_committed(copy, parent, on_disk, error) : NULL;
     AUTO_DIFFERENCES uncommitted = {0};
     if (!tree || (parent && !store_compare(copy, parent, tree, &uncommitted, error)))
         return NULL;

@@ -80,3 +80,21 @@ def test_a_branch_does_not_delete_what_a_sparse_checkout_leaves_out(egress, box,
     egress("apply", "--branch", "work")
 
     assert "src/main.c" in project.git("ls-tree", "-r", "--name-only", "work")
+
+
+@pytest.mark.parametrize("rule", ["setting", "attribute"])
+def test_a_branch_has_the_line_ends_that_git_would_commit(egress, box, project, rule):
+    if rule == "setting":
+        project.git("config", "core.autocrlf", "true")
+    else:
+        project.commit({".gitattributes": "* text=auto eol=crlf\n"}, "Attributes")
+    (project / "README").unlink()
+    project.git("checkout", "README")
+
+    box.run(r"printf 'two\r\n' >>README; git commit -qam Work; printf 'x\r\n' >new", COPY)
+    egress("apply", "--branch", "work")
+    egress("apply")
+
+    assert project.git("show", "--format=", "--name-status", "work") == "A\tnew"
+    assert project.git("cat-file", "-s", "work:new") == "2"
+    assert (project / "README").read_bytes() == b"one\r\ntwo\r\n"

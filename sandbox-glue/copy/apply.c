@@ -139,6 +139,7 @@ static bool write_merge(struct copy *copy, const struct merge *merge, const char
     AUTO_BENEATH staging = NO_BENEATH;
     if (!folder_make(staging_path, 0700, error) || !beneath_open(&staging, staging_path, error) ||
         !stage(copy, &merge->writes, &staging, project, error) ||
+        !merge_check_present(copy, project, merge, error) ||
         !set_pending(copy, merge->present, merge->merged, base, error))
         return fail_in(error, "nothing is applied");
     return write_all(&merge->writes, &staging, project, error) ||

@@ -1,7 +1,6 @@
 #include "sandbox-glue/copy/merge.h"
 
 #include "base/path_set.h"
-#include "sandbox-glue/workspace/beneath.h"
 
 /* A folder counts as nothing here; find_obstacles() looks into it. False if it cannot be read. */
 static bool read_present(const struct copy *copy, struct beneath *project, const char *path,
@@ -121,6 +120,21 @@ bool merge_plan(const struct copy *copy, const char *from, const char *to, struc
     if (!store_compare(copy, out->present, out->merged, &out->writes, error))
         return false;
     find_obstacles(&project, out);
+    return true;
+}
+
+bool merge_check_present(const struct copy *copy, struct beneath *project, const struct merge *merge,
+                         struct error *error)
+{
+    const struct differences *writes = &merge->writes;
+    AUTO_BUF data = {0};
+    for (const struct difference *each = writes->items; each < writes->items + writes->count;
+         each++) {
+        struct version present;
+        if (!read_present(copy, project, each->path, &data, &present) ||
+            !version_equal(&present, &each->old))
+            return fail(error, "%s changed just now; run `apply` again", each->path);
+    }
     return true;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sandbox-glue/copy/store.h"
+#include "sandbox-glue/workspace/beneath.h"
 
 /* A zeroed one is empty. */
 struct merge {
@@ -16,4 +17,8 @@ struct merge {
 /* Merges the change from the tree `from` to the tree `to`. */
 MUST_CHECK bool merge_plan(const struct copy *copy, const char *from, const char *to,
                            struct merge *out, struct error *error);
+
+/* Fails if a file that is to be written is no longer as the plan found it. */
+MUST_CHECK bool merge_check_present(const struct copy *copy, struct beneath *project,
+                                    const struct merge *merge, struct error *error);
 void merge_free(struct merge *merge);

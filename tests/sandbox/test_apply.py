@@ -255,3 +255,17 @@ def test_an_apply_that_meets_a_full_disk_changes_nothing(egress, box, project):
     assert os.strerror(28) in done.stderr
     egress("apply")
     assert (project / "large").stat().st_size == 3000000
+
+
+def test_a_file_that_is_saved_while_apply_prepares_is_not_overwritten(egress, box, project):
+    box.run("sed -i s/20/inside/ README; mkdir many; cd many; seq 5000 | xargs touch", COPY)
+
+    applying = egress.spawn("apply")
+    while not (project / ".hermes-egress-apply").exists():
+        assert applying.process.poll() is None, applying.transcript
+    project.write({"README": "mine\n" + LINES})
+    assert applying.wait() == 1
+    assert "README changed just now" in applying.transcript
+    egress("apply")
+
+    assert (project / "README").read_text() == "mine\n" + LINES.replace("20", "inside")

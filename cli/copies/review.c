@@ -129,6 +129,11 @@ static bool apply_to_branch(struct copy *copy, const char *branch, struct error 
 
 bool review_apply(struct copy *copy, const char *branch, struct error *error)
 {
+    if (!folder_exists(copy->project))
+        return fail(error,
+                    "the project is no longer at %s; put it back, or a link to it. The work stays "
+                    "in %s",
+                    copy->project, copy->work);
     return branch ? apply_to_branch(copy, branch, error) : apply_to_working_tree(copy, error);
 }
 

@@ -98,3 +98,14 @@ def test_a_branch_has_the_line_ends_that_git_would_commit(egress, box, project, 
     assert project.git("show", "--format=", "--name-status", "work") == "A\tnew"
     assert project.git("cat-file", "-s", "work:new") == "2"
     assert (project / "README").read_bytes() == b"one\r\ntwo\r\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--branch", "work"]])
+def test_work_for_a_project_that_has_moved_is_kept(egress, box, project, flags):
+    box.run("echo x >new", ["--name", "dev", *COPY])
+    egress.folder = project.path.rename(egress.home / "moved")
+
+    assert "+x" in egress("diff", "dev").stdout
+    assert "put it back, or a link to it" in egress("apply", "dev", *flags, code=1).stderr
+    project.path.symlink_to("moved")
+    egress("apply", "dev", *flags)

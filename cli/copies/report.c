@@ -134,8 +134,8 @@ void report_warnings(const struct changes *changes, bool with_marks)
         printf(": %s%s\n", mark, colour(PLAIN));
     }
     for (size_t i = 0; i < size_min(changes->held_back.count, MOST_HELD_BACK); i++)
-        say("%s was changed in the copy, but stays there: .env files, files that were left out and "
-            "files over 256 MiB are never applied",
+        say("%s was changed in the copy, but stays there: .env files, files that were left out, "
+            "files over 256 MiB, submodules' commits and other worktrees are never applied",
             changes->held_back.items[i]);
     if (changes->commits.why_unread)
         say("the copy's commits cannot be read: %s", changes->commits.why_unread);

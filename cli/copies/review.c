@@ -74,7 +74,7 @@ static bool fail_in_conflict(const struct copy *copy, strv conflicts, struct err
                 copy->name);
 }
 
-/* What `apply` cannot bring keeps the copy for now. */
+/* What `apply` cannot bring keeps the copy. */
 static void conclude_apply(const struct copy *copy, const struct changes *changes, bool was_idle)
 {
     const struct commits *commits = &changes->commits;
@@ -83,10 +83,10 @@ static void conclude_apply(const struct copy *copy, const struct changes *change
         printf("The commits are not in the project. Until the next run here, `hermes-egress apply "
                "%s --branch NAME` brings them.\n",
                copy->name);
-    if (commits->elsewhere || changes->held_back.count)
-        printf("What was not applied is in %s.\n", copy->work);
-    if (!commits->count && !commits->elsewhere && !commits->why_unread &&
-        !changes->held_back.count && !copy->is_named && was_idle && !copy_remove(copy, &error))
+    if (commits->elsewhere || commits->why_unread || changes->held_back.count)
+        printf("What was not applied stays in %s until `hermes-egress discard %s`.\n", copy->work,
+               copy->name);
+    else if (!commits->count && !copy->is_named && was_idle && !copy_remove(copy, &error))
         say("%s", error.text);
 }
 

@@ -86,8 +86,9 @@ static bool go_on_in_copy(const struct launch *launch, struct error *error)
                           "%s is a copy of %s; choose another name, or run `hermes-egress discard "
                           "%s`",
                           copy->name, copy->project, copy->name);
-    say("going on in the copy %s; later edits in the project%s are not in it", copy->name,
-        flag_given(launch->arguments, "--include") ? ", and what --include names," : "");
+    say("going on in the copy %s; later edits in the project%s are not in it until it is "
+        "discarded and made anew",
+        copy->name, flag_given(launch->arguments, "--include") ? ", and what --include names," : "");
     return true;
 }
 

@@ -187,6 +187,5 @@ bool apply_changes(struct copy *copy, const struct changes *changes, struct strv
     if (conflicts->count)
         return true;
     string_assign(&copy->applied_commit, changes->commits.head);
-    strvec_assign(&copy->acknowledged, strvec_items(&changes->scan.held_back));
     return copy_save(copy, error);
 }

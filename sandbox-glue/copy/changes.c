@@ -10,6 +10,8 @@ bool changes_find(struct copy *copy, struct changes *out, struct error *error)
          !store_compare(copy, copy->base, out->scan.tree, &out->files, error)))
         return false;
     commits_fetch(copy, false, &out->commits);
+    if (!commits_find_unfetched(copy, &out->held_back, error))
+        return false;
 
     AUTO_PATH_SET acknowledged = {0};
     path_set_add_all(&acknowledged, strvec_items(&copy->acknowledged));

@@ -10,7 +10,7 @@ struct changes {
     struct commits commits;
     struct differences files;
     struct strvec held_back; /* the paths of the changed files that cannot come back */
-    bool has_unapplied;      /* anything that the user has not taken, or been told of by `apply` */
+    bool has_unapplied;      /* anything that `apply` has not brought, or could not */
 };
 
 #define AUTO_CHANGES CLEANUP(changes_free) struct changes

@@ -32,10 +32,12 @@ static bool copy_in(struct quarantine *quarantine, const char *path)
            fail_errno(quarantine->error, "cannot copy %s", path);
 }
 
-static void list_new_objects(struct quarantine *quarantine, struct strvec *out)
+static void list_new_objects(struct quarantine *quarantine, const char *git_folder,
+                             struct strvec *out)
 {
     AUTO_STRVEC folders = {0};
-    if (!beneath_list(&quarantine->work, ".git/objects", &folders))
+    AUTO_STRING *objects = beneath_join(git_folder, "objects");
+    if (!beneath_list(&quarantine->work, objects, &folders))
         return;
     for (strv folder = strvec_items(&folders); *folder; folder++) {
         struct bytes kind = bytes_of(path_name(*folder));
@@ -47,7 +49,7 @@ static void list_new_objects(struct quarantine *quarantine, struct strvec *out)
             struct bytes name = bytes_of(path_name(*file));
             struct stat status;
             if ((bytes_all(name, is_hex) || bytes_ends(name, ".pack") || bytes_ends(name, ".idx")) &&
-                !beneath_stat(&quarantine->store, *file + strlen(".git/"), &status))
+                !beneath_stat(&quarantine->store, *file + strlen(git_folder) + 1, &status))
                 STRVEC_ADD(out, *file);
         }
     }
@@ -121,7 +123,7 @@ void commits_fetch(const struct copy *copy, bool wants_head, struct commits *out
     bool is_read = beneath_open(&quarantine.work, copy->work, &error) &&
                    beneath_open(&quarantine.store, copy->store, &error);
     if (is_read)
-        list_new_objects(&quarantine, &objects);
+        list_new_objects(&quarantine, ".git", &objects);
     folder_remove(path);
     if (is_read && (objects.count || wants_head))
         is_read = fill(&quarantine, copy, strvec_items(&objects)) && fetch(copy, path, out, &error);
@@ -132,6 +134,35 @@ void commits_fetch(const struct copy *copy, bool wants_head, struct commits *out
     beneath_close(&quarantine.store);
     beneath_close(&quarantine.own);
     folder_remove(path);
+}
+
+/* A new pack is from a fetch or a repack. What was made here is loose. */
+static bool has_own_objects(struct quarantine *quarantine, const char *git_folder)
+{
+    AUTO_STRVEC objects = {0};
+    list_new_objects(quarantine, git_folder, &objects);
+    for (strv path = strvec_items(&objects); *path; path++)
+        if (bytes_all(bytes_of(path_name(*path)), is_hex))
+            return true;
+    return false;
+}
+
+bool commits_find_unfetched(const struct copy *copy, struct strvec *out, struct error *error)
+{
+    struct quarantine quarantine = {NO_BENEATH, NO_BENEATH, .own = NO_BENEATH};
+    AUTO_STRVEC worktrees = {0};
+    bool is_read = beneath_open(&quarantine.work, copy->work, error) &&
+                   beneath_open(&quarantine.store, copy->store, error);
+    if (is_read && beneath_list(&quarantine.work, ".git/worktrees", &worktrees))
+        strvec_add_all(out, strvec_items(&worktrees));
+    for (strv path = strvec_items(&copy->repositories); is_read && *path; path++) {
+        AUTO_STRING *git_folder = beneath_join(*path, ".git");
+        if (has_own_objects(&quarantine, git_folder))
+            STRVEC_ADD(out, git_folder);
+    }
+    beneath_close(&quarantine.work);
+    beneath_close(&quarantine.store);
+    return is_read;
 }
 
 void commits_free(struct commits *commits)

@@ -20,3 +20,7 @@ struct commits {
 /* Unless the head is wanted, git is run only if the copy has new objects. */
 void commits_fetch(const struct copy *copy, bool wants_head, struct commits *out);
 void commits_free(struct commits *commits);
+
+/* Appends the git folders with work that no fetch brings: of submodules, and of added worktrees. */
+MUST_CHECK bool commits_find_unfetched(const struct copy *copy, struct strvec *out,
+                                       struct error *error);

@@ -305,3 +305,24 @@ def test_ignored_files_in_the_stash_stay_outside(box, project, is_packed):
     assert "kept" in done.stdout
     assert "hunter2secret" not in done.stdout
     assert project.copies == []
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "echo x >>README; git stash -q",
+        "echo x >.env.production",
+        "truncate -s 300M model.bin",
+        "cd lib; git switch -qc side; echo x >>README; git commit -qam Work; git switch -q -",
+        "git worktree add -q --detach tree.log; echo x >tree.log/new",
+    ],
+)
+def test_work_that_apply_cannot_bring_stays_until_it_is_discarded(egress, box, project, work):
+    project.git("clone", "--quiet", ".", "../library")
+    project.git("submodule", "--quiet", "add", "../library", "lib")
+    box.run(work, COPY)
+
+    assert "until `hermes-egress discard" in egress("apply").stdout
+    box.run("true", COPY)
+
+    assert len(project.copies) == 1

@@ -42,10 +42,16 @@ bool report_patch(const struct copy *copy, const struct changes *changes, struct
 static char *mark_of(const struct changes *changes, const char *path, bool is_deleted)
 {
     const char *tool = changes_run_by(path);
-    bool has_token = !is_deleted && path_set_has(&changes->scan.with_tokens, bytes_of(path));
+    AUTO_STRVEC marks = {0};
+    AUTO_BUF text = {0};
     if (tool)
-        return string_format("run on the host by %s%s", tool, has_token ? "; holds a token" : "");
-    return string_copy(has_token ? "holds a token" : NULL);
+        strvec_printf(&marks, "run on the host by %s", tool);
+    if (!is_deleted && path_set_has(&changes->scan.with_tokens, bytes_of(path)))
+        STRVEC_ADD(&marks, "holds a token");
+    if (path_set_has(&changes->undoing, bytes_of(path)))
+        STRVEC_ADD(&marks, "undoes your uncommitted work");
+    strv_join(strvec_items(&marks), "; ", &text);
+    return string_copy(marks.count ? buf_string(&text) : NULL);
 }
 
 struct row {

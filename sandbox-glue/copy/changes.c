@@ -2,6 +2,30 @@
 
 #include <fnmatch.h>
 
+/* `git stash`, `reset --hard` and `clean` inside do this, and git has no way back from it. */
+static bool find_undoing(const struct copy *copy, struct changes *out, struct error *error)
+{
+    AUTO_DIFFERENCES uncommitted = {0};
+    AUTO_PATH_SET nested = {0};
+    if (!copy->start || !out->files.count)
+        return true;
+    if (!store_compare(copy, copy->start, copy->origin, &uncommitted, error))
+        return false;
+    path_set_add_all(&nested, strvec_items(&copy->repositories));
+
+    const struct difference *change = out->files.items, *end = change + out->files.count;
+    for (size_t i = 0; i < uncommitted.count; i++) {
+        const struct difference *own = &uncommitted.items[i];
+        while (change < end && strcmp(change->path, own->path) < 0)
+            change++;
+        if (change < end && string_is(change->path, own->path) && own->new.mode &&
+            !path_set_covers(&nested, bytes_of(own->path)) &&
+            (!change->new.mode || version_equal(&change->new, &own->old)))
+            path_set_add(&out->undoing, bytes_of(own->path));
+    }
+    return true;
+}
+
 bool changes_find(struct copy *copy, struct changes *out, struct error *error)
 {
     const struct commits *commits = &out->commits;
@@ -10,7 +34,7 @@ bool changes_find(struct copy *copy, struct changes *out, struct error *error)
          !store_compare(copy, copy->base, out->scan.tree, &out->files, error)))
         return false;
     commits_fetch(copy, false, &out->commits);
-    if (!commits_find_unfetched(copy, &out->held_back, error))
+    if (!commits_find_unfetched(copy, &out->held_back, error) || !find_undoing(copy, out, error))
         return false;
 
     AUTO_PATH_SET acknowledged = {0};
@@ -31,6 +55,7 @@ void changes_free(struct changes *changes)
     commits_free(&changes->commits);
     differences_free(&changes->files);
     strvec_free(&changes->held_back);
+    path_set_free(&changes->undoing);
 }
 
 bool changes_remove_if_none(const char *name)

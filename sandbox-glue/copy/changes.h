@@ -10,6 +10,7 @@ struct changes {
     struct commits commits;
     struct differences files;
     struct strvec held_back; /* the paths of the changed files that cannot come back */
+    struct path_set undoing; /* the files that lose what the user had not committed */
     bool has_unapplied;      /* anything that `apply` has not brought, or could not */
 };
 

@@ -269,3 +269,13 @@ def test_a_file_that_is_saved_while_apply_prepares_is_not_overwritten(egress, bo
     egress("apply")
 
     assert (project / "README").read_text() == "mine\n" + LINES.replace("20", "inside")
+
+
+def test_a_change_that_undoes_uncommitted_work_is_marked(egress, box, project):
+    project.write({"README": "mine\n", "draft": "mine\n", "plan": "mine\n"})
+    box.run("git checkout -q .; rm draft src/main.c; echo more >>plan", COPY)
+
+    stat = egress("diff", "--stat").stdout
+
+    marked = [line.split()[1] for line in stat.splitlines() if "uncommitted work" in line]
+    assert marked == ["README", "draft"]

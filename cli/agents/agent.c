@@ -114,9 +114,10 @@ static bool choose_grants(struct agent *agent, struct error *error)
         return fail_usage(error,
                           "the hosts that %s signs in at are not known; name them with --allow",
                           preset->settings.name);
-    if (!first_run_ensure_daemon(false, error) ||
-        (!has_own_login && !flag_given(&agent->arguments, "--no-network") &&
-         !agent_keys_choose(preset, &agent->keys, error)))
+    bool needs_key = !has_own_login && !flag_given(&agent->arguments, "--no-network");
+    if ((needs_key && !agent_keys_check(preset, error)) ||
+        !first_run_ensure_daemon(false, error) ||
+        (needs_key && !agent_keys_choose(preset, &agent->keys, error)))
         return false;
 
     AUTO_CONFIG *config = config_load(error);

@@ -6,6 +6,7 @@
 #include "base/capture.h"
 #include "base/json.h"
 #include "base/say.h"
+#include "cli/setup/first_run.h"
 #include "cli/setup/project_dotenv.h"
 #include "proxy/ipc/status.h"
 #include "sandbox-glue/workspace/regular_file.h"
@@ -106,6 +107,12 @@ static bool protect(const char *name, struct error *error)
     return true;
 }
 
+static bool fail_without_key(const struct preset *preset, struct error *error)
+{
+    AUTO_STRING *advice = agent_keys_advice(preset);
+    return fail(error, "%s has no key; %s", preset->settings.name, advice);
+}
+
 bool agent_keys_choose(const struct preset *preset, struct strvec *out, struct error *error)
 {
     AUTO_STRVEC wanted = {0};
@@ -120,9 +127,8 @@ bool agent_keys_choose(const struct preset *preset, struct strvec *out, struct e
         return true;
 
     const char *found = find_on_host(strvec_items(&wanted));
-    AUTO_STRING *advice = agent_keys_advice(preset);
     if (!found)
-        return fail(error, "%s has no key; %s", preset->settings.name, advice);
+        return fail_without_key(preset, error);
     strvec_free(out);
     return protect(found, error) && list_ready(preset, strvec_items(&wanted), out, error) &&
            (out->count || fail(error,
@@ -139,4 +145,12 @@ char *agent_keys_guess(const struct preset *preset, const struct config *config)
         if (find_credential(config, *name))
             return string_copy(*name);
     return string_copy(wanted.count ? find_on_host(strvec_items(&wanted)) : "no key");
+}
+
+/* The first setup may find keys elsewhere, as in Bitwarden. */
+bool agent_keys_check(const struct preset *preset, struct error *error)
+{
+    AUTO_CONFIG *config = first_run_ensure_config(error) ? config_load(error) : NULL;
+    AUTO_STRING *guess = config ? agent_keys_guess(preset, config) : NULL;
+    return guess || (config && fail_without_key(preset, error));
 }

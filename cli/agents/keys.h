@@ -13,3 +13,6 @@ char *agent_keys_guess(const struct preset *preset, const struct config *config)
 
 /* What the user can do if it has none. */
 char *agent_keys_advice(const struct preset *preset);
+
+/* Fails if no key is in sight. A daemon that was started now would not see one that is set next. */
+MUST_CHECK bool agent_keys_check(const struct preset *preset, struct error *error);

@@ -9,10 +9,15 @@
 #include "proxy/ipc/status.h"
 #include "state/folder.h"
 
+bool first_run_ensure_config(struct error *error)
+{
+    return file_exists(state_path(STATE_CONFIG)) || setup_unasked(error);
+}
+
 /* The daemon is started as `start` would be, so that it inherits none of our arguments. */
 bool first_run_ensure_daemon(bool is_quiet, struct error *error)
 {
-    if (!file_exists(state_path(STATE_CONFIG)) && !setup_unasked(error))
+    if (!first_run_ensure_config(error))
         return false;
 
     AUTO_JSON *status = daemon_status(false, error);

@@ -5,3 +5,6 @@
 
 /* Sets up and starts the daemon, where either is needed. */
 MUST_CHECK bool first_run_ensure_daemon(bool is_quiet, struct error *error);
+
+/* Only the first of those steps. */
+MUST_CHECK bool first_run_ensure_config(struct error *error);

@@ -271,3 +271,13 @@ def test_a_mistake_in_a_preset_is_named(egress, agent, preset, complaint):
     egress.configure(agents={"acme": preset})
 
     assert complaint in agent("true", name="acme", code=125).stderr
+
+
+def test_a_key_that_is_set_as_the_first_run_advises_works_at_once(egress, project):
+    need("bwrap")
+    install(egress, "claude", SHELL)
+    assert "set ANTHROPIC_API_KEY in this shell" in egress("agent", "claude", code=125).stderr
+
+    egress.environment["ANTHROPIC_API_KEY"] = ANTHROPIC_KEY
+
+    assert "tokens for ANTHROPIC_API_KEY" in egress("agent", "claude", "--", "true").stderr

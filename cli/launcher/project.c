@@ -13,6 +13,7 @@
 #include "sandbox-glue/copy/dotenv_files.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
+#include "sandbox-glue/workspace/beneath.h"
 #include "sandbox-glue/workspace/workspace.h"
 
 void project_recall_copy(struct launch *launch)
@@ -144,6 +145,28 @@ bool project_open(struct launch *launch, struct error *error)
     return is_open;
 }
 
+/* A mount needs a file or a folder to cover, and what we put there for it is no change. */
+static bool withhold_mount_points(struct copy *copy, const struct mounts *mounts,
+                                  struct error *error)
+{
+    AUTO_BENEATH work = NO_BENEATH;
+    size_t before = copy->withheld.count;
+    if (!beneath_open(&work, copy->work, error))
+        return false;
+    LIST_EACH (struct mount, mount, &mounts->all, node) {
+        const char *path = path_beneath(mount->target, WORKSPACE);
+        path = path ? path : path_beneath(mount->target, copy->project);
+        bool needs_folder = *mount->source != '/' || folder_exists(mount->source);
+        struct stat status;
+        if (!path || !*path ||
+            (beneath_stat(&work, path, &status) ? !S_ISLNK(status.st_mode) : needs_folder))
+            continue;
+        strvec_add_once(&copy->withheld, bytes_of(path));
+        strvec_printf(&copy->acknowledged, "%s %s", store_blob_id(copy, NO_BYTES).hex, path);
+    }
+    return copy->withheld.count == before || copy_save(copy, error);
+}
+
 bool project_furnish(struct launch *launch, strv exposed, struct admitted *admitted,
                      struct error *error)
 {
@@ -159,6 +182,7 @@ bool project_furnish(struct launch *launch, strv exposed, struct admitted *admit
 
     struct dotenv_grant grant = {plan_is_air_gap(plan) ? NULL : launch->sandbox.name, exposed};
     bool is_written = copy_lock(launch->copy, error) &&
+                      withhold_mount_points(launch->copy, &plan->mounts, error) &&
                       dotenv_files_write(launch->copy, grant, &admitted->notices, error);
     copy_unlock(launch->copy);
     return is_written;

@@ -25,7 +25,7 @@ struct copy {
     /* Paths that never come back. A change to one of the first kind is reported. */
     struct strvec withheld, dependencies;
     struct strvec dotenvs;      /* the withheld paths that are written anew for each run */
-    struct strvec acknowledged; /* "ID PATH" for each of those, as it was last written */
+    struct strvec acknowledged; /* "ID PATH" for each withheld file that we wrote */
 
     /* Trees in the store, made when they are first needed. */
     char *origin; /* the project as it was copied */

@@ -224,7 +224,8 @@ static bool make_tree(struct walk *walk)
     struct copy *copy = walk->copy;
     AUTO_BUF edits = {0};
     for (size_t i = 0; i < walk->manifest.count; i++)
-        if (!walk->manifest.entries[i].is_present)
+        if (!walk->manifest.entries[i].is_present &&
+            !path_set_has(&walk->withheld, bytes_of(walk->manifest.entries[i].path)))
             store_add_edit(&edits, copy, walk->manifest.entries[i].path, &(struct version){0});
     buf_add(&edits, buf_view(&walk->edits));
     if (!buf_len(&edits)) {

@@ -326,3 +326,14 @@ def test_work_that_apply_cannot_bring_stays_until_it_is_discarded(egress, box, p
     box.run("true", COPY)
 
     assert len(project.copies) == 1
+
+
+def test_a_mount_in_the_copy_is_no_change(egress, box, project):
+    data = egress.home / "data"
+    data.mkdir()
+    (data / "rows").write_text("rows\n")
+    (project / "data").symlink_to(data)
+    mounts = ["-v", f"{data}:/workspace/data", "-v", f"{data}/rows:/workspace/src/rows"]
+
+    assert box.run("cat data/rows src/rows", [*COPY, *mounts]).stdout == "rows\nrows\n"
+    assert project.copies == []

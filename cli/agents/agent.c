@@ -1,7 +1,10 @@
 #include "cli/agents/agent.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
 #include "base/encoding.h"
 #include "base/file.h"
@@ -34,6 +37,7 @@ struct agent {
     char *project, *subfolder, *home;
     struct strvec keys, command, variables;
     struct strvec values; /* for preset_expand() */
+    int name_lock;
 };
 
 static void agent_free(struct agent *agent)
@@ -49,6 +53,7 @@ static void agent_free(struct agent *agent)
     strvec_free(&agent->command);
     strvec_free(&agent->variables);
     strvec_free(&agent->values);
+    release_fd(&agent->name_lock);
 }
 
 /* A repository at the home holds dotfiles, and is no project. */
@@ -72,8 +77,22 @@ static bool choose_project(struct agent *agent, struct error *error)
            copy_judge_project(agent->project, agent->config, error);
 }
 
+/* A sandbox is claimed only once its copy is made, which takes a while. So the name is locked too.
+ * A failure to lock shows later, when the home is made. */
+static bool reserve_name(struct agent *agent, const char *name)
+{
+    AUTO_STRING *folder = named_data_path(name, NULL);
+    struct error shows_later;
+    if (sandbox_folder_is_claimed(name))
+        return false;
+    release_fd(&agent->name_lock);
+    if (folder_make(folder, 0755, &shows_later))
+        agent->name_lock = open(folder, O_RDONLY | O_CLOEXEC);
+    return flock(agent->name_lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 /* Each further one that runs in a project at the same time has a home and a copy of its own. */
-static char *choose_name(const struct agent *agent)
+static char *choose_name(struct agent *agent)
 {
     unsigned char digest[crypto_generichash_BYTES_MIN];
     AUTO_BUF suffix = {0};
@@ -83,7 +102,7 @@ static char *choose_name(const struct agent *agent)
     AUTO_STRING *first =
         launch_make_name(agent->preset.settings.name, agent->project, buf_string(&suffix));
     char *name = string_copy(first);
-    for (int n = 2; n < MOST_AT_ONCE && sandbox_folder_is_claimed(name); n++) {
+    for (int n = 2; n < MOST_AT_ONCE && !reserve_name(agent, name); n++) {
         free(name);
         name = string_format("%s-%d", first, n);
     }
@@ -228,7 +247,8 @@ static bool furnish_home(struct launch *launch, struct admitted *admitted, struc
 
 bool agent_run(const struct arguments *arguments, int *exit_code, struct error *error)
 {
-    CLEANUP(agent_free) struct agent agent = {.config = config_load_or_empty(error)};
+    CLEANUP(agent_free) struct agent agent = {.config = config_load_or_empty(error),
+                                              .name_lock = -1};
     arguments_copy(arguments, &agent.arguments);
     if (!agent.config ||
         !preset_find(agent.config, arguments->operands.items[0], &agent.preset, error) ||

@@ -281,3 +281,13 @@ def test_a_key_that_is_set_as_the_first_run_advises_works_at_once(egress, projec
     egress.environment["ANTHROPIC_API_KEY"] = ANTHROPIC_KEY
 
     assert "tokens for ANTHROPIC_API_KEY" in egress("agent", "claude", "--", "true").stderr
+
+
+def test_agents_that_start_at_the_same_moment_each_get_a_copy(egress, agent, project):
+    egress("start")
+
+    started = [egress.spawn("agent", "claude", "--", "echo ready; read line") for _ in range(3)]
+
+    for each in started:
+        each.expect("ready")
+    assert len(project.copies) == 3

@@ -134,8 +134,7 @@ static bool choose_grants(struct agent *agent, struct error *error)
                           "the hosts that %s signs in at are not known; name them with --allow",
                           preset->settings.name);
     bool needs_key = !has_own_login && !flag_given(&agent->arguments, "--no-network");
-    if ((needs_key && !agent_keys_check(preset, error)) ||
-        !first_run_ensure_daemon(false, error) ||
+    if ((needs_key && !agent_keys_check(preset, error)) || !first_run_ensure_daemon(false, error) ||
         (needs_key && !agent_keys_choose(preset, &agent->keys, error)))
         return false;
 
@@ -247,8 +246,8 @@ static bool furnish_home(struct launch *launch, struct admitted *admitted, struc
 
 bool agent_run(const struct arguments *arguments, int *exit_code, struct error *error)
 {
-    CLEANUP(agent_free) struct agent agent = {.config = config_load_or_empty(error),
-                                              .name_lock = -1};
+    CLEANUP(agent_free)
+    struct agent agent = {.config = config_load_or_empty(error), .name_lock = -1};
     arguments_copy(arguments, &agent.arguments);
     if (!agent.config ||
         !preset_find(agent.config, arguments->operands.items[0], &agent.preset, error) ||

@@ -89,7 +89,8 @@ static bool go_on_in_copy(const struct launch *launch, struct error *error)
                           copy->name, copy->project, copy->name);
     say("going on in the copy %s; later edits in the project%s are not in it until it is "
         "discarded and made anew",
-        copy->name, flag_given(launch->arguments, "--include") ? ", and what --include names," : "");
+        copy->name,
+        flag_given(launch->arguments, "--include") ? ", and what --include names," : "");
     return true;
 }
 

@@ -100,8 +100,8 @@ static bool add_changed_files(const struct copy *copy, const char *tree, struct 
 static bool read_blob(const struct copy *copy, const struct version *version, struct buf *out,
                       struct error *error)
 {
-    return !version->mode || git_run(copy_git(copy, NO_BYTES),
-                                     STRV("cat-file", "blob", version->id.hex), out, error);
+    return !version->mode ||
+           git_run(copy_git(copy, NO_BYTES), STRV("cat-file", "blob", version->id.hex), out, error);
 }
 
 /* As in git, a file that was committed with CRLF keeps it. The attributes are the project's, and
@@ -115,9 +115,9 @@ static bool convert_line_ends(const struct copy *copy, const struct difference *
         return false;
     if (bytes_has(buf_view(&old), "\r\n"))
         return true;
-    AUTO_STRING *id = git_line(
-        (struct git){.own = copy->store, .work_tree = copy->project, .input = data},
-        STRV("-c", setting, "hash-object", "-w", "--stdin", "--path", file->path), error);
+    AUTO_STRING *id =
+        git_line((struct git){.own = copy->store, .work_tree = copy->project, .input = data},
+                 STRV("-c", setting, "hash-object", "-w", "--stdin", "--path", file->path), error);
     if (id)
         store_add_edit(edits, copy, file->path,
                        &(struct version){file->new.mode, object_id_of(bytes_of(id))});

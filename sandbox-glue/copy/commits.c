@@ -48,7 +48,8 @@ static void list_new_objects(struct quarantine *quarantine, const char *git_fold
         for (strv file = strvec_items(&files); *file; file++) {
             struct bytes name = bytes_of(path_name(*file));
             struct stat status;
-            if ((bytes_all(name, is_hex) || bytes_ends(name, ".pack") || bytes_ends(name, ".idx")) &&
+            if ((bytes_all(name, is_hex) || bytes_ends(name, ".pack") ||
+                 bytes_ends(name, ".idx")) &&
                 !beneath_stat(&quarantine->store, *file + strlen(git_folder) + 1, &status))
                 STRVEC_ADD(out, *file);
         }

@@ -123,8 +123,8 @@ bool merge_plan(const struct copy *copy, const char *from, const char *to, struc
     return true;
 }
 
-bool merge_check_present(const struct copy *copy, struct beneath *project, const struct merge *merge,
-                         struct error *error)
+bool merge_check_present(const struct copy *copy, struct beneath *project,
+                         const struct merge *merge, struct error *error)
 {
     const struct differences *writes = &merge->writes;
     AUTO_BUF data = {0};

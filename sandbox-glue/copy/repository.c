@@ -273,11 +273,10 @@ static bool copy_ignore_rules(const struct copy *copy, struct git project, const
  * parent holds untracked files, which may be ignored ones. Only then is a repack worth its time. */
 static bool drop_stashed_files(struct git project, struct git own, struct error *error)
 {
-    AUTO_STRING *found =
-        git_line(project,
-                 STRV("rev-list", "--walk-reflogs", "--min-parents=3", "--ignore-missing",
-                      "refs/stash", "--"),
-                 error);
+    AUTO_STRING *found = git_line(project,
+                                  STRV("rev-list", "--walk-reflogs", "--min-parents=3",
+                                       "--ignore-missing", "refs/stash", "--"),
+                                  error);
     return found && (!*found || (git_run(own, STRV("repack", "-adnq"), NULL, error) &&
                                  git_run(own, STRV("prune"), NULL, error)));
 }

@@ -31,7 +31,7 @@ C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
                       tests/programs/*.c bench/*.[ch] packaging/*.[ch])
 VENV    := build/venv/bin
 
-.PHONY: all libraries sanitized units check test test-agents test-upgrade demo lint format clean
+.PHONY: all libraries sanitized units check test test-agents test-upgrade picture demo lint format clean
 .SECONDARY:
 
 all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-helper $(BUILD)/hermes-egress-docker
@@ -109,6 +109,10 @@ test-agents:
 	@scripts/venv.sh agents
 	@$(MAKE) --no-print-directory $(JOBS) all
 	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -n 2 -m agents
+
+# Needs an earlier `make test-agents`.
+picture: all
+	$(VENV)/pytest -n0 tests/picture.py
 
 # Needs the repository's history, and an earlier `make test`.
 RELEASED := dc7e92d

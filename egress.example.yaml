@@ -74,6 +74,13 @@ sandbox:                      # Hermes' `terminal:` keys, by the same names
   # only: [OPENROUTER_API_KEY]   # what sandboxes get without --only; default: all
   host_ports: []              # ports of the host's loopback that sandboxes may reach
 
+# agents:                     # presets for `hermes-egress agent`
+#   acme:
+#     command: [acme, --yes]
+#     keys: [ACME_KEY]
+#     env: {ACME_TELEMETRY: "off"}
+#     bring: [~/.acme/settings.json]
+
 # bitwarden:                  # default: secrets.bitwarden in Hermes' config.yaml
 #   project_id: e325ea69-a3ab-4dff-836f-b02e013fe530
 #   server_url: https://vault.corp.test

@@ -1,8 +1,8 @@
-# `make bench`, `make growth` and `make soak`. The C tools are built on our own library.
+# `make bench`, `make bench-copies`, `make growth` and `make soak`. The C tools are built on our own library.
 
 BENCH_TOOLS := $(BUILD)/bench/load $(BUILD)/bench/upstream
 
-.PHONY: bench bench-tools growth soak
+.PHONY: bench bench-copies bench-tools growth soak
 
 $(BUILD)/bench/load: $(BUILD)/bench/load_request.o
 
@@ -21,6 +21,11 @@ growth:
 	@scripts/packages.sh demo
 	@$(MAKE) --no-print-directory $(JOBS) bench-tools
 	@PYTHONPATH=demo python3 bench/growth.py $(BUILD)
+
+bench-copies:
+	@scripts/packages.sh test
+	@$(MAKE) --no-print-directory $(JOBS) bench-tools
+	@PYTHONPATH=demo python3 bench/copies.py $(BUILD) $(BENCH)
 
 soak:
 	@scripts/packages.sh demo

@@ -8,6 +8,6 @@ static bool discard(const struct arguments *arguments, UNUSED int *exit_code, st
 }
 
 const struct command discard_command = {
-    "discard", "[NAME]", "Delete a copy, with its changes", "hermes-egress discard",
+    "discard",          "[NAME]",       "Delete a copy, with its changes", "hermes-egress discard",
     .most_operands = 1, .run = discard,
 };

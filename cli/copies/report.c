@@ -97,8 +97,8 @@ static bool list_as(const struct copy *copy, const struct changes *changes, cons
 {
     return !changes->files.count ||
            git_run(copy_git(copy, NO_BYTES),
-                   STRV("diff-tree", "-r", "-z", "-M", format, copy->base, changes->scan.tree),
-                   out, error);
+                   STRV("diff-tree", "-r", "-z", "-M", format, copy->base, changes->scan.tree), out,
+                   error);
 }
 
 bool report_files(const struct copy *copy, const struct changes *changes, size_t most,

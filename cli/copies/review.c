@@ -11,9 +11,9 @@
 #include "cli/output/terminal.h"
 #include "sandbox-glue/copy/apply.h"
 #include "sandbox-glue/copy/branch.h"
+#include "state/sandbox_folder.h"
 #include "state/sandbox_spec.h"
 #include "tokens/store/store.h"
-#include "state/sandbox_folder.h"
 
 enum { MOST_ROWS = 20 };
 
@@ -56,7 +56,8 @@ struct copy *review_choose(const char *name, struct error *error)
 
     strv_join(strvec_items(&names), ", ", &list);
     if (names.count)
-        error_set(error, true, "this project has several copies; name one of %s", buf_string(&list));
+        error_set(error, true, "this project has several copies; name one of %s",
+                  buf_string(&list));
     else
         error_set(error, false,
                   "this project has no copy. One without changes is removed by itself; "

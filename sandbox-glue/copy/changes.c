@@ -30,8 +30,7 @@ bool changes_find(struct copy *copy, struct changes *out, struct error *error)
 {
     const struct commits *commits = &out->commits;
     if (!scan_take(copy, &out->scan, error) ||
-        (out->scan.tree &&
-         !store_compare(copy, copy->base, out->scan.tree, &out->files, error)))
+        (out->scan.tree && !store_compare(copy, copy->base, out->scan.tree, &out->files, error)))
         return false;
     commits_fetch(copy, false, &out->commits);
     if (!commits_find_unfetched(copy, &out->held_back, error) || !find_undoing(copy, out, error))
@@ -81,9 +80,9 @@ static const struct {
     {"your shell", STRV(".envrc", "mise.toml", ".mise.toml", ".mise/*")},
     {"your editor", STRV(".vscode/*", "*.code-workspace", ".idea/*", ".zed/*", ".devcontainer*",
                          ".dir-locals.el", ".exrc", ".nvim.lua", ".nvimrc", ".vimrc")},
-    {"an agent",
-     STRV(".claude/*", "CLAUDE*.md", ".mcp.json", ".codex/*", "AGENTS*.md", ".agents/*", ".gemini/*",
-          "GEMINI.md", ".cursor*", ".aider.conf.yml", "opencode.json*", ".opencode/*", ".hermes*")},
+    {"an agent", STRV(".claude/*", "CLAUDE*.md", ".mcp.json", ".codex/*", "AGENTS*.md", ".agents/*",
+                      ".gemini/*", "GEMINI.md", ".cursor*", ".aider.conf.yml", "opencode.json*",
+                      ".opencode/*", ".hermes*")},
     {"hermes-egress", STRV("hermes-egress.yaml")},
     {"a package manager", STRV("package.json", ".npmrc", ".yarnrc*", ".pnpmfile.cjs", "setup.py",
                                "*.pth", ".cargo/config*", "build.rs")},

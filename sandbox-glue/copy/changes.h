@@ -23,5 +23,6 @@ void changes_free(struct changes *changes);
 /* Removes a copy that has no unapplied work and is not in use. True if it did. */
 bool changes_remove_if_none(const char *name);
 
-/* If a tool on the host runs a file by that name, or takes orders from it, which tool. Else NULL. */
+/* If a tool on the host runs a file by that name, or takes orders from it, which tool. Else NULL.
+ */
 const char *changes_run_by(const char *path);

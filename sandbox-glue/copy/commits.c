@@ -83,7 +83,8 @@ static bool fill(struct quarantine *quarantine, const struct copy *copy, strv ob
         if (!copy_in(quarantine, *objects))
             return false;
     return copy_in(quarantine, ".git/HEAD") && copy_in(quarantine, ".git/packed-refs") &&
-           copy_in(quarantine, ".git/refs/stash") && copy_branches(quarantine, ".git/refs/heads", 0);
+           copy_in(quarantine, ".git/refs/stash") &&
+           copy_branches(quarantine, ".git/refs/heads", 0);
 }
 
 static bool count_commits(const struct copy *copy, const char *which, size_t *count,

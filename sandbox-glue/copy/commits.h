@@ -11,10 +11,10 @@
 
 /* A zeroed one is empty. */
 struct commits {
-    char *head;        /* NULL if the copy has none, or its .git cannot be read */
-    size_t count;      /* that lead to the head, and that the project lacks */
-    size_t elsewhere;  /* on the copy's other branches, or in its stash */
-    char *why_unread;  /* if its .git has new objects, but is damaged */
+    char *head;       /* NULL if the copy has none, or its .git cannot be read */
+    size_t count;     /* that lead to the head, and that the project lacks */
+    size_t elsewhere; /* on the copy's other branches, or in its stash */
+    char *why_unread; /* if its .git has new objects, but is damaged */
 };
 
 /* Unless the head is wanted, git is run only if the copy has new objects. */

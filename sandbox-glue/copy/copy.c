@@ -68,8 +68,8 @@ static bool load(struct copy *copy, struct error *error)
     json_fields_read(fields, json, copy);
     return (json_number(json, "version") == FORMAT_VERSION && copy->project &&
             copy->object_format) ||
-           fail(error, "%s is damaged, or is from a later release; the copy's files are in %s", path,
-                copy->work);
+           fail(error, "%s is damaged, or is from a later release; the copy's files are in %s",
+                path, copy->work);
 }
 
 struct copy *copy_peek(const char *name)
@@ -190,7 +190,8 @@ static char *move_aside(const struct copy *copy, bool only_if_unfinished, struct
     if (state < 0 || !folder_make(removed, 0700, error))
         return NULL;
     if (has_launcher(copy) || (only_if_unfinished && copy_exists(copy->name)))
-        error_set(error, false, "a sandbox is working in the copy %s; let it end first", copy->name);
+        error_set(error, false, "a sandbox is working in the copy %s; let it end first",
+                  copy->name);
     else if (!mkdtemp(aside) || rename(folder, aside) != 0)
         error_set_errno(error, "cannot remove %s", folder);
     else

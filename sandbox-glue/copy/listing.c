@@ -239,10 +239,10 @@ static bool add_project(struct lister *lister)
 {
     AUTO_STRING *top = git_find_top(lister->project);
     bool is_top = string_is(top, lister->project);
-    AUTO_STRING *ignored = top && !is_top
-                               ? git_line((struct git){.folder = lister->project, .may_say_no = true},
-                                          STRV("check-ignore", "."), lister->error)
-                               : string_copy("");
+    AUTO_STRING *ignored =
+        top && !is_top ? git_line((struct git){.folder = lister->project, .may_say_no = true},
+                                  STRV("check-ignore", "."), lister->error)
+                       : string_copy("");
     if (!ignored)
         return false;
     lister->out->has_ignore_rules = top && !*ignored;

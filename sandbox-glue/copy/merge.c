@@ -12,9 +12,9 @@ static bool read_present(const struct copy *copy, struct beneath *project, const
         return beneath_is_absent();
     if (S_ISDIR(status.st_mode))
         return true;
-    if (!(S_ISLNK(status.st_mode) ? beneath_read_link(project, path, data)
-                                  : S_ISREG(status.st_mode) &&
-                                        beneath_read(project, path, LARGEST_STORED_FILE, data)))
+    if (!(S_ISLNK(status.st_mode)
+              ? beneath_read_link(project, path, data)
+              : S_ISREG(status.st_mode) && beneath_read(project, path, LARGEST_STORED_FILE, data)))
         return false;
     *version = (struct version){version_mode(&status), store_blob_id(copy, buf_view(data))};
     return true;
@@ -94,7 +94,8 @@ static void find_obstacles(struct beneath *project, struct merge *merge)
         if (beneath_stat(project, *path, &status) && !S_ISDIR(status.st_mode) &&
             !path_set_has(&deleted, bytes_of(*path)))
             STRVEC_ADD(&merge->conflicts, *path);
-    for (const struct difference *each = writes->items; each < writes->items + writes->count; each++)
+    for (const struct difference *each = writes->items; each < writes->items + writes->count;
+         each++)
         if (!each->old.mode && beneath_stat(project, each->path, &status) &&
             holds_other_files(project, each->path, &deleted))
             STRVEC_ADD(&merge->conflicts, each->path);

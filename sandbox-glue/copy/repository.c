@@ -46,7 +46,8 @@ static bool read_ignore_rules(struct git project, struct buf *out, struct error 
     project.may_say_no = true;
     return read_named_file(project, STRV("config", "--path", "core.excludesFile"), usual, out,
                            error) &&
-           read_named_file(project, STRV("rev-parse", "--git-path", "info/exclude"), "", out, error);
+           read_named_file(project, STRV("rev-parse", "--git-path", "info/exclude"), "", out,
+                           error);
 }
 
 static bool copy_refs(struct git project, const char *git_folder, struct error *error)

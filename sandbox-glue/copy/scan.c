@@ -96,10 +96,9 @@ static bool take_file(struct walk *walk, const char *path, const struct stat *st
         return entry->is_present = true;
 
     bool is_large = (size_t)status->st_size > LARGEST_STORED_FILE;
-    if (!is_large &&
-        !(S_ISLNK(status->st_mode)
-              ? beneath_read_link(&walk->work, path, &walk->data)
-              : beneath_read(&walk->work, path, LARGEST_STORED_FILE, &walk->data)))
+    if (!is_large && !(S_ISLNK(status->st_mode)
+                           ? beneath_read_link(&walk->work, path, &walk->data)
+                           : beneath_read(&walk->work, path, LARGEST_STORED_FILE, &walk->data)))
         return beneath_is_absent() || fail_to_read(walk, path);
     if (entry)
         entry->is_present = true;
@@ -239,16 +238,14 @@ static bool make_tree(struct walk *walk)
 bool scan_take(struct copy *copy, struct scan *out, struct error *error)
 {
     AUTO_STRING *skeleton = copy_path(copy, "skeleton");
-    struct walk walk = {copy,       out,      .work = NO_BENEATH,
-                        NO_BENEATH, skeleton, .error = error};
+    struct walk walk = {copy, out, .work = NO_BENEATH, NO_BENEATH, skeleton, .error = error};
     path_set_add_all(&walk.withheld, strvec_items(&copy->withheld));
     folder_remove(skeleton);
-    bool is_taken = manifest_load(copy, &walk.manifest, error) &&
-                    beneath_open(&walk.work, copy->work, error) &&
-                    folder_make(skeleton, 0700, error) &&
-                    beneath_open(&walk.skeleton, skeleton, error) && find_tracked(&walk) &&
-                    beneath_remove(&walk.skeleton, ".git") && walk_level(&walk, STRV("")) &&
-                    make_tree(&walk);
+    bool is_taken =
+        manifest_load(copy, &walk.manifest, error) && beneath_open(&walk.work, copy->work, error) &&
+        folder_make(skeleton, 0700, error) && beneath_open(&walk.skeleton, skeleton, error) &&
+        find_tracked(&walk) && beneath_remove(&walk.skeleton, ".git") &&
+        walk_level(&walk, STRV("")) && make_tree(&walk);
 
     git_pipe_abandon(&walk.blobs);
     manifest_free(&walk.manifest);

@@ -55,8 +55,8 @@ bool store_add_blob(const struct copy *copy, struct git_pipe *writer, struct byt
 {
     if (!writer->file &&
         !git_pipe_open(writer, copy_git(copy, NO_BYTES),
-                       STRV("-c", "pack.compression=0", "fast-import", "--quiet", "--depth=0"), true,
-                       error))
+                       STRV("-c", "pack.compression=0", "fast-import", "--quiet", "--depth=0"),
+                       true, error))
         return false;
     fprintf(writer->file, "blob\ndata %zu\n", data.len);
     return fwrite(data.ptr, 1, data.len, writer->file) == data.len || git_pipe_close(writer, error);

@@ -30,7 +30,8 @@ static void describe(struct git git, strv arguments, struct strvec *argv, struct
     if (git.own) {
         STRVEC_ADD(variables, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
                    "GIT_ATTR_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1");
-        STRVEC_ADD(argv, "-c", "core.attributesFile=/dev/null", "-c", "core.excludesFile=/dev/null");
+        STRVEC_ADD(argv, "-c", "core.attributesFile=/dev/null", "-c",
+                   "core.excludesFile=/dev/null");
         strvec_printf(variables, "GIT_DIR=%s", git.own);
     }
     if (git.work_tree)
@@ -186,8 +187,8 @@ void git_write_identity(const char *folder, struct buf *config)
 {
     AUTO_BUF found = {0};
     struct error none;
-    if (!git_run((struct git){.folder = folder}, STRV("config", "-z", "--get-regexp", "^user\\.(name|email)$"),
-                 &found, &none))
+    if (!git_run((struct git){.folder = folder},
+                 STRV("config", "-z", "--get-regexp", "^user\\.(name|email)$"), &found, &none))
         return;
     for (struct bytes rest = buf_view(&found); rest.len;) {
         struct bytes value = bytes_cut(&rest, '\0'), key = bytes_cut(&value, '\n');

@@ -128,7 +128,7 @@ def test_settings_come_along_with_tokens_and_without_other_secrets(egress, agent
 
 
 def test_hermes_keeps_its_settings_but_runs_its_commands_in_our_sandbox(egress, agent):
-    config = f"# mine\nmodel: {{default: a/b, api_key: {OPENROUTER_KEY}}}\nterminal:\n  backend: docker\n"
+    config = f"model: {{default: a/b, api_key: {OPENROUTER_KEY}}}\nterminal:\n  backend: docker\n"
     write(egress, {".hermes/config.yaml": config + "bot_token: hunter2secret\n"})
 
     inside = yaml.safe_load(agent("cat ~/.hermes/config.yaml", name="hermes").stdout)

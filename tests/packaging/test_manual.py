@@ -36,7 +36,8 @@ def test_a_command_is_documented_with_its_actions_and_flags(command):
 
     assert own, "docs/commands.md has no section for it"
     actions = [f"{command} {action}" for action in actions_of(command)]
-    assert lacking([*actions, *flags_of(command)], own) == []
+    flags = set(flags_of(command)) - set(flags_of("run") if "[`run`](#run)" in own else [])
+    assert lacking([*actions, *flags], own) == []
 
 
 def test_every_config_key_is_documented():

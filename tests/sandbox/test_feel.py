@@ -62,7 +62,8 @@ def test_ctrl_z_works_in_a_named_container_whose_other_processes_stay(egress, ba
 @TERMINALS
 def test_each_key_arrives_at_once(egress, backend):
     script = r"""stty raw -echo; echo ready
-        perl -e '$| = 1; for (1..3) { sysread STDIN, $key, 1; print "key ", ord($key), "." }'; exit 5"""
+        perl -e '$| = 1; for (1..3) { sysread STDIN, $key, 1; print "key ", ord($key), "." }'
+        exit 5"""
     terminal = on_terminal(egress, backend, script)
     terminal.expect("ready")
 
@@ -105,8 +106,8 @@ def test_a_terminal_or_a_language_that_the_sandbox_lacks_gives_way_to_one_that_w
 
 @FOLDERS
 def test_a_program_in_tmp_runs_and_tmp_is_roomy(backend):
-    script = """set -e; for folder in /tmp /var/tmp; do cp /bin/echo $folder || cp /bin/env $folder/echo
-        $folder/echo --version >/dev/null; done; dd if=/dev/zero of=/tmp/large bs=1M count=600"""
+    script = """set -e; for folder in /tmp /var/tmp; do cp /bin/cat $folder
+        $folder/cat --version >/dev/null; done; dd if=/dev/zero of=/tmp/large bs=1M count=600"""
     assert "600+0 records out" in backend.run(script).stderr
 
 

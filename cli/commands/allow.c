@@ -52,10 +52,12 @@ static bool change(struct config_edit *edit, const struct host *host, bool read_
                                "which rule admits it",
                                host_format(host).text);
 
-    for (size_t i = 0; i < config->allow.count; i++)
-        if (host_equal(&config->allow.items[i].host, host) &&
-            is_entry_for(&config->allow.items[i], read_only))
+    for (size_t i = 0; i < config->allow.count; i++) {
+        const struct allowance *entry = &config->allow.items[i];
+        bool was_removed = read_only && gives_way_to_read_only(entry);
+        if (host_equal(&entry->host, host) && is_entry_for(entry, read_only) && !was_removed)
             return true;
+    }
     return config_edit_add_allowance(edit, host, read_only, error);
 }
 

@@ -218,7 +218,7 @@ def test_a_remote_for_ssh_is_reached_over_https_with_the_token(
 
     done = Bwrap(configured).run(f"git clone -q {remote} p && cat p/README")
 
-    assert done.stdout == GitServer.README + "\n"
+    assert done.stdout == GitServer.README + "\n", done.stderr
 
 
 @pytest.mark.parametrize("version", [0, 2])
@@ -233,9 +233,9 @@ def test_a_read_only_host_can_be_cloned_from_but_not_pushed_to(egress, upstream,
     assert "403" in box.run(clone, code=128).stderr
 
     egress("allow", "--read-only", DOCS)
-    done = box.run(f"{clone} && cat p/README && git -C p push -q origin HEAD:new", code=128)
+    done = box.run(f"{clone} && cat p/README && git -C p push -q origin HEAD:new", code=1)
 
-    assert done.stdout == GitServer.README + "\n"
+    assert done.stdout == GitServer.README + "\n" and "HTTP 403" in done.stderr
     assert "gzip" in [request.header("Content-Encoding") for request in upstream.requests]
     assert "/project.git/git-receive-pack" not in [request.path for request in upstream.requests]
 

@@ -56,7 +56,8 @@ def test_java_keeps_its_trust_beside_the_users_own_options(java):
     own = ["-e", "JAVA_TOOL_OPTIONS=-Dgreeting=hi:"]
 
     assert java("--name", "box", *own) == "hi:" + GREETING.decode()
-    assert java("--name", "box") == GREETING.decode()
+    assert java("--name", "box") == "hi:" + GREETING.decode()  # A named sandbox remembers -e.
+    assert java("--name", "box", "-e", "JAVA_TOOL_OPTIONS=") == GREETING.decode()
 
 
 @pytest.mark.heavy

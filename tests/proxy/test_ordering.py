@@ -145,8 +145,10 @@ def repeating(*attempts):
 
 
 def accepts(port: int) -> bool:
-    with socket.create_connection(("127.0.0.1", port), PATIENCE):
-        return True
+    """A daemon that ends cuts what it has accepted, and may do so before connect() returns."""
+    with suppress(ConnectionResetError):
+        socket.create_connection(("127.0.0.1", port), PATIENCE).close()
+    return True
 
 
 @pytest.mark.parametrize("workers", [1, 3])

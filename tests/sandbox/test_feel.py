@@ -235,7 +235,8 @@ def test_a_read_only_host_can_be_cloned_from_but_not_pushed_to(egress, upstream,
     egress("allow", "--read-only", DOCS)
     done = box.run(f"{clone} && cat p/README && git -C p push -q origin HEAD:new", code=1)
 
-    assert done.stdout == GitServer.README + "\n" and "HTTP 403" in done.stderr
+    assert done.stdout == GitServer.README + "\n"
+    assert "HTTP 403" in done.stderr
     assert "gzip" in [request.header("Content-Encoding") for request in upstream.requests]
     assert "/project.git/git-receive-pack" not in [request.path for request in upstream.requests]
 

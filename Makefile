@@ -4,7 +4,8 @@ VERSION := 0.1.0
 BUILD   ?= build
 JOBS    := -j$(shell nproc)
 
-LIBRARIES := openssl libevent_core yaml-0.1 libcjson libsodium libnghttp2 zlib libseccomp
+LIBRARIES := openssl libevent_core yaml-0.1 libcjson libsodium libnghttp2 zlib libseccomp \
+             libzstd sqlite3 hiredis
 
 CFLAGS    ?= -O2 -g
 WARNINGS  := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
@@ -20,7 +21,7 @@ LIBS       = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 # From the top down: a folder includes only from itself and from those after it.
 LAYERS  := cli $(addprefix cli/,commands agents launcher copies doctor hermes setup audit common output) \
            $(addprefix sandbox-glue/,docker_wrapper agents backends engine copy launch workspace helper link) \
-           $(addprefix proxy/,supervisor worker loader ipc confine relay policy http net) \
+           $(addprefix proxy/,supervisor worker ledger loader ipc confine relay meter policy http net) \
            ca tokens/store tokens/kinds tokens/sources tokens config state base
 SOURCES := $(filter-out cli/main.c sandbox-glue/helper/%,$(wildcard $(LAYERS:%=%/*.c)))
 HELPER  := $(wildcard sandbox-glue/helper/*.c) proxy/net/descriptors.c base/platform_linux.c \
@@ -31,7 +32,7 @@ C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
                       tests/programs/*.c bench/*.[ch] packaging/*.[ch])
 VENV    := build/venv/bin
 
-.PHONY: all libraries sanitized units check test test-agents test-upgrade picture demo lint format clean
+.PHONY: all libraries sanitized units check test test-agents test-upgrade picture demo lint prices format clean
 .SECONDARY:
 
 all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-helper $(BUILD)/hermes-egress-docker
@@ -45,6 +46,10 @@ $(BUILD)/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
 	@$(COMPILE) $(SANITIZE) -c -o $@ $<
+
+# The files that the assembler includes.
+$(BUILD)/proxy/meter/prices.o: proxy/meter/prices.txt
+$(BUILD)/proxy/ledger/redis.o: proxy/ledger/redis.lua
 
 $(BUILD)/libegress.a: $(SOURCES:%.c=$(BUILD)/%.o)
 	@rm -f $@
@@ -138,8 +143,13 @@ lint:
 	    xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
 	$(VENV)/ruff check .
 	$(VENV)/ruff format --check .
-	$(VENV)/mypy demo bench
+	$(VENV)/mypy demo bench scripts
 	shellcheck .ci/run scripts/*.sh deploy/*.sh packaging/*.sh packaging/*.bash
+
+# Renews the table of prices from the release of genai-prices in tests/requirements.txt.
+prices:
+	@scripts/venv.sh
+	$(VENV)/python scripts/prices.py
 
 format:
 	@clang-format -i $(C_FILES)

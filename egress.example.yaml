@@ -24,6 +24,9 @@ credentials:
     methods: [GET, POST]
     paths: [/v1/*]
     rate: 600/min             # for each sandbox; s, min, hour or day
+    # api: openai             # how to read a model's usage; or anthropic, gemini
+    # budget: 20/day          # US dollars for all sandboxes together; day or month
+    # unmetered: [/v1/files]  # paths that pass a budget uncounted
     optional: true            # without a key, warn and go on
     foreign_keys: refuse      # `allow` lets other people's keys through to these hosts
     new_keys: refuse          # `allow` opens routes that hand out a new real key
@@ -72,7 +75,12 @@ sandbox:                      # Hermes' `terminal:` keys, by the same names
   docker_env: {}
   docker_extra_args: []
   # only: [OPENROUTER_API_KEY]   # what sandboxes get without --only; default: all
+  # budget: 5                 # US dollars for each sandbox
   host_ports: []              # ports of the host's loopback that sandboxes may reach
+
+# prices:                     # US dollars for a million tokens
+#   acme-large: {input: 3, output: 15, cached_input: 0.3}
+# ledger: redis://ledger.acme.test:6379   # default: SQLite in the state folder
 
 # agents:                     # presets for `hermes-egress agent`
 #   acme:

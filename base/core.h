@@ -17,6 +17,12 @@
 #define COUNT(array)                 (sizeof(array) / sizeof((array)[0]))
 #define OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Defines `name` as the text of one of the project's files. The Makefile has to name that file. */
+#define EMBED(name, path)                                                                          \
+    __asm__(".section .rodata\n.global " #name "\n.hidden " #name "\n" #name ": .incbin \"" path   \
+            "\"\n.byte 0\n.previous");                                                             \
+    extern const char name[]
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 

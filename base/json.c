@@ -116,3 +116,16 @@ cJSON *json_parse_secret(const struct secret *secret)
     secret_write(secret, &text);
     return json_parse(buf_view(&text));
 }
+
+void json_add_money(cJSON *object, const char *key, money amount)
+{
+    must(cJSON_AddNumberToObject(object, key, money_in_dollars(amount)));
+}
+
+money json_money(const cJSON *object, const char *key)
+{
+    double dollars = cJSON_GetNumberValue(json_get(object, key));
+    return dollars > 0 && dollars <= money_in_dollars(MOST_MONEY)
+               ? (money)(dollars * (double)DOLLARS(1) + 0.5)
+               : 0;
+}

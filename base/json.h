@@ -5,6 +5,7 @@
 #include <cJSON.h>
 
 #include "base/error.h"
+#include "base/money.h"
 #include "base/secret.h"
 #include "base/strvec.h"
 
@@ -42,3 +43,7 @@ void json_add_strv(cJSON *object, const char *key, strv list);
 
 /* Appends an empty object to an array, and returns it. */
 cJSON *json_append_object(cJSON *array);
+
+/* In dollars. */
+void json_add_money(cJSON *object, const char *key, money amount);
+money json_money(const cJSON *object, const char *key);

@@ -49,6 +49,7 @@ struct provider {
     strv paths;         /* all that its key is for, unless the config says; NULL for any */
     strv companions;    /* variables that hold the other parts of its key */
     bool serves_models; /* adopted by `setup` without being asked for */
+    bool is_free;       /* it does not bill by use, so a budget leaves it alone */
     bool serves_git;    /* its key is the password for git over HTTPS */
 };
 

@@ -123,6 +123,8 @@ static const struct setting top_level[] = {
     {"allow", read_allow, 0},
     {"upstream", read_upstream, offsetof(struct config, upstream)},
     {"sandbox", read_sandbox, offsetof(struct config, sandbox)},
+    {"prices", read_prices, 0},
+    {"ledger", read_ledger, offsetof(struct config, ledger)},
     {"agents", read_agents, 0},
     {"bitwarden", read_bitwarden, offsetof(struct config, bitwarden)},
     {"limits", read_limits, offsetof(struct config, limits)},

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/host.h"
+#include "base/money.h"
 #include "config/catalogue.h"
 
 #define ARRAY_OF(type)                                                                             \
@@ -71,6 +72,13 @@ struct base_url {
     struct url url;
 };
 
+enum api { API_UNSTATED, API_OPENAI, API_ANTHROPIC, API_GEMINI };
+
+struct periodic_budget {
+    enum { BUDGET_NONE, BUDGET_DAILY, BUDGET_MONTHLY } period;
+    money amount;
+};
+
 struct credential {
     const char *name;
     strv variables; /* what a sandbox finds its token under: `name`, then its aliases */
@@ -80,6 +88,9 @@ struct credential {
     struct source source;
     struct oauth_settings oauth;
     struct rate rate;
+    enum api api;
+    struct periodic_budget budget;
+    strv unmetered; /* paths that a budget lets through though they cannot be metered */
     struct host_list hosts;
     ARRAY_OF(struct base_url) base_urls;
     struct places places;
@@ -126,7 +137,8 @@ struct sandbox_settings {
     strv volumes, unsafe_mounts, extra_args, host_ports;
     strv environment; /* NAME=VALUE */
     strv forwarded, exposed;
-    strv only; /* credentials; NULL for all */
+    const char *budget; /* in dollars; NULL for none */
+    strv only;          /* credentials; NULL for all */
     unsigned only_line;
 };
 
@@ -157,6 +169,19 @@ struct limits {
     size_t audit_bytes, audit_files; /* of one file, and how many rotated ones are kept */
 };
 
+/* An entry of `prices`, in dollars for a million tokens. NULL where it is not set. */
+struct model_price {
+    const char *model, *input, *output, *cached_input, *cache_write;
+};
+
+struct ledger_settings {
+    const char *url;  /* NULL for SQLite in the state folder */
+    struct host host; /* with its port */
+    const char *user, *database;
+    bool secure;
+    struct source password;
+};
+
 struct config {
     struct arena arena;
     const char *file;
@@ -173,6 +198,8 @@ struct config {
     ARRAY_OF(struct agent_settings) agents;
     struct bitwarden_settings bitwarden;
     struct limits limits;
+    ARRAY_OF(struct model_price) prices;
+    struct ledger_settings ledger;
 };
 
 #define LARGEST_CONFIG MIB

@@ -177,6 +177,9 @@ static const struct setting credential_settings[] = {
     {"refresh", read_duration, offsetof(struct credential, source.refresh)},
     {"oauth", read_oauth, offsetof(struct credential, oauth)},
     {"rate", read_rate, offsetof(struct credential, rate)},
+    {"api", read_api, offsetof(struct credential, api)},
+    {"budget", read_periodic_budget, offsetof(struct credential, budget)},
+    {"unmetered", read_paths, offsetof(struct credential, unmetered)},
     {"in", read_places, offsetof(struct credential, places)},
     {"methods", read_methods, offsetof(struct credential, scope.methods)},
     {"paths", read_paths, offsetof(struct credential, scope.paths)},
@@ -278,6 +281,9 @@ static bool read_credential(struct reader *reader, const struct yaml *section,
     if (!schema_map(reader, node, credential_settings, credential) ||
         !settle_kind(reader, node, credential) || !settle_base_urls(reader, node, credential))
         return false;
+    if (credential->budget.period && !credential->provider && !credential->api)
+        return schema_fail(reader, yaml_get(node, "budget"),
+                           "to be metered, it needs `api: openai`, `anthropic` or `gemini` too");
     return credential->hosts.count || fail_without_hosts(reader, node);
 }
 

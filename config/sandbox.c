@@ -116,6 +116,7 @@ static const struct setting settings[] = {
     {"link", read_link, AT(forces_stream)},
     {"ssh_host", read_text, AT(ssh_host)},
     {"via", read_text, AT(via)},
+    {"budget", read_dollars, AT(budget)},
     {"only", read_only, AT(only)},
     {"host_ports", read_ports, AT(host_ports)},
     {"expose", read_variables, AT(exposed)},

@@ -55,6 +55,9 @@ bool settle_kind(struct reader *reader, const struct yaml *node, struct credenti
 bool settle_base_urls(struct reader *reader, const struct yaml *node,
                       struct credential *credential);
 
+/* Those of spend.c. */
+read_fn read_api, read_periodic_budget, read_dollars, read_prices, read_ledger;
+
 /* The sections that have a file of their own. */
 read_fn read_credentials, read_allow, read_upstream, read_sandbox, read_agents;
 

@@ -209,6 +209,15 @@ bool value_rate(const char *text, struct rate *out, struct error *error)
     return true;
 }
 
+bool value_dollars(const char *text, const char **out, struct error *error)
+{
+    *out = text + (*text == '$');
+    return money_of(*out) >= 0 ||
+           fail_usage(error,
+                      "`%s` is not an amount; write US dollars like 5 or 0.50, up to a million",
+                      value_shown(text));
+}
+
 bool value_url(const char *text, struct url *out, struct error *error)
 {
     struct bytes rest = bytes_of(text);

@@ -11,6 +11,9 @@ MUST_CHECK bool value_size(const char *text, size_t *out, struct error *error);
 MUST_CHECK bool value_number(const char *text, size_t least, size_t most, size_t *out,
                              struct error *error);
 MUST_CHECK bool value_rate(const char *text, struct rate *out, struct error *error);
+/* Such as 5, 0.50 or $20. `out` gets the number, within `text`. */
+MUST_CHECK bool value_dollars(const char *text, const char **out, struct error *error);
+
 /* The path points into `text`. */
 MUST_CHECK bool value_url(const char *text, struct url *out, struct error *error);
 /* The same for a URL that sandboxes are given, and that so may hold no secret. No error quotes it.

@@ -42,7 +42,7 @@ class Authority:
         identity = Identity(folder / "certificate.pem", folder / "key.pem")
         command: list[str | Path] = ["openssl", "req", "-x509", "-config", "/dev/null"]
         command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
-        command += ["-subj", f"/CN={name}", "-days", "30"]
+        command += ["-subj", f"/CN={name}", "-days", "397"]
         command += ["-out", identity.certificate, "-keyout", identity.key]
         for extension in [*extensions, "subjectKeyIdentifier=hash"]:
             command += ["-addext", extension]

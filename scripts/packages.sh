@@ -4,9 +4,11 @@ set -euo pipefail
 
 # PACKAGE=PROGRAM is satisfied by that program on PATH, however it was installed.
 build=(build-essential pkg-config=pkg-config libssl-dev libevent-dev libyaml-dev libcjson-dev
-    libsodium-dev libnghttp2-dev libseccomp-dev zlib1g-dev ca-certificates)
+    libsodium-dev libnghttp2-dev libseccomp-dev zlib1g-dev libzstd-dev libsqlite3-dev
+    libhiredis-dev ca-certificates)
 demo=("${build[@]}" python3=python3 curl=curl openssl=openssl bubblewrap=bwrap)
-test=("${demo[@]}" libcmocka-dev python3-venv git=git nodejs=node npm=npm zstd=zstd node-undici iproute2=ip
+test=("${demo[@]}" libcmocka-dev python3-venv git=git nodejs=node node-undici iproute2=ip
+    npm=npm zstd=zstd redis-server=redis-server
     nghttp2-server=nghttpd tinyproxy-bin=tinyproxy openssh-client=ssh
     openssh-server=sshd
     podman=podman catatonit uidmap chromium fonts-dejavu-core musl-tools ruby=ruby wget=wget

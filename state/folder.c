@@ -18,6 +18,7 @@ static const char *const file_names[STATE_FILE_COUNT] = {
     [STATE_TOKENS] = "tokens.json",
     [STATE_TOKEN_JOURNAL] = "tokens.journal",
     [STATE_AUDIT_LOG] = "audit.log",
+    [STATE_LEDGER] = "ledger.db",
     [STATE_DAEMON_LOG] = "daemon.log",
     [STATE_DAEMON_LOCK] = "daemon.lock",
     [STATE_CONTROL_SOCKET] = "control.sock",

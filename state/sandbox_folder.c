@@ -135,3 +135,20 @@ void sandbox_folders_delete_discarded(void)
         folder_remove(folder);
     }
 }
+
+void sandbox_notice_leave(const char *sandbox, const char *text)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "notices");
+    AUTO_STRING *line = string_format("%s\n", text);
+    AUTO_FD file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (file >= 0)
+        fd_write(file, bytes_of(line));
+}
+
+void sandbox_notices_take(const char *sandbox, struct buf *out)
+{
+    AUTO_STRING *path = sandbox_path(sandbox, "notices");
+    AUTO_FD file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0 && fd_read(file, MIB, out) && buf_len(out))
+        unlink(path);
+}

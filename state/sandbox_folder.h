@@ -3,6 +3,7 @@
  *     sandboxes/NAME/lock          shared by the launchers that are running a command in it
  *     sandboxes/NAME/record.json   what it is; see sandbox_spec.h
  *     sandboxes/NAME/denied        what it was refused, from one daemon to the next
+ *     sandboxes/NAME/notices       what the daemon has to tell its user
  *     sandboxes/NAME/link/         all that it sees: the link's socket, the helper, trust files
  *
  * The daemon clears away a folder that nobody has locked, unless its spec says `is_durable`.
@@ -36,3 +37,8 @@ millis sandbox_folder_idle_time(const char *sandbox);
 void sandbox_folder_remove(const char *sandbox, int *state_lock);
 void sandbox_folder_discard(const char *sandbox);
 void sandbox_folders_delete_discarded(void);
+
+/* A line from the daemon for the user, which a launcher of that sandbox shows. The second appends
+ * those that are waiting. */
+void sandbox_notice_leave(const char *sandbox, const char *text);
+void sandbox_notices_take(const char *sandbox, struct buf *out);

@@ -30,6 +30,8 @@ static const struct json_field fields[] = {
     {"variables", FIELD_LIST, offsetof(struct sandbox_spec, variables)},
     {"only", FIELD_LIST, offsetof(struct sandbox_spec, only)},
     {"allow", FIELD_LIST, offsetof(struct sandbox_spec, allow)},
+    {"budget", FIELD_TEXT, offsetof(struct sandbox_spec, budget)},
+    {"created", FIELD_NUMBER, offsetof(struct sandbox_spec, created)},
     {"unreported", FIELD_LIST, offsetof(struct sandbox_spec, unreported)},
     {"login_hosts", FIELD_LIST, offsetof(struct sandbox_spec, login_hosts)},
     {"host_ports", FIELD_LIST, offsetof(struct sandbox_spec, host_ports)},

@@ -19,6 +19,8 @@ struct sandbox_spec {
     struct strvec login_hosts; /* further ones, at which it may use a login of its own */
     struct strvec host_ports;  /* of the host's loopback, which it may reach */
     struct strvec published;   /* HOSTPORT:PORT */
+    char *budget;              /* in dollars; without one, the config's applies */
+    millis created;            /* what it has spent is counted from then */
     millis tokens_expire;      /* by the wall clock; 0 for never */
 
     struct strvec unreported; /* HOST/PATH, whose refusal is not worth telling the user */

@@ -24,6 +24,8 @@ from harness.project import Project
 from harness.upstream import API, PLAIN, TLS_HOSTS, Upstream
 from image import find_engine
 
+pytest_plugins = ["harness.websocket_ends"]
+
 
 def pytest_configure():
     if not BINARY.is_file():

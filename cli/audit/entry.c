@@ -3,7 +3,7 @@
  */
 #include "cli/audit/entry.h"
 
-enum type { TEXT, NUMBER, FLAG };
+enum type { TEXT, NUMBER, FLAG, MONEY };
 
 // clang-format off
 #define FIELD(name, member, type) {name, sizeof(name) - 1, type, offsetof(struct audit_entry, member)}
@@ -30,6 +30,13 @@ static const struct entry_field {
     FIELD("ms", ms, NUMBER),
     FIELD("complete", complete, FLAG),
     FIELD("scrubbed", scrubbed, FLAG),
+
+    /* Only a record of a metered request has these. */
+    FIELD("model", model, TEXT),
+    FIELD("input_tokens", input_tokens, NUMBER),
+    FIELD("output_tokens", output_tokens, NUMBER),
+    FIELD("usd", cost, MONEY),
+    FIELD("estimated", estimated, FLAG),
 };
 
 /* The line is our own copy, so the closing quote can become the text's end. */
@@ -65,6 +72,9 @@ static bool read_field(struct bytes *in, const struct entry_field *field, void *
     bytes_take_while(in, is_blank);
     if (field->type == FLAG)
         return (*(bool *)member = bytes_skip(in, "true")) || bytes_skip(in, "false");
+    if (field->type == MONEY)
+        return bytes_skip(in, "null") ? (*(money *)member = -1)
+                                      : money_parse(bytes_take_until(in, ","), member);
     return field->type == TEXT ? read_text(in, member) : read_number(in, member);
 }
 
@@ -76,7 +86,7 @@ static bool read_in_place(struct audit_parser *parser, struct bytes line, struct
     if (bytes_has(in, "\\") || !bytes_skip(&in, "{"))
         return false;
 
-    for (size_t i = 0; i < COUNT(entry_fields); i++)
+    for (size_t i = 0; i < COUNT(entry_fields) && !bytes_is(in, "}"); i++)
         if ((i && !bytes_skip(&in, ",")) ||
             !read_field(&in, &entry_fields[i], (char *)out + entry_fields[i].offset))
             return false;
@@ -94,6 +104,10 @@ static bool read_tree(struct audit_parser *parser, struct bytes line, struct aud
             *(const char **)member = json_text(parser->tree, field->name);
         else if (field->type == NUMBER)
             *(int64_t *)member = json_number(parser->tree, field->name);
+        else if (field->type == MONEY)
+            *(money *)member = cJSON_IsNull(json_get(parser->tree, field->name))
+                                   ? -1
+                                   : json_money(parser->tree, field->name);
         else
             *(bool *)member = json_flag(parser->tree, field->name);
     }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/money.h"
 
 /* What is missing, or is of another type, is NULL, 0 or false. */
 struct audit_entry {
@@ -11,6 +12,11 @@ struct audit_entry {
     const char *time_text, *sandbox, *method, *host, *path, *decision, *code, *credential;
     int64_t port, status, bytes_up, bytes_down, ms;
     bool complete, scrubbed;
+
+    const char *model; /* NULL if nothing was metered */
+    int64_t input_tokens, output_tokens;
+    money cost; /* -1 for a model without a price */
+    bool estimated;
 };
 
 /* Owns the texts of the entry that it has parsed last. It starts zeroed. */

@@ -19,8 +19,8 @@ static bool read_local_time(const char *text, millis *out)
     return false;
 }
 
-static bool read_time(const struct arguments *arguments, const char *flag, millis *out,
-                      struct error *error)
+bool flag_read_time(const struct arguments *arguments, const char *flag, millis *out,
+                    struct error *error)
 {
     const char *text = flag_value(arguments, flag);
     if (!text || clock_parse(bytes_of(text), out) || read_local_time(text, out))
@@ -42,8 +42,8 @@ bool audit_filter_read(const struct arguments *arguments, struct audit_filter *o
                                  .wants_denied = flag_given(arguments, "--denied")};
     if (host && !value_host_pattern(host, &out->host, error))
         return fail_in(error, "--host");
-    return read_time(arguments, "--since", &out->since, error) &&
-           read_time(arguments, "--until", &out->until, error);
+    return flag_read_time(arguments, "--since", &out->since, error) &&
+           flag_read_time(arguments, "--until", &out->until, error);
 }
 
 bool audit_filter_admits(const struct audit_filter *filter, const struct audit_entry *entry)

@@ -21,6 +21,10 @@ struct audit_filter {
     bool wants_denied;
 };
 
+/* As for --since. Leaves `out` alone if the flag is not given. */
+MUST_CHECK bool flag_read_time(const struct arguments *arguments, const char *flag, millis *out,
+                               struct error *error);
+
 MUST_CHECK bool audit_filter_read(const struct arguments *arguments, struct audit_filter *out,
                                   struct error *error);
 bool audit_filter_admits(const struct audit_filter *filter, const struct audit_entry *entry);

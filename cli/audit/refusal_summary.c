@@ -139,6 +139,12 @@ static const struct {
     [REFUSAL_HOST_MISMATCH] = {.text = "The client must open a connection for each host"},
     [REFUSAL_OVERLOADED] = {.text =
                                 "Do less at once, or raise limits.connections or limits.memory"},
+    [REFUSAL_BUDGET_EXCEEDED] =
+        {.text = "Raise --budget, or the credential's `budget`; `hermes-egress spend` shows them"},
+    [REFUSAL_CANNOT_METER] = {.text = "Under a budget, its model needs an entry in `prices`, or "
+                                      "its path one in the credential's `unmetered`"},
+    [REFUSAL_LEDGER_UNAVAILABLE] =
+        {.text = "`hermes-egress status` says what is wrong with the ledger"},
     [REFUSAL_UPSTREAM_UNREACHABLE] = {.text = "Check the name and this machine's network; behind a "
                                               "proxy, set upstream.proxy"},
     [REFUSAL_UPSTREAM_CERTIFICATE] = {.text = "If its CA is one that you trust, name it in "

@@ -29,6 +29,7 @@ void tally_add(struct tally *tally, const struct audit_entry *entry)
     tally->errors += outcome == AUDIT_FAILED;
     tally->bytes_up += (uint64_t)entry->bytes_up;
     tally->bytes_down += (uint64_t)entry->bytes_down;
+    tally->cost = money_add(tally->cost, entry->cost > 0 ? entry->cost : 0);
     tally->durations[bucket_of((uint64_t)entry->ms)] += outcome != AUDIT_DENIED;
 }
 
@@ -52,6 +53,7 @@ void tally_describe(const struct tally *tally, cJSON *entry)
     json_add_number(entry, "bytes_down", (int64_t)tally->bytes_down);
     json_add_number(entry, "p50_ms", (int64_t)tally_percentile(tally, 50));
     json_add_number(entry, "p95_ms", (int64_t)tally_percentile(tally, 95));
+    json_add_money(entry, "usd", tally->cost);
 }
 
 struct tally *tallies_find(struct tallies *tallies, const char *name)

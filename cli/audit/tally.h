@@ -10,6 +10,7 @@ enum { TALLY_BUCKETS = 200 };
 struct tally {
     char *name;
     uint64_t requests, denied, errors, bytes_up, bytes_down;
+    money cost;
     uint32_t durations[TALLY_BUCKETS]; /* of those that were not denied */
 };
 

@@ -84,11 +84,17 @@ static void print_record(struct listing *listing, const struct audit_entry *entr
     enum colour verdict = colours[audit_outcome(entry)];
     const char *code = entry->code;
     AUTO_STRING *status = string_format("%d", (int)entry->status);
+    AUTO_STRING *cost = !entry->model     ? NULL
+                        : entry->cost < 0 ? string_copy("no price")
+                                          : string_format("%s%s", entry->estimated ? "~" : "",
+                                                          money_shown(entry->cost).text);
     const struct {
         const char *text;
         enum colour colour;
     } remarks[] = {
         {layout.is_wide ? entry->credential : NULL, FAINT},
+        {layout.is_wide ? entry->model : NULL, FAINT},
+        {cost, PLAIN},
         {code || entry->complete ? code : "cut", verdict},
         {entry->scrubbed ? "key masked" : NULL, YELLOW},
     };

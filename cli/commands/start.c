@@ -91,7 +91,7 @@ static bool check_new_addresses(const cJSON *status, const struct config *config
 static bool make_way(struct supervisor_options *options, struct error *error)
 {
     AUTO_JSON *status = daemon_lock_holder() ? daemon_status(false, error) : NULL;
-    options->takes_over = daemon_is_current(status);
+    options->takes_over = daemon_speaks(status, PROTOCOL_WITH_HANDOVER);
     return options->takes_over ||
            (check_new_addresses(status, options->snapshot->config, error) && daemon_stop(error));
 }

@@ -10,7 +10,14 @@
 #include "cli/output/display.h"
 #include "cli/output/terminal.h"
 
-enum { MOST_ROWS = 10, FIGURES_WIDTH = 54, NARROWEST_NAME = 10, SHORT_BAR = 5, LONG_BAR = 16 };
+enum {
+    MOST_ROWS = 10,
+    FIGURES_WIDTH = 54,
+    COST_WIDTH = 8,
+    NARROWEST_NAME = 10,
+    SHORT_BAR = 5,
+    LONG_BAR = 16
+};
 
 static const struct {
     const char *plural, *heading;
@@ -41,13 +48,14 @@ static void visit(struct audit_reader *reader, const struct audit_entry *entry)
 
 struct layout {
     size_t rows, name, bar;
+    bool has_cost;
 };
 
 /* Names come before bars. What is watched has to fit the window, or its top would scroll away. */
 static struct layout choose_layout(const struct summary *summary, bool watches)
 {
     struct window window = display_window();
-    struct layout layout = {MOST_ROWS, NARROWEST_NAME, LONG_BAR};
+    struct layout layout = {MOST_ROWS, NARROWEST_NAME, LONG_BAR, summary->total.cost > 0};
     if (watches && window.rows)
         layout.rows = size_min((size_max(window.rows, 14) - 2) / COUNT(groupings) - 3, MOST_ROWS);
     for (size_t i = 0; i < COUNT(groupings); i++)
@@ -56,8 +64,8 @@ static struct layout choose_layout(const struct summary *summary, bool watches)
     if (!window.columns)
         return layout;
 
-    size_t room =
-        size_max(window.columns, FIGURES_WIDTH + NARROWEST_NAME + SHORT_BAR) - FIGURES_WIDTH;
+    size_t figures = FIGURES_WIDTH + (layout.has_cost ? COST_WIDTH + 1 : 0);
+    size_t room = size_max(window.columns, figures + NARROWEST_NAME + SHORT_BAR) - figures;
     layout.name = size_min(layout.name, room - SHORT_BAR);
     layout.bar = size_min(room - layout.name, LONG_BAR);
     return layout;
@@ -78,10 +86,13 @@ static void print_row(const struct tally *tally, uint64_t busiest, struct layout
     print_count(tally->requests, PLAIN);
     print_count(tally->denied, RED);
     print_count(tally->errors, YELLOW);
-    printf(" %7s %7s %7s %7s\n", figure_of_bytes(tally->bytes_up).text,
+    printf(" %7s %7s %7s %7s", figure_of_bytes(tally->bytes_up).text,
            figure_of_bytes(tally->bytes_down).text,
            has_times ? figure_of_millis(tally_percentile(tally, 50)).text : "-",
            has_times ? figure_of_millis(tally_percentile(tally, 95)).text : "-");
+    if (layout.has_cost)
+        printf(" %*s", COST_WIDTH, money_shown(tally->cost).text);
+    putchar('\n');
 }
 
 static void print_tables(const struct summary *summary, bool watches)
@@ -97,9 +108,9 @@ static void print_tables(const struct summary *summary, bool watches)
     for (size_t i = 0; i < COUNT(groupings); i++) {
         const struct tallies *group = &summary->groups[i];
         if (group->count)
-            printf("\n%s%-*s %*s %6s %6s %7s %7s %7s %7s%s\n", colour(BOLD), (int)layout.name,
+            printf("\n%s%-*s %*s %6s %6s %7s %7s %7s %7s%s%s\n", colour(BOLD), (int)layout.name,
                    groupings[i].heading, (int)layout.bar + 7, "REQUESTS", "DENIED", "ERRORS", "UP",
-                   "DOWN", "P50", "P95", colour(PLAIN));
+                   "DOWN", "P50", "P95", layout.has_cost ? "      USD" : "", colour(PLAIN));
         for (size_t row = 0; row < size_min(group->count, layout.rows); row++)
             print_row(group->items[row], group->items[0]->requests, layout);
         if (group->count > layout.rows)

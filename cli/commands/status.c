@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
+#include "cli/common/spend.h"
 #include "cli/output/terminal.h"
 #include "proxy/confine/confinement.h"
 #include "state/folder.h"
@@ -58,6 +59,9 @@ static void print_status(const cJSON *status)
                (long long)json_number(status, "audit_lost"), state_path(STATE_DAEMON_LOG));
     print_detail("  problem: ", status, "listen_error");
     print_detail("  problem: ", status, "problem");
+    print_detail("  problem: ", status, "ledger_problem");
+    if (json_money(status, "usd_today"))
+        printf("  spent:   %s today, in UTC\n", money_shown(json_money(status, "usd_today")).text);
 
     print_heading("Credentials", json_get(status, "credentials"));
     JSON_EACH (credential, json_get(status, "credentials")) {
@@ -74,6 +78,27 @@ static void print_status(const cJSON *status)
         printf("  %-20s %-8s %s\n", json_text(sandbox, "name"),
                json_text(sandbox, "backend") ? json_text(sandbox, "backend") : "",
                json_flag(sandbox, "linked") ? "linked" : "not linked");
+    spend_print_budgets(status);
+}
+
+static void add_cost(void *total, const struct ledger_entry *row)
+{
+    *(money *)total = money_add(*(money *)total, row->cost);
+}
+
+/* A config that cannot be read is reported already. */
+static void add_spend(cJSON *status)
+{
+    AUTO_SPEND ledger = {0};
+    struct error error;
+    money today = 0;
+    millis now = clock_wall();
+    if (!(spend_open(&ledger, false, &error) &&
+          ledger_read_rows(&ledger, now - now % DAYS(1), add_cost, &today, &error) &&
+          spend_describe_budgets(&ledger, status, &error)) &&
+        ledger.settings && !json_text(status, "ledger_problem"))
+        json_add_text(status, "ledger_problem", error.text);
+    json_add_money(status, "usd_today", today);
 }
 
 static bool show_status(const struct arguments *arguments, int *exit_code, struct error *error)
@@ -82,6 +107,7 @@ static bool show_status(const struct arguments *arguments, int *exit_code, struc
     if (!status)
         return false;
 
+    add_spend(status);
     if (flag_given(arguments, "--json"))
         print_json(status);
     else

@@ -107,9 +107,9 @@ static void list_variables(const struct holder *holder, const struct config *con
 }
 
 /* Each token has the look of the shared listener's, which has that of the key. */
-static const struct holder *make_holder(const char *name, const struct config *config,
-                                        const cJSON *status, strv credentials, millis expires,
-                                        struct token_store *edits)
+static struct holder *make_holder(const char *name, const struct config *config,
+                                  const cJSON *status, strv credentials, millis expires,
+                                  struct token_store *edits)
 {
     struct holder *holder = token_store_add(edits, name, NULL);
     holder_scope(holder, credentials, expires);
@@ -144,9 +144,10 @@ static bool add_holder(const cJSON *status, struct token_store *edits, struct er
     AUTO_BUF request = {0};
     token_edits_print(edits, &line);
     wire_put_bytes(&request, buf_view(&line));
-    if (daemon_is_current(status) && control_call(CONTROL_MINT, &request, NULL, error))
+    if (daemon_speaks(status, PROTOCOL_WITH_MINTING) &&
+        control_call(CONTROL_MINT, &request, NULL, error))
         return true;
-    return (!daemon_is_current(status) || error->number == ESRCH) &&
+    return (!daemon_speaks(status, PROTOCOL_WITH_MINTING) || error->number == ESRCH) &&
            change_files(NULL, edits, false, error);
 }
 
@@ -164,7 +165,7 @@ static bool remove_holder(const cJSON *status, const char *name, bool has_turn, 
 {
     AUTO_TOKEN_EDITS edits = {0};
     AUTO_BUF request = {0};
-    bool asks_daemon = daemon_is_current(status);
+    bool asks_daemon = daemon_speaks(status, PROTOCOL_WITH_MINTING);
     wire_put_text(&request, name);
     if (asks_daemon && control_call(CONTROL_REVOKE, &request, NULL, error))
         return true;
@@ -200,6 +201,9 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
     millis expires = 0;
     if (lifetime && !flag_read_expiry(lifetime, &expires, error))
         return fail_in(error, "--ttl");
+    const char *budget = flag_value(arguments, "--budget");
+    if (budget && (!value_dollars(budget, &budget, error) || !daemon_need_budgets(error)))
+        return fail_in(error, "--budget");
 
     AUTO_FD turn = format ? state_await_turn(error) : -1;
     AUTO_CONFIG *config = turn >= 0 ? config_load(error) : NULL;
@@ -213,8 +217,11 @@ static bool mint(const struct arguments *arguments, const char *name, struct err
     AUTO_TOKEN_EDITS edits = {0};
     AUTO_STRVEC tokens = {0};
     AUTO_STRVEC variables = {0};
-    list_variables(make_holder(name, config, status, strvec_items(&credentials), expires, &edits),
-                   config, &tokens);
+    struct holder *holder =
+        make_holder(name, config, status, strvec_items(&credentials), expires, &edits);
+    holder->budget = string_copy(budget);
+    holder->created = clock_wall();
+    list_variables(holder, config, &tokens);
     if (!add_holder(status, &edits, error))
         return false;
     client_env.tokens = strvec_items(&tokens);
@@ -281,8 +288,9 @@ static bool token(const struct arguments *arguments, UNUSED int *exit_code, stru
         return fail_usage(error, "give the tokens' name, not a token: up to 63 letters, digits, "
                                  "dots, dashes and underscores");
     if (action && action->run != mint &&
-        (flag_given(arguments, "--only") || flag_given(arguments, "--ttl")))
-        return fail_usage(error, "--only and --ttl go with `token mint`");
+        (flag_given(arguments, "--only") || flag_given(arguments, "--ttl") ||
+         flag_given(arguments, "--budget")))
+        return fail_usage(error, "--only, --ttl and --budget go with `token mint`");
     return action && action->run(arguments, name, error);
 }
 
@@ -294,6 +302,7 @@ const struct command token_command = {
     (const struct flag[]){
         {"--only", NULL, "NAME,...", "with mint: just these credentials"},
         {"--ttl", NULL, "DURATION", "with mint: the tokens stop working after this long"},
+        {"--budget", NULL, "USD", "with mint: the most that they may spend on models"},
         {"--proxy", NULL, "HOST[:PORT]", "with mint or env: the client's name for the proxy"},
         {"--files", NULL, "DIR", "with mint or env: make a folder for /.hermes-egress"},
         {"--format", NULL, "sh|docker|json", "with mint or env: exports, an --env-file, or JSON"},

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/say.h"
 #include "cli/output/terminal.h"
 #include "proxy/ipc/control.h"
@@ -16,7 +17,7 @@ bool daemon_is_outdated(void)
 {
     struct error unreachable;
     AUTO_JSON *status = daemon_status(false, &unreachable);
-    return json_flag(status, "running") && !daemon_is_current(status);
+    return json_flag(status, "running") && !daemon_speaks(status, CONTROL_PROTOCOL);
 }
 
 bool daemon_reload(bool is_for_edit, struct error *error)
@@ -94,4 +95,13 @@ bool daemon_apply(struct config_edit *edit, struct error *error)
         return fail(error, "nothing was changed, as the running daemon is from an earlier release "
                            "and rejected the result. Run `hermes-egress restart`, and try again");
     return fail_in(error, "nothing was changed, as the daemon rejected the result");
+}
+
+bool daemon_need_budgets(struct error *error)
+{
+    AUTO_JSON *status = daemon_status(false, error);
+    return status &&
+           (!json_flag(status, "running") || daemon_speaks(status, PROTOCOL_WITH_BUDGETS) ||
+            fail(error, "the running daemon is an older release, which keeps no budget; "
+                        "run `hermes-egress restart`"));
 }

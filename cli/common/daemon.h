@@ -21,3 +21,6 @@ MUST_CHECK bool daemon_stop(struct error *error);
 
 /* Saves an edit and puts it in force. If a running daemon rejects it, the file is put back. */
 MUST_CHECK bool daemon_apply(struct config_edit *edit, struct error *error);
+
+/* Fails if the running daemon is of a release that would ignore a budget. */
+MUST_CHECK bool daemon_need_budgets(struct error *error);

@@ -11,10 +11,14 @@
 #include "cli/common/daemon.h"
 #include "cli/output/terminal.h"
 #include "cli/setup/setup.h"
+#include "proxy/ipc/control.h"
 #include "proxy/ipc/status.h"
+#include "proxy/ledger/ledger.h"
 #include "sandbox-glue/link/helper_path.h"
 #include "state/folder.h"
 #include "tokens/store/store.h"
+
+enum { MOST_DAYS_OF_PRICES = 90 };
 
 static unsigned failures;
 static cJSON *findings; /* with --json, which prints them at the end */
@@ -97,6 +101,20 @@ static void check_endpoints(const struct config *config, const struct variables 
         doctor_note(true, what, NULL);
 }
 
+static void check_spend(const struct snapshot *snapshot)
+{
+    struct ledger ledger = {.settings = snapshot};
+    struct error error;
+    int age = (int)((clock_wall() - prices_date()) / DAYS(1));
+    if (ledger_may_exist(snapshot->config))
+        doctor_note(ledger_read_accounts(&ledger, &(struct ledger_claim){0}, &error),
+                    "the ledger can be read", &error);
+    ledger_close(&ledger);
+    if (age > MOST_DAYS_OF_PRICES)
+        doctor_remark(
+            "the built-in prices are %d days old; upgrade, or set `prices` for your models", age);
+}
+
 static bool check_daemon(void)
 {
     struct error error;
@@ -108,8 +126,8 @@ static bool check_daemon(void)
     }
     if (status && json_text(status, "listen_error"))
         error_set(&error, false, "%s", json_text(status, "listen_error"));
-    else if (status &&
-             !(daemon_is_current(status) && string_is(json_text(status, "version"), VERSION)))
+    else if (status && !(daemon_speaks(status, CONTROL_PROTOCOL) &&
+                         string_is(json_text(status, "version"), VERSION)))
         error_set(&error, false, "it is another release; run `hermes-egress restart`");
     else if (status)
         return doctor_note(true, "the daemon serves", &error);
@@ -126,8 +144,10 @@ bool doctor_run(const struct arguments *arguments, int *exit_code, struct error 
     variables_add_environment(&shell, (strv)environ);
     struct snapshot *snapshot = snapshot_load(&shell, error);
     doctor_note(snapshot, "the config is valid, and its keys can be read", error);
-    if (snapshot)
+    if (snapshot) {
         check_endpoints(snapshot->config, &shell);
+        check_spend(snapshot);
+    }
     if (file_exists(state_path(STATE_CA_CERTIFICATE)))
         check_files();
     bool is_serving = check_daemon();

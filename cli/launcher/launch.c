@@ -5,7 +5,10 @@
 #include "base/folder.h"
 #include "base/say.h"
 #include "cli/audit/refusal_summary.h"
+#include "cli/common/daemon.h"
+#include "cli/common/spend.h"
 #include "cli/launcher/project.h"
+#include "cli/output/notify.h"
 #include "cli/setup/first_run.h"
 #include "sandbox-glue/engine/exec_transport.h"
 #include "sandbox-glue/launch/host_settings.h"
@@ -194,15 +197,49 @@ static bool make_plan(struct launch *launch, struct error *error)
            plan->kind->prepare(plan, error);
 }
 
-static bool run_registered(struct launch *launch, int *exit_code, struct error *error)
+static void show_notices(const void *sandbox)
 {
+    AUTO_BUF notices = {0};
+    sandbox_notices_take(sandbox, &notices);
+    for (struct bytes rest = buf_view(&notices); rest.len;) {
+        AUTO_STRING *line = bytes_copy(bytes_cut(&rest, '\n'));
+        notify(line);
+    }
+}
+
+static void report_spend(const char *name, millis created, const char *budget)
+{
+    struct error unknown;
+    money spent = 0;
+    if (created && spend_of_holder(name, created, &spent, &unknown) && (spent || budget))
+        say("%s has spent %s%s%s", name, money_shown(spent).text,
+            budget ? " of its budget of " : "", budget ? money_shown(money_of(budget)).text : "");
+}
+
+/* `budget` may have changed the spec meanwhile. */
+static void end_registered(struct launch *launch)
+{
+    AUTO_STRING *name = string_copy(launch->sandbox.name);
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(launch->sandbox.spec ? name : NULL);
     AUTO_STRVEC denied = {0};
-    foreground_begin();
-    bool ran = registration_claim(&launch->sandbox, launch->name, error) &&
-               start_or_undo(launch, exit_code, error);
     report_exec_transport(launch->plan.name);
     registration_close(&launch->sandbox, &denied);
     refusal_summary_say(launch->config, strvec_items(&denied));
+    if (!spec->is_air_gap)
+        report_spend(name, spec->created,
+                     spec->budget ? spec->budget : launch->config->sandbox.budget);
+}
+
+static bool run_registered(struct launch *launch, int *exit_code, struct error *error)
+{
+    if (launch->config->sandbox.budget && !daemon_need_budgets(error))
+        return false;
+    foreground_begin();
+    bool is_claimed = registration_claim(&launch->sandbox, launch->name, error);
+    foreground_each_second(show_notices, launch->sandbox.name);
+    bool ran = is_claimed && start_or_undo(launch, exit_code, error);
+    foreground_each_second(NULL, NULL);
+    end_registered(launch);
     return ran;
 }
 

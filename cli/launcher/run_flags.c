@@ -31,6 +31,7 @@ static const struct {
     {"--volume", .is_path = true, .needs = TAKES_MOUNTS},
     {"--unsafe-mount", .is_path = true, .needs = TAKES_MOUNTS},
     {"--host-port", .needs = TAKES_PORTS},
+    {"--budget", .key = "budget"},
     {.flag = "--only"},
     {.flag = "--allow"},
     {.flag = "--token-ttl"},
@@ -270,6 +271,7 @@ bool run_fill_spec(const struct arguments *arguments, strv lasting, const struct
                                                                       : "docker");
     string_assign(&spec->image, plan->image_name);
     spec->is_air_gap = plan_is_air_gap(plan);
+    string_assign(&spec->budget, strv_value(lasting, "--budget") ? settings->budget : NULL);
     if (plan->name) /* only those are used again, and --via or --ssh-host may hold a password */
         strvec_assign(&spec->flags, lasting);
     spec->lifetime = plan->name && plan->kind->takes & TAKES_ENGINE && !settings->is_persistent

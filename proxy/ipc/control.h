@@ -22,9 +22,18 @@ enum control_request {
     CONTROL_HAND_OVER = 10, /* how many sockets to skip -> as in handover.h */
     CONTROL_MINT = 11,      /* as in minting.h */
     CONTROL_REVOKE = 12,    /* name */
+
+    /* And this one from 3 on. It first writes what is pending. With no name, that includes what all
+     * workers still hold. */
+    CONTROL_SPENT = 13, /* a holder's name, when it was created -> what it has spent */
 };
 
-enum { CONTROL_PROTOCOL = 2 };
+enum {
+    PROTOCOL_WITH_HANDOVER = 2,
+    PROTOCOL_WITH_MINTING = 2,
+    PROTOCOL_WITH_BUDGETS = 3,
+    CONTROL_PROTOCOL = 3
+};
 
 enum control_reply { CONTROL_DONE = 0, CONTROL_FAILED = 1, CONTROL_MISUSED = 2 };
 

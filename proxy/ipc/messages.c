@@ -65,12 +65,14 @@ void rules_pack(const struct config *config, const struct sandbox_spec *spec, st
     wire_put_strv(out, spec ? strvec_items(&spec->host_ports) : NULL);
     wire_put_strv(out, spec ? strvec_items(&spec->allow) : NULL);
     wire_put_strv(out, spec ? strvec_items(&spec->login_hosts) : NULL);
+    wire_put_number(out, spec && (spec->budget || config->sandbox.budget));
 }
 
 void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
 {
     wire_put_text(out, name);
     wire_put_number(out, holder_is_minted(holder));
+    wire_put_number(out, holder && holder->budget);
     wire_put_strv(out, holder ? strvec_items(&holder->only) : NULL);
     wire_put_number(out, holder ? holder->tokens.count : 0);
     if (holder)
@@ -87,6 +89,7 @@ void tokens_unpack(struct wire *in, struct token_index *index)
     AUTO_STRVEC only = {0};
     struct holder_tokens tokens = {.name = arena_copy(&arena, wire_bytes(in))};
     bool is_minted = wire_flag(in);
+    tokens.has_budget = wire_flag(in);
     wire_strvec(in, &only);
     tokens.minted_for = is_minted ? strvec_items(&only) : NULL;
     tokens.count = (size_t)wire_number(in, in->rest.len);
@@ -112,6 +115,7 @@ static void read_openings(struct wire *in, struct policy *policy)
     wire_strvec(in, &ports);
     wire_strvec(in, &hosts);
     wire_strvec(in, &login_hosts);
+    policy->has_budget = wire_flag(in);
     for (size_t i = 0; i < ports.count; i++)
         if (bytes_to_number(bytes_of(ports.items[i]), 10, UINT16_MAX, &port) && port)
             policy_add_host_port(policy, (uint16_t)port);
@@ -220,4 +224,25 @@ void lookup_unpack(struct wire *in, struct lookup *lookup)
 {
     in->broken |= !bytes_to_string(wire_bytes(in), lookup->problem, sizeof lookup->problem);
     addresses_unpack(in, &lookup->addresses);
+}
+
+void cost_pack(const struct cost *cost, struct buf *out)
+{
+    wire_put_text(out, cost->model.text);
+    wire_put_number(out, cost->input_tokens);
+    wire_put_number(out, cost->output_tokens);
+    wire_put_number(out, (uint64_t)cost->amount);
+    wire_put_number(out, cost->is_estimated || cost->lacks_price);
+}
+
+void cost_unpack(struct wire *in, struct cost *cost)
+{
+    const uint64_t most_tokens = (uint64_t)1 << 48;
+    struct bytes model = wire_bytes(in);
+    *cost = (struct cost){0};
+    in->broken |= model.len && !model_name_read(model, &cost->model);
+    cost->input_tokens = wire_number(in, most_tokens);
+    cost->output_tokens = wire_number(in, most_tokens);
+    cost->amount = (money)wire_number(in, MOST_MONEY);
+    cost->is_estimated = wire_flag(in);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/wire.h"
+#include "proxy/meter/cost.h"
 #include "proxy/policy/policy.h"
 #include "proxy/relay/lookups.h"
 #include "state/sandbox_spec.h"
@@ -21,7 +22,7 @@ enum to_worker {
     TO_WORKER_ADDRESSES, /* a name, then as lookup_pack() */
     TO_WORKER_PUBLISH,   /* with listening sockets: the port inside that each leads to */
     TO_WORKER_SYNC,      /* a number to confirm, once the audit records are sent */
-    TO_WORKER_PERMIT,    /* its id; the milliseconds to wait, or 0; which token is the cause */
+    TO_WORKER_PERMIT,    /* its id; a refusal's code or 0, its seconds to wait, its message */
     TO_WORKER_PING,
     TO_WORKER_DRAIN, /* how many milliseconds it may take */
 };
@@ -33,8 +34,11 @@ enum from_worker {
     FROM_WORKER_AUDIT,          /* records */
     FROM_WORKER_LINKED,         /* a flag */
     FROM_WORKER_PONG,
-    FROM_WORKER_WANT_PERMIT, /* an id; for each token, any minted holder and its credential */
-    FROM_WORKER_CONFINED,    /* the parts that are in force; its first message */
+    /* An id; whether rates apply; whether a cost follows, to be reserved; and for each token, any
+     * minted holder and its credential. */
+    FROM_WORKER_WANT_PERMIT,
+    FROM_WORKER_CONFINED, /* the parts that are in force; its first message */
+    FROM_WORKER_CHARGES,  /* each a permit's id or 0, any minted holder, a credential and a cost */
 };
 
 #define LARGEST_TO_WORKER   (128 * MIB)
@@ -59,3 +63,6 @@ void addresses_unpack(struct wire *in, struct addresses *addresses);
 
 void lookup_pack(const struct lookup *lookup, struct buf *out);
 void lookup_unpack(struct wire *in, struct lookup *lookup);
+
+void cost_pack(const struct cost *cost, struct buf *out);
+void cost_unpack(struct wire *in, struct cost *cost);

@@ -83,7 +83,7 @@ cJSON *daemon_status(bool shows_tokens, struct error *error)
     return error->number == ESRCH ? status_from_files(shows_tokens) : NULL;
 }
 
-bool daemon_is_current(const cJSON *status)
+bool daemon_speaks(const cJSON *status, int protocol)
 {
-    return json_number(status, "protocol") >= CONTROL_PROTOCOL;
+    return json_number(status, "protocol") >= protocol;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/mask.h"
 #include "ca/identity.h"
 #include "proxy/loader/http_client.h"
 #include "state/folder.h"
@@ -26,6 +27,36 @@ static bool load_keys(struct snapshot *snapshot, const struct keyring *earlier, 
     return keyring_check(keyring, config, error);
 }
 
+static bool load_ledger_password(struct snapshot *snapshot, const struct variables *shell,
+                                 struct error *error)
+{
+    const struct source *source = &snapshot->config->ledger.password;
+    AUTO_SOURCES sources = {0};
+    CLEANUP(key_free) struct key found = {0};
+    struct fetched fetched = {.text = GUARDED_BUF};
+    if (source->kind == SOURCE_NONE)
+        return true;
+
+    sources_open_lazily(&sources, snapshot->config, shell);
+    if (source_fetch(&sources, source, &found, &fetched, error)) {
+        snapshot->ledger_password = secret_new(bytes_trim(buf_view(&fetched.text)));
+        mask_remember("ledger.password", snapshot->ledger_password);
+    }
+    buf_free(&fetched.text);
+    return snapshot->ledger_password || fail_in(error, "ledger.password");
+}
+
+struct snapshot *snapshot_load_for_ledger(const struct variables *shell, struct error *error)
+{
+    struct snapshot *snapshot = NEW(struct snapshot);
+    const struct config *config = snapshot->config = config_load_or_empty(error);
+    if (config && (!config->ledger.secure || roots_load(&snapshot->roots, config, error)) &&
+        load_ledger_password(snapshot, shell, error))
+        return snapshot;
+    snapshot_free(snapshot);
+    return NULL;
+}
+
 struct snapshot *snapshot_load_after(const struct keyring *earlier, bool reuses_keys,
                                      const struct variables *shell, struct error *error)
 {
@@ -33,6 +64,7 @@ struct snapshot *snapshot_load_after(const struct keyring *earlier, bool reuses_
     snapshot->config = config_load(error);
     if (snapshot->config && roots_load(&snapshot->roots, snapshot->config, error) &&
         identity_load(snapshot->config, &snapshot->identity, error) &&
+        load_ledger_password(snapshot, shell, error) &&
         load_keys(snapshot, earlier, reuses_keys, shell, error))
         return snapshot;
     snapshot_free(snapshot);
@@ -79,5 +111,6 @@ void snapshot_free(struct snapshot *snapshot)
     keyring_free(&snapshot->keyring);
     roots_free(&snapshot->roots);
     buf_free(&snapshot->identity);
+    secret_free(snapshot->ledger_password);
     free(snapshot);
 }

@@ -10,8 +10,9 @@ struct snapshot {
     struct config *config;
     struct keyring keyring;
     struct roots roots;
-    struct buf identity;    /* of `listen_tls` */
-    size_t further_holders; /* each of whom frees it too */
+    struct buf identity;            /* of `listen_tls` */
+    struct secret *ledger_password; /* or NULL */
+    size_t further_holders;         /* each of whom frees it too */
 };
 
 /* `shell` is the environment that `start` had. */
@@ -21,6 +22,9 @@ struct snapshot *snapshot_load(const struct variables *shell, struct error *erro
  * its keys from commands and services whose settings have not changed. */
 struct snapshot *snapshot_load_after(const struct keyring *earlier, bool reuses_keys,
                                      const struct variables *shell, struct error *error);
+
+/* Only what it takes to reach the ledger: no key is fetched. */
+struct snapshot *snapshot_load_for_ledger(const struct variables *shell, struct error *error);
 
 /* Goes on scrubbing the keys that `old`, which may be NULL, had. */
 void snapshot_inherit(struct snapshot *snapshot, const struct snapshot *old);

@@ -21,10 +21,19 @@ void audit_pack(const struct audit_record *record, struct buf *out)
     wire_put_number(out, record->bytes_down);
     wire_put_number(out, record->complete);
     wire_put_number(out, record->scrubbed);
+    wire_put_bytes(out, record->model);
+    if (!record->model.len)
+        return;
+    wire_put_number(out, record->input_tokens);
+    wire_put_number(out, record->output_tokens);
+    wire_put_number(out, (uint64_t)record->cost);
+    wire_put_number(out, record->lacks_price);
+    wire_put_number(out, record->is_estimated);
 }
 
 void audit_unpack(struct wire *in, struct audit_record *record)
 {
+    *record = (struct audit_record){0};
     record->time = (millis)wire_number(in, LATEST_TIME);
     record->duration = (millis)wire_number(in, LATEST_TIME);
     record->method = wire_bytes(in);
@@ -39,6 +48,14 @@ void audit_unpack(struct wire *in, struct audit_record *record)
     record->bytes_down = wire_number(in, UINT64_MAX);
     record->complete = wire_flag(in);
     record->scrubbed = wire_flag(in);
+    record->model = wire_bytes(in);
+    if (!record->model.len)
+        return;
+    record->input_tokens = wire_number(in, UINT64_MAX);
+    record->output_tokens = wire_number(in, UINT64_MAX);
+    record->cost = (money)wire_number(in, MOST_MONEY);
+    record->lacks_price = wire_flag(in);
+    record->is_estimated = wire_flag(in);
 }
 
 static void put_name(const char *name, struct buf *out)
@@ -76,6 +93,16 @@ static void put_flag(const char *name, bool value, struct buf *out)
     buf_add_text(out, value ? "true" : "false");
 }
 
+static void put_usage(const struct audit_record *record, struct buf *out)
+{
+    put_text("model", record->model, out);
+    put_number("input_tokens", record->input_tokens, out);
+    put_number("output_tokens", record->output_tokens, out);
+    put_name("usd", out);
+    buf_add_text(out, record->lacks_price ? "null" : money_exact(record->cost).text);
+    put_flag("estimated", record->is_estimated, out);
+}
+
 void audit_format(const struct audit_record *record, const char *sandbox, struct buf *out)
 {
     buf_add(out, BYTES("{\"time\":\""));
@@ -95,5 +122,7 @@ void audit_format(const struct audit_record *record, const char *sandbox, struct
     put_number("ms", (uint64_t)record->duration, out);
     put_flag("complete", record->complete, out);
     put_flag("scrubbed", record->scrubbed, out);
+    if (record->model.len)
+        put_usage(record, out);
     buf_add(out, BYTES("}\n"));
 }

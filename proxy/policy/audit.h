@@ -2,6 +2,7 @@
  * writes it, so a worker can neither damage the log nor speak for another sandbox. */
 #pragma once
 
+#include "base/money.h"
 #include "base/wire.h"
 #include "proxy/policy/refusal.h"
 
@@ -15,6 +16,11 @@ struct audit_record {
     uint64_t bytes_up, bytes_down; /* of the bodies */
     bool complete;                 /* the client was given a whole response */
     bool scrubbed;                 /* the response held a key */
+
+    struct bytes model; /* empty if nothing was metered */
+    uint64_t input_tokens, output_tokens;
+    money cost;
+    bool lacks_price, is_estimated;
 };
 
 void audit_pack(const struct audit_record *record, struct buf *out);

@@ -56,6 +56,7 @@ struct policy {
     struct secret_patterns patterns;  /* of all keys */
     const struct token_index *tokens; /* NULL for none */
     bool has_tunnels, has_minted_keys;
+    bool has_budget; /* the sandbox that this worker serves has one */
     struct table hosts;
     struct list host_list;
     struct arena arena;

@@ -25,6 +25,10 @@ static const struct {
     [REFUSAL_HOST_MISMATCH] = {"host_mismatch", 421, "http_request_denied"},
     [REFUSAL_RATE_LIMITED] = {"rate_limited", 429, "http_request_denied"},
     [REFUSAL_OVERLOADED] = {"overloaded", 503, "connection_limit_reached"},
+    /* 400 is the one status at which every agent stops, and shows the message. */
+    [REFUSAL_BUDGET_EXCEEDED] = {"budget_exceeded", 400, "http_request_denied"},
+    [REFUSAL_CANNOT_METER] = {"cannot_meter", 400, "http_request_denied"},
+    [REFUSAL_LEDGER_UNAVAILABLE] = {"ledger_unavailable", 503, "proxy_internal_error"},
     [REFUSAL_UPSTREAM_UNREACHABLE] = {"upstream_unreachable", 502, "destination_unavailable"},
     [REFUSAL_UPSTREAM_CERTIFICATE] = {"upstream_certificate", 502, "tls_certificate_error"},
     [REFUSAL_UPSTREAM_PROTOCOL] = {"upstream_protocol", 502, "http_protocol_error"},
@@ -88,14 +92,26 @@ void own_response_of(unsigned status, struct buf *json, struct own_response *out
     add_field(&out->head, "Cache-Control", "no-store");
 }
 
+static void write_error(const struct refusal *refusal, struct buf *out)
+{
+    buf_printf(out, "\"error\":{\"type\":\"hermes_egress\",\"code\":\"%s\",\"message\":",
+               refusal_name(refusal->code));
+    json_quote(bytes_of(refusal->message), out);
+    buf_add_text(out, "}}\n");
+}
+
+void refusal_write_event(const struct refusal *refusal, struct buf *out)
+{
+    buf_printf(out, "{\"type\":\"error\",\"status\":%u,", refusals[refusal->code].status);
+    write_error(refusal, out);
+}
+
 void refusal_respond(const struct refusal *refusal, struct own_response *out)
 {
     enum refusal_code code = refusal->code;
     struct buf json = {0};
-    buf_printf(&json, "{\"error\":{\"type\":\"hermes_egress\",\"code\":\"%s\",\"message\":",
-               refusal_name(code));
-    json_quote(bytes_of(refusal->message), &json);
-    buf_add_text(&json, "}}\n");
+    buf_add_byte(&json, '{');
+    write_error(refusal, &json);
     own_response_of(refusals[code].status, &json, out);
 
     snprintf(out->proxy_status, sizeof out->proxy_status, "hermes-egress; error=%s; details=\"%s\"",
@@ -104,7 +120,7 @@ void refusal_respond(const struct refusal *refusal, struct own_response *out)
     add_field(&out->head, "Proxy-Status", out->proxy_status);
     if (code == REFUSAL_PROXY_AUTH_REQUIRED)
         add_field(&out->head, "Proxy-Authenticate", "Basic realm=\"hermes-egress\"");
-    if (code == REFUSAL_OVERLOADED || code == REFUSAL_RATE_LIMITED)
+    if (refusals[code].status == 429 || refusals[code].status == 503)
         add_field(&out->head, "Retry-After", out->retry_after);
 }
 

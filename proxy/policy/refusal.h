@@ -23,6 +23,9 @@ enum refusal_code {
     REFUSAL_HOST_MISMATCH,
     REFUSAL_RATE_LIMITED,
     REFUSAL_OVERLOADED,
+    REFUSAL_BUDGET_EXCEEDED,
+    REFUSAL_CANNOT_METER,
+    REFUSAL_LEDGER_UNAVAILABLE,
 
     /* From here on the policy had allowed the request. */
     REFUSAL_UPSTREAM_UNREACHABLE,
@@ -60,6 +63,9 @@ void refusal_respond(const struct refusal *refusal, struct own_response *out);
 
 /* The same shape for an answer of our own that refuses nothing. Takes the JSON. */
 void own_response_of(unsigned status, struct buf *json, struct own_response *out);
+
+/* As a message on the WebSocket of OpenAI's Responses API. */
+void refusal_write_event(const struct refusal *refusal, struct buf *out);
 
 /* gRPC clients show no body, so for them it is all in the head, which points into `body`. */
 void refusal_respond_to_grpc(const struct refusal *refusal, struct own_response *out);

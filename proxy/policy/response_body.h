@@ -1,5 +1,5 @@
-/* One response's body on its way to the client: its decoder, and the observers that read it. Today
- * the response scrubber is the only one. */
+/* One response's body on its way to the client: its decoder, and the response scrubber that reads
+ * it. The meter may join as a further observer. */
 #pragma once
 
 #include "proxy/policy/refusal.h"

@@ -74,6 +74,7 @@ static struct holder_entry *holder_new(struct token_index *index,
     const char **credentials = (void *)(holder->token_entries + tokens->count);
     holder->minted_holder.name = memcpy(credentials + listed + 1, tokens->name, name_size);
     holder->minted_holder.credentials = credentials;
+    holder->minted_holder.has_budget = tokens->has_budget;
     for (size_t i = 0; i < listed; i++)
         credentials[i] = credential_named(index, tokens->minted_for[i]);
 

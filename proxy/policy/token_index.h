@@ -14,6 +14,7 @@
 struct minted_holder {
     const char *name;
     strv credentials;
+    bool has_budget;
 };
 
 struct token_digest {
@@ -50,6 +51,7 @@ struct holder_tokens {
     strv minted_for; /* a minted holder's credentials; NULL for any other */
     const struct token_entry *token_entries;
     size_t count;
+    bool has_budget;
 };
 
 /* These take the place of the tokens that the holder had, whose entries are no longer found. Those

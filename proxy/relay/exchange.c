@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "proxy/relay/exchange_state.h"
+#include "proxy/relay/metering.h"
 #include "proxy/relay/relay.h"
 
 #define SENDING_TIME SECONDS(2)
@@ -49,7 +50,7 @@ static void write_record(struct exchange *exchange)
     record->credential = bytes_of(grant ? grant->credential->name : NULL);
     record->minted_holder =
         bytes_of(entry && entry->minted_holder ? entry->minted_holder->name : NULL);
-    record->complete = exchange->phase == PHASE_RESPONDED;
+    record->complete = exchange->phase == PHASE_RESPONDED && !metering_has_lost_client(exchange);
     relay.hooks->audit(record);
 }
 
@@ -57,7 +58,9 @@ static void write_record(struct exchange *exchange)
 static void exchange_finish(struct exchange *exchange)
 {
     response_forget(exchange);
+    metering_settle(exchange);
     write_record(exchange);
+    metering_free(exchange);
     exchange_release_upstream(exchange);
     release_side(&exchange->client);
 
@@ -163,10 +166,20 @@ bool exchanges_review(void)
             continue;
         }
         renew_token_entries(exchange);
+        if (!metering_is_upheld(exchange, &refusal)) {
+            exchange_refuse(exchange, &refusal);
+            continue;
+        }
         leave_old_policy(exchange);
         keeps_old_policy |= exchange->policy != relay.policy;
     }
     return keeps_old_policy;
+}
+
+void exchanges_end(void)
+{
+    while (exchanges.first)
+        exchange_finish(OWNER(exchanges.first, struct exchange, node));
 }
 
 static bool refuse_overload(struct refusal *refusal, const char *limit)
@@ -206,7 +219,11 @@ static void on_silence(void *owner)
         exchange_finish(exchange); /* the client has stopped reading */
         return;
     }
-    if (awaits_client && exchange->phase < PHASE_RESPONDING)
+    if (exchange->permit.node.list)
+        refusal_set(&refusal, REFUSAL_OVERLOADED,
+                    "Other requests have reserved the rest of its budget for longer than "
+                    "limits.silence_timeout. Try again.");
+    else if (awaits_client && exchange->phase < PHASE_RESPONDING)
         refusal_set(&refusal, REFUSAL_BAD_REQUEST,
                     "The request's body stopped arriving for longer than limits.silence_timeout.");
     else
@@ -341,7 +358,7 @@ void exchange_client_failed(struct side *client, const struct refusal *refusal)
 {
     if (client->exchange && refusal)
         exchange_refuse(client->exchange, refusal);
-    else if (client->exchange)
+    else if (client->exchange && !metering_outlives_client(client->exchange))
         exchange_finish(client->exchange);
 }
 

@@ -43,3 +43,6 @@ void exchange_upstream_failed(struct side *upstream, enum upstream_failure failu
 /* Ends the exchanges that relied on a rule or a token which is gone, and no others. Says whether
  * any still keeps an old policy, which a later review may free. */
 bool exchanges_review(void);
+
+/* Ends those that have outlived their clients. */
+void exchanges_end(void);

@@ -1,7 +1,6 @@
-/* The inside of an exchange, shared by its four files. exchange.c has its life and its one exit,
- * gates.c decides whether the request is sent, request.c sends it, and response.c relays the
- * answer.
- */
+/* The inside of an exchange, shared by its files. exchange.c has its life and its one exit,
+ * gates.c decides whether the request is sent, request.c sends it, response.c relays the
+ * answer, and metering.c counts what it costs. */
 #pragma once
 
 #include "proxy/policy/audit.h"
@@ -31,6 +30,8 @@ enum exchange_phase {
     PHASE_RESPONDED,  /* the client has the whole response */
 };
 
+enum gate_result { GATE_ADMITS, GATE_REFUSES, GATE_WAITS };
+
 struct exchange {
     struct node node;
     enum exchange_phase phase;
@@ -44,6 +45,7 @@ struct exchange {
 
     const struct token_entry *login; /* the client's proxy password, if it gave one */
     struct permit permit;
+    struct metering *metering; /* NULL unless it can cost money */
 
     /* The head is kept throughout, to be judged again. The body is kept until it has been sent;
      * and, while it is small, until the response begins, in case it has to be sent again. */
@@ -121,6 +123,7 @@ void gates_inspect_body(struct exchange *exchange);
 
 /* Sends a request that has passed every gate. */
 void request_send(struct exchange *exchange);
+enum flow request_pass_on(struct exchange *exchange, struct bytes data); /* to the upstream */
 enum flow request_data(struct exchange *exchange, struct bytes data);
 void request_end(struct exchange *exchange, const struct fields *trailers);
 const struct fields *request_trailers(const struct exchange *exchange);

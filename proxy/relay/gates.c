@@ -3,9 +3,8 @@
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/oauth_emulator.h"
 #include "proxy/relay/exchange_state.h"
+#include "proxy/relay/metering.h"
 #include "proxy/relay/relay.h"
-
-enum gate_result { GATE_ADMITS, GATE_REFUSES, GATE_WAITS };
 
 /* The policy judges the request's head. */
 
@@ -28,17 +27,17 @@ static enum gate_result load_gate(UNUSED struct exchange *exchange, struct refus
     return exchange_has_room(refusal) ? GATE_ADMITS : GATE_REFUSES;
 }
 
-/* A body that can hold a key, or that must be signed, is read whole and then judged. */
+/* A body that can hold a key, must be signed or is under a budget is read whole and then judged. */
 
 static bool may_buffer(const struct exchange *exchange, uint64_t size, struct refusal *refusal)
 {
     size_t limit = exchange->policy->config->limits.buffered_body_bytes;
-    return size <= limit ||
-           refuse(refusal, REFUSAL_BODY_TOO_LARGE,
-                  "A body for %s can hold a key or must be signed, so it has to be read whole, and "
-                  "this one is larger than %zu bytes. Send less, or raise "
-                  "limits.buffered_body_bytes in egress.yaml.",
-                  exchange->to.host.name, limit);
+    return size <= limit || refuse(refusal, REFUSAL_BODY_TOO_LARGE,
+                                   "A body for %s can hold a key, must be signed or is under a "
+                                   "budget, so it has to be read whole, and "
+                                   "this one is larger than %zu bytes. Send less, or raise "
+                                   "limits.buffered_body_bytes in egress.yaml.",
+                                   exchange->to.host.name, limit);
 }
 
 static enum gate_result body_gate(struct exchange *exchange, struct refusal *refusal)
@@ -123,38 +122,31 @@ static enum gate_result oauth_gate(struct exchange *exchange, UNUSED struct refu
     return GATE_WAITS;
 }
 
-/* The supervisor counts the requests of a credential that has a `rate`. */
+/* The ledger counts the requests that are under a rate, and reserves for those under a budget. */
 
-static void on_permit(struct permit *permit, millis wait, size_t index)
+static void on_permit(struct permit *permit, const struct refusal *refusal)
 {
     struct exchange *exchange = OWNER(permit, struct exchange, permit);
-    struct refusal refusal;
-    if (wait == 0) {
+    if (refusal)
+        exchange_refuse(exchange, refusal);
+    else
         gates_continue(exchange);
-        return;
-    }
-
-    const struct credential *credential =
-        policy_grant(exchange->policy, exchange->verdict.token_entries[index]->credential)
-            ->credential;
-    unsigned seconds = (unsigned)((wait + 999) / 1000);
-    refusal_set(&refusal, REFUSAL_RATE_LIMITED,
-                "%s has reached its rate. Try again in %u s, or raise its `rate` (egress.yaml, "
-                "line %u) and run: hermes-egress reload",
-                credential->name, seconds, credential->line);
-    refusal.retry_after = seconds;
-    exchange_refuse(exchange, &refusal);
 }
 
-static enum gate_result rate_gate(struct exchange *exchange, UNUSED struct refusal *refusal)
+static enum gate_result permit_gate(struct exchange *exchange, UNUSED struct refusal *refusal)
 {
+    struct permit_request request = {&exchange->verdict,
+                                     verdict_has_rate(&exchange->verdict, exchange->policy),
+                                     metering_reservation(exchange)};
+    if (!request.counts_for_rates && !request.reservation)
+        return GATE_ADMITS;
     exchange->permit.answered = on_permit;
-    return permit_request(&exchange->permit, exchange->policy, &exchange->verdict) ? GATE_WAITS
-                                                                                   : GATE_ADMITS;
+    permit_ask(&exchange->permit, &request);
+    return GATE_WAITS;
 }
 
 static enum gate_result (*const gates[])(struct exchange *exchange, struct refusal *refusal) = {
-    policy_gate, load_gate, body_gate, oauth_gate, rate_gate,
+    policy_gate, load_gate, metering_gate, body_gate, oauth_gate, worst_case_gate, permit_gate,
 };
 
 void gates_continue(struct exchange *exchange)

@@ -5,21 +5,19 @@
 static struct list waiting;
 static uint64_t last_id;
 
-bool permit_request(struct permit *permit, const struct policy *policy,
-                    const struct verdict *verdict)
+bool verdict_has_rate(const struct verdict *verdict, const struct policy *policy)
 {
-    bool is_needed = false;
     for (size_t i = 0; i < verdict->token_count; i++)
-        is_needed |=
-            policy_grant(policy, verdict->token_entries[i]->credential)->credential->rate.count > 0;
-    if (!is_needed)
-        return false;
+        if (policy_grant(policy, verdict->token_entries[i]->credential)->credential->rate.count)
+            return true;
+    return false;
+}
 
+void permit_ask(struct permit *permit, const struct permit_request *request)
+{
     permit->id = ++last_id;
-    permit->token_count = verdict->token_count;
     list_append(&waiting, &permit->node);
-    relay.hooks->want_permit(permit->id, verdict);
-    return true;
+    relay.hooks->want_permit(permit->id, request);
 }
 
 void permit_cancel(struct permit *permit)
@@ -36,11 +34,11 @@ static struct permit *find_waiting(uint64_t id)
     return NULL;
 }
 
-void permit_answer(uint64_t id, millis wait, size_t index)
+void permit_answer(uint64_t id, const struct refusal *refusal)
 {
     struct permit *permit = find_waiting(id);
     if (!permit)
         return;
     permit_cancel(permit);
-    permit->answered(permit, wait, index < permit->token_count ? index : 0);
+    permit->answered(permit, refusal);
 }

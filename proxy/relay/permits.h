@@ -1,22 +1,27 @@
-/* Asks the supervisor for permission to send a request whose credential has a `rate`. The
- * supervisor counts such requests, so that the count is exact across workers and survives a reload.
- */
+/* Asks the supervisor for permission to send a request that is under a rate or a budget. The ledger
+ * counts those, so that the count is exact across workers and replicas. */
 #pragma once
 
+#include "proxy/meter/cost.h"
 #include "proxy/policy/decide.h"
 
 struct permit {
     struct node node;
     uint64_t id;
-    size_t token_count;
-    /* A wait of 0 is permission. Otherwise `index` is the verdict's entry that has to wait. */
-    void (*answered)(struct permit *permit, millis wait, size_t index);
+    void (*answered)(struct permit *permit, const struct refusal *refusal); /* NULL grants it */
 };
 
-/* False if none is needed. */
-bool permit_request(struct permit *permit, const struct policy *policy,
-                    const struct verdict *verdict);
+struct permit_request {
+    const struct verdict *verdict;
+    bool counts_for_rates;
+    const struct cost
+        *reservation; /* or NULL; the permit's id then has to be charged, come what may */
+};
+
+bool verdict_has_rate(const struct verdict *verdict, const struct policy *policy);
+
+void permit_ask(struct permit *permit, const struct permit_request *request);
 void permit_cancel(struct permit *permit); /* takes one that is not waiting */
 
 /* An answer for a request that has ended is ignored. */
-void permit_answer(uint64_t id, millis wait, size_t index);
+void permit_answer(uint64_t id, const struct refusal *refusal);

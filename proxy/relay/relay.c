@@ -55,6 +55,7 @@ void relay_drain(void)
 void relay_end(void)
 {
     clients_close();
+    exchanges_end();
     pool_close();
     lookups_end();
     leaves_end();

@@ -8,12 +8,15 @@
 #include "proxy/policy/audit.h"
 #include "proxy/policy/decide.h"
 #include "proxy/policy/policy.h"
+#include "proxy/relay/permits.h"
 
 struct relay_hooks {
     void (*want_leaf)(const char *name);      /* answered through leaves_fill() */
     void (*want_addresses)(const char *name); /* answered through lookups_fill() */
-    void (*want_permit)(uint64_t id,
-                        const struct verdict *verdict); /* answered through permit_answer() */
+    void (*want_permit)(uint64_t id, const struct permit_request *request); /* permit_answer() */
+
+    /* `permit` is 0 if nothing was reserved. A cost without a model and an amount is no request. */
+    void (*charge)(uint64_t permit, const struct token_entry *payer, const struct cost *cost);
     void (*audit)(const struct audit_record *record);
     void (*drained)(void);
 };

@@ -3,6 +3,7 @@
 
 #include "proxy/policy/inject.h"
 #include "proxy/relay/exchange_state.h"
+#include "proxy/relay/metering.h"
 #include "proxy/relay/parent.h"
 
 #define LARGEST_REPEATED_BODY (64 * KIB)
@@ -73,11 +74,13 @@ static void choose_patterns(struct exchange *exchange)
 {
     struct shared_patterns *patterns = policy_patterns(
         exchange->policy, exchange->verdict.host_rules, parent_takes_urls(&exchange->to));
-    if (!patterns || patterns->patterns.count == 0 || exchange_is_duplex(exchange))
+    static const struct secret_patterns none; /* the meter needs the body decoded all the same */
+    bool has_patterns = patterns && patterns->patterns.count;
+    if ((!has_patterns && !exchange->metering) || exchange_is_duplex(exchange))
         return;
     shared_patterns_drop(&exchange->held_patterns);
-    exchange->held_patterns = shared_patterns_hold(patterns);
-    exchange->patterns = &patterns->patterns;
+    exchange->held_patterns = has_patterns ? shared_patterns_hold(patterns) : NULL;
+    exchange->patterns = has_patterns ? &patterns->patterns : &none;
     body_narrow_request(exchange->request);
 }
 
@@ -119,13 +122,9 @@ void request_send(struct exchange *exchange)
     pool_request(&exchange->waiter, &exchange->to);
 }
 
-enum flow request_data(struct exchange *exchange, struct bytes data)
+enum flow request_pass_on(struct exchange *exchange, struct bytes data)
 {
     struct side *upstream = exchange->upstream;
-    exchange->record.bytes_up += data.len;
-    if (exchange->phase == PHASE_BUFFERING)
-        return gates_buffer_body(exchange, data);
-
     if (upstream && buf_len(&exchange->body) + data.len > LARGEST_REPEATED_BODY)
         request_forget(exchange);
     if (!exchange->is_spent)
@@ -134,6 +133,16 @@ enum flow request_data(struct exchange *exchange, struct bytes data)
     bool has_room = upstream ? upstream->ops->data(upstream, data) == FLOW_GO
                              : buf_len(&exchange->body) < LARGEST_REPEATED_BODY;
     return has_room ? FLOW_GO : (exchange->request_flow = exchange_hold_back(exchange));
+}
+
+enum flow request_data(struct exchange *exchange, struct bytes data)
+{
+    exchange->record.bytes_up += data.len;
+    if (metering_holds_messages(exchange))
+        return metering_hold_messages(exchange, data);
+    metering_watch_request(exchange, data);
+    return exchange->phase == PHASE_BUFFERING ? gates_buffer_body(exchange, data)
+                                              : request_pass_on(exchange, data);
 }
 
 void request_end(struct exchange *exchange, const struct fields *trailers)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "proxy/relay/exchange_state.h"
+#include "proxy/relay/metering.h"
 #include "proxy/relay/parent.h"
 #include "tokens/token.h"
 
@@ -16,7 +17,12 @@ static void pass_head(struct exchange *exchange, const struct head *head)
         exchange->phase = PHASE_RESPONDING;
         exchange->record.status = head->status;
     }
-    exchange->client->ops->head(exchange->client, head);
+    struct head shown = *head;
+    if (metering_filters(exchange) && head->body == BODY_SIZED) {
+        shown.body = BODY_STREAMED;
+        shown.has_length = false;
+    }
+    exchange->client->ops->head(exchange->client, &shown);
 }
 
 static void release_head(void *owner)
@@ -39,6 +45,7 @@ static bool accept_final(struct exchange *exchange, const struct head *head,
     }
     if (head->status == 101)
         exchange->request_ended = false;
+    metering_watch_response(exchange, head);
     return !exchange->patterns ||
            response_body_open(&exchange->response_body, exchange->patterns, head, refusal);
 }
@@ -107,8 +114,9 @@ static void scrub_step(struct exchange *exchange, struct bytes *data, bool is_la
     struct refusal refusal;
     bool is_clean =
         response_body_step(&exchange->response_body, data, is_last, &scrubbed, &refusal);
+    AUTO_BUF filtered = {0};
     if (is_clean || exchange->phase >= PHASE_RESPONDING)
-        pass_on(exchange, scrubbed.data);
+        pass_on(exchange, metering_filter(exchange, scrubbed.data, is_last, &filtered));
     if (!is_clean)
         exchange_refuse(exchange, &refusal);
 }

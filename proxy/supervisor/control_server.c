@@ -11,6 +11,7 @@
 #include "proxy/net/channel.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/sockets.h"
+#include "proxy/supervisor/charges.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/metrics_listener.h"
 #include "proxy/supervisor/minting.h"
@@ -40,6 +41,8 @@ struct caller {
     struct waiter change;  /* for a reload, or a change to the state */
     struct waiter closing; /* for a sandbox's last records */
     struct strvec refusals;
+    millis created;
+    money spent;
 };
 
 static struct {
@@ -300,6 +303,33 @@ static enum outcome on_close_sandbox(struct caller *caller, struct wire *in)
     return wait_for(caller, poll_closed);
 }
 
+static void on_spent_read(struct waiter *waiter, const struct error *error)
+{
+    struct caller *caller = OWNER(waiter, struct caller, change);
+    if (error)
+        caller->error = *error;
+    wire_put_number(&caller->reply, (uint64_t)caller->spent);
+    conclude(caller, error ? FAILED : DONE);
+}
+
+static enum outcome poll_synced(struct caller *caller)
+{
+    if (!*caller->sandbox && !worker_pool_has_confirmed())
+        return PENDING;
+    caller->poll = NULL;
+    charges_read_spent(caller->sandbox, caller->created, &caller->spent,
+                       then(caller, on_spent_read));
+    return PENDING;
+}
+
+static enum outcome on_spent(struct caller *caller, struct wire *in)
+{
+    if (!*read_sandbox(caller, in))
+        worker_pool_sync();
+    caller->created = (millis)wire_number(in, INT64_MAX);
+    return wait_for(caller, poll_synced);
+}
+
 static enum outcome on_tokenize(struct caller *caller, struct wire *in)
 {
     return tokenize_serve(in, &caller->reply, &caller->error) ? DONE : FAILED;
@@ -321,6 +351,7 @@ static enum outcome handle(struct caller *caller, struct message *message)
         [CONTROL_HAND_OVER] = on_hand_over,
         [CONTROL_MINT] = on_mint,
         [CONTROL_REVOKE] = on_revoke,
+        [CONTROL_SPENT] = on_spent,
     };
     if (message->type < COUNT(handlers))
         return handlers[message->type](caller, &message->body);

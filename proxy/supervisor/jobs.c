@@ -52,13 +52,18 @@ static struct job *take_finished(void)
     return job;
 }
 
+void jobs_collect(void)
+{
+    for (struct job *job; (job = take_finished());)
+        job->done(job);
+}
+
 static void on_woken(UNUSED void *owner)
 {
     char marks[256];
     while (read(jobs.wake[0], marks, sizeof marks) > 0)
         ;
-    for (struct job *job; (job = take_finished());)
-        job->done(job);
+    jobs_collect();
 }
 
 void jobs_begin(void)

@@ -28,6 +28,9 @@ void job_close(int fd);
 /* Takes back a job that no thread has begun, and says whether it did. */
 bool job_cancel(struct job_queue *queue, struct job *job);
 
+/* Calls `done` for those that have finished, as the loop would. */
+void jobs_collect(void);
+
 /* Gives running jobs a moment. Those that are stuck are left to the process's exit. */
 void jobs_end(void);
 bool jobs_are_over(void);

@@ -18,7 +18,8 @@ struct series {
     struct node node;
     char *labels;
     uint64_t by_code[REFUSAL_COUNT];
-    uint64_t bytes_up, bytes_down, scrubbed, milliseconds;
+    uint64_t bytes_up, bytes_down, scrubbed, milliseconds, input_tokens, output_tokens;
+    money cost;
     uint64_t within[COUNT(bounds) + 1];
 };
 
@@ -54,6 +55,9 @@ void metrics_count(const struct audit_record *record, const char *sandbox)
     series->bytes_up += record->bytes_up;
     series->bytes_down += record->bytes_down;
     series->scrubbed += record->scrubbed;
+    series->input_tokens += record->input_tokens;
+    series->output_tokens += record->output_tokens;
+    series->cost = money_add(series->cost, record->cost);
     if (refusal_is_denial(record->code))
         return;
     series->milliseconds += (uint64_t)record->duration;
@@ -103,6 +107,18 @@ static void print_durations(struct buf *out)
     }
 }
 
+static void print_spend(struct buf *out)
+{
+    print_counter("input_tokens_total", offsetof(struct series, input_tokens),
+                  "That models read, cached ones too.", out);
+    print_counter("output_tokens_total", offsetof(struct series, output_tokens),
+                  "That models wrote.", out);
+    introduce("usd_total", "counter", "What requests to models have cost.", out);
+    LIST_EACH (struct series, series, &metrics.all, node)
+        buf_printf(out, PREFIX "usd_total{%s} %s\n", series->labels,
+                   money_exact(series->cost).text);
+}
+
 static void print_daemon(size_t sandboxes, struct buf *out)
 {
     const struct keyring *keyring = &supervisor.snapshot->keyring;
@@ -129,6 +145,7 @@ void metrics_print(size_t sandboxes, struct buf *out)
     print_counter("scrubbed_total", offsetof(struct series, scrubbed), "Responses that held a key.",
                   out);
     print_durations(out);
+    print_spend(out);
     print_daemon(sandboxes, out);
 }
 

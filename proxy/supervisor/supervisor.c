@@ -11,7 +11,7 @@
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/control_server.h"
 #include "proxy/supervisor/metrics_listener.h"
-#include "proxy/supervisor/rates.h"
+#include "proxy/supervisor/permits.h"
 #include "proxy/supervisor/reload.h"
 #include "proxy/supervisor/renewal.h"
 #include "proxy/supervisor/sandboxes.h"
@@ -110,7 +110,7 @@ static void on_tick(UNUSED void *owner)
     state_changes_tick();
     reload_tick();
     renewal_tick();
-    rates_tick();
+    permits_tick();
     sweep_start();
     worker_pool_tick();
     supervisor_note_progress();
@@ -177,6 +177,7 @@ static void serve(void)
     timer_init(&self.impatience, on_progress, NULL);
     watch_signals();
     jobs_begin();
+    permits_begin();
     worker_pool_begin();
 
     if (state_is_read_only() || control_open(stop_gently, &error)) {
@@ -194,9 +195,9 @@ static void serve(void)
 
     control_close();
     metrics_listener_close();
+    permits_end();
     jobs_end();
     worker_pool_end();
-    rates_end();
     timer_stop(&self.tick);
     timer_stop(&self.impatience);
     task_cancel(&supervisor.progress);

@@ -340,6 +340,13 @@ void worker_pool_update(void)
             send_policy(worker);
 }
 
+void worker_pool_sync(void)
+{
+    LIST_EACH (struct worker, worker, &pool.workers, node)
+        if (worker->slot && worker->channel && worker->slot->worker == worker)
+            slot_sync(worker->slot);
+}
+
 void worker_pool_update_keys(void)
 {
     LIST_EACH (struct worker, worker, &pool.workers, node)

@@ -53,3 +53,6 @@ void worker_pool_tick(void);
 void worker_pool_stop(void);
 bool worker_pool_is_gone(void);
 void worker_pool_end(void);
+
+/* As slot_sync(), for every worker. */
+void worker_pool_sync(void);

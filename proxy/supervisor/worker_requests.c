@@ -4,12 +4,11 @@
 #include "proxy/ipc/messages.h"
 #include "proxy/ipc/refusal_list.h"
 #include "proxy/policy/audit.h"
-#include "proxy/policy/decide.h"
 #include "proxy/supervisor/audit_writer.h"
+#include "proxy/supervisor/charges.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/metrics.h"
-#include "proxy/supervisor/rates.h"
-#include "state/sandbox_folder.h"
+#include "proxy/supervisor/permits.h"
 
 /* It asks, and does not read the answers. */
 #define MOST_UNREAD_MESSAGES (64 * KIB)
@@ -70,52 +69,6 @@ static bool on_want_addresses(struct worker *worker, struct wire *in)
     return true;
 }
 
-/* Only the shared listener speaks for others, and never for a sandbox. */
-static char *holder_for(const struct worker_slot *slot, struct bytes minted_holder)
-{
-    if (slot->spec || !holder_name_is_valid(minted_holder))
-        return string_copy(slot->holder);
-    char *name = bytes_copy(minted_holder);
-    const struct holder *holder = token_store_find(supervisor.tokens, name);
-    if (!holder || holder_is_minted(holder))
-        return name;
-    release_string(&name);
-    return string_copy(slot->holder);
-}
-
-/* A request counts against all of its credentials, or against none. */
-static bool on_want_permit(struct worker *worker, struct wire *in)
-{
-    struct meter *meters[MOST_SWAPS];
-    size_t count = 0, slowest = 0;
-    millis longest = 0;
-    uint64_t id = wire_number(in, UINT64_MAX);
-    for (; wire_more(in) && count < MOST_SWAPS; count++) {
-        AUTO_STRING *holder = holder_for(worker->slot, wire_bytes(in));
-        const struct credential *credential =
-            config_credential(supervisor.snapshot->config, wire_bytes(in));
-        meters[count] = credential && token_store_find(supervisor.tokens, holder)
-                            ? rates_meter(holder, credential)
-                            : NULL;
-        for (size_t i = 0; i < count; i++)
-            if (meters[i] == meters[count])
-                meters[count] = NULL;
-
-        millis wait = meter_wait(meters[count]);
-        slowest = wait > longest ? count : slowest;
-        longest = wait > longest ? wait : longest;
-    }
-    for (size_t i = 0; i < count && longest == 0; i++)
-        meter_count(meters[i]);
-
-    struct buf body = {0};
-    wire_put_number(&body, id);
-    wire_put_number(&body, (uint64_t)longest);
-    wire_put_number(&body, slowest);
-    channel_send(worker->channel, TO_WORKER_PERMIT, &body, NULL);
-    return wire_done(in);
-}
-
 static bool is_to_be_reported(const struct sandbox_spec *spec, const struct audit_record *record)
 {
     if (record->code != REFUSAL_HOST_NOT_ALLOWED)
@@ -174,10 +127,11 @@ bool requests_serve(struct worker *worker, struct message *message)
         [FROM_WORKER_AUDIT] = on_audit,
         [FROM_WORKER_LINKED] = on_linked,
         [FROM_WORKER_PONG] = on_pong,
-        [FROM_WORKER_WANT_PERMIT] = on_want_permit,
+        [FROM_WORKER_WANT_PERMIT] = permits_serve,
+        [FROM_WORKER_CHARGES] = permits_charge,
     };
     bool may_speak = worker->slot || message->type == FROM_WORKER_PONG;
-    return may_speak && message->type < COUNT(handlers) &&
+    return may_speak && message->type < COUNT(handlers) && handlers[message->type] &&
            channel_queued(worker->channel) < MOST_UNREAD_MESSAGES &&
            handlers[message->type](worker, &message->body);
 }
@@ -190,6 +144,7 @@ void requests_begin(struct worker *worker)
 void requests_end(struct worker *worker)
 {
     timer_stop(&worker->leaf_timer);
+    permits_forget(worker);
     if (worker->slot)
         resolver_forget(&worker->slot->client);
 }

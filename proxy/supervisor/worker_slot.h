@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/host.h"
+#include "base/table.h"
 #include "proxy/net/channel.h"
 #include "proxy/net/loop.h"
 #include "proxy/supervisor/resolver.h"
@@ -39,6 +40,9 @@ struct worker {
 
     uint64_t policy_sent, policy_confirmed;
     unsigned unanswered_pings;
+
+    struct list permits; /* that it has asked for, or has not charged yet */
+    struct table permits_by_id;
 
     struct host wanted_leaf; /* one at a time */
     millis leaf_debt;        /* when its leaves will have been paid for */

@@ -25,7 +25,7 @@ enum { AUDIT_DELAY = 100 };
 static struct {
     struct channel *channel;
     struct listener listeners[MOST_LISTENERS];
-    struct buf records;
+    struct buf records, charges;
     unsigned quiet_pings; /* since an exchange last ended */
     struct timer audit_timer, drain_timer;
 } worker;
@@ -54,21 +54,35 @@ static void want_addresses(const char *name)
     send_name(FROM_WORKER_WANT_ADDRESSES, name);
 }
 
-static void want_permit(uint64_t id, const struct verdict *verdict)
+static void put_payer(const struct token_entry *entry, struct buf *out)
+{
+    wire_put_text(out, entry->minted_holder ? entry->minted_holder->name : NULL);
+    wire_put_text(out, entry->credential);
+}
+
+static void want_permit(uint64_t id, const struct permit_request *request)
 {
     struct buf body = {0};
     wire_put_number(&body, id);
-    for (size_t i = 0; i < verdict->token_count; i++) {
-        const struct token_entry *entry = verdict->token_entries[i];
-        wire_put_text(&body, entry->minted_holder ? entry->minted_holder->name : NULL);
-        wire_put_text(&body, entry->credential);
-    }
+    wire_put_number(&body, request->counts_for_rates);
+    wire_put_number(&body, request->reservation != NULL);
+    if (request->reservation)
+        cost_pack(request->reservation, &body);
+    for (size_t i = 0; i < request->verdict->token_count; i++)
+        put_payer(request->verdict->token_entries[i], &body);
     channel_send(worker.channel, FROM_WORKER_WANT_PERMIT, &body, NULL);
+}
+
+static void flush_charges(void)
+{
+    if (buf_len(&worker.charges))
+        channel_send(worker.channel, FROM_WORKER_CHARGES, &worker.charges, NULL);
 }
 
 static void flush_records(UNUSED void *owner)
 {
     timer_stop(&worker.audit_timer);
+    flush_charges();
     if (buf_len(&worker.records))
         channel_send(worker.channel, FROM_WORKER_AUDIT, &worker.records, NULL);
 
@@ -83,6 +97,18 @@ static void audit(const struct audit_record *record)
     audit_pack(record, &worker.records);
     if (buf_len(&worker.records) >= AUDIT_BATCH)
         flush_records(NULL);
+    else if (!timer_is_set(&worker.audit_timer))
+        timer_set(&worker.audit_timer, AUDIT_DELAY);
+}
+
+/* Other requests may be waiting for a reservation's end. */
+static void charge(uint64_t permit, const struct token_entry *payer, const struct cost *cost)
+{
+    wire_put_number(&worker.charges, permit);
+    put_payer(payer, &worker.charges);
+    cost_pack(cost, &worker.charges);
+    if (permit || buf_len(&worker.charges) >= AUDIT_BATCH)
+        flush_charges();
     else if (!timer_is_set(&worker.audit_timer))
         timer_set(&worker.audit_timer, AUDIT_DELAY);
 }
@@ -213,8 +239,13 @@ static void on_addresses(struct message *message)
 static void on_permit(struct message *message)
 {
     uint64_t id = wire_number(&message->body, UINT64_MAX);
-    millis wait = (millis)wire_number(&message->body, DAYS(1));
-    permit_answer(id, wait, (size_t)wire_number(&message->body, MOST_SWAPS - 1));
+    struct refusal refusal;
+    enum refusal_code code = (enum refusal_code)wire_number(&message->body, REFUSAL_COUNT - 1);
+    unsigned seconds = (unsigned)wire_number(&message->body, UINT32_MAX);
+    struct bytes text = wire_bytes(&message->body);
+    refusal_set(&refusal, code, "%.*s", BYTES_ARG(text));
+    refusal.retry_after = seconds;
+    permit_answer(id, code ? &refusal : NULL);
 }
 
 static void on_ping(UNUSED struct message *message)
@@ -253,8 +284,8 @@ static void on_message(UNUSED void *owner, struct message *message)
 
 int worker_main(void)
 {
-    static const struct relay_hooks hooks = {want_leaf, want_addresses, want_permit, audit,
-                                             loop_stop};
+    static const struct relay_hooks hooks = {want_leaf, want_addresses, want_permit,
+                                             charge,    audit,          loop_stop};
     static const struct channel_events events = {on_message, stop};
 
     platform_die_with_parent();

@@ -68,6 +68,8 @@ bool registration_claim(struct registration *registration, const char *name, str
 
 bool registration_serve(struct registration *registration, struct error *error)
 {
+    if (!registration->spec->created)
+        registration->spec->created = clock_wall();
     return sandbox_spec_save(registration->name, registration->spec, error) &&
            (registration->spec->is_air_gap ||
             call_about(CONTROL_OPEN_SANDBOX, registration->name, NULL, error));

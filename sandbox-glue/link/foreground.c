@@ -11,6 +11,17 @@
 
 static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
 
+static struct {
+    void (*call)(const void *what);
+    const void *what;
+} each_second;
+
+void foreground_each_second(void (*call)(const void *what), const void *what)
+{
+    each_second.call = call;
+    each_second.what = what;
+}
+
 sigset_t foreground_signals(void)
 {
     sigset_t signals;
@@ -73,6 +84,10 @@ bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct
     while (waitpid(foreground->pid, &status, WNOHANG) == 0) {
         millis left = foreground->time_limit ? deadline - clock_steady() : HOURS(1);
         siginfo_t info;
+        if (each_second.call) {
+            each_second.call(each_second.what);
+            left = left < SECONDS(1) ? left : SECONDS(1);
+        }
         if (left <= 0) {
             is_late = true;
             foreground->end(foreground->what);

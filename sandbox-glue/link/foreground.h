@@ -19,6 +19,9 @@ void foreground_end(void);
 /* A signal that came since then and has not been passed on, or 0. */
 int foreground_pending_signal(void);
 
+/* Has foreground_wait() call this at least that often. NULL ends that. */
+void foreground_each_second(void (*call)(const void *what), const void *what);
+
 struct foreground_child {
     pid_t pid;
     millis time_limit; /* 0 for none */

@@ -231,6 +231,8 @@ static void add_google_account(struct strvec *list, const struct source *source,
 static void add_sources(struct strvec *list, const struct config *config)
 {
     AUTO_STRING *base = path_folder(config->file);
+    add_entry(list, config->ledger.password.file, base, "the ledger's password");
+    add_command(list, config, &config->ledger.password, false);
     for (size_t i = 0; i <= config->credentials.count; i++) {
         const struct source *source = keyring_source(config, i);
         add_entry(list, source->file, base, "a key's source");
@@ -288,7 +290,8 @@ void sensitive_list_trusted(const struct config *config, const char *engine, str
     for (strv home = strvec_items(&homes); *home; home++)
         add_entry(list, "config.yaml", *home, "Hermes' config");
 
-    bool uses_bitwarden = false;
+    bool uses_bitwarden = config->ledger.password.kind == SOURCE_BITWARDEN;
+    add_command(list, config, &config->ledger.password, true);
     for (size_t i = 0; i <= config->credentials.count; i++) {
         const struct source *source = keyring_source(config, i);
         add_command(list, config, source, true);

@@ -129,3 +129,19 @@ def test_an_agent_works_on_a_terminal_without_a_question_and_resumes(
     assert any(TASK in prompt and "And then" in prompt for prompt in model.prompts)
     assert refusals(terminal.output) == []
     check_outcome(egress, project)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "aider"])
+def test_an_agent_stops_at_its_budget_and_shows_it(egress, project, model, name):
+    """The first answer costs more than the budget, and asks for another turn."""
+    prepare(egress, project, name)
+    model.output_tokens = 100_000
+    if name == "aider":
+        model.words = "sum.py\n```\nadd = None\n```\n"
+
+    done = egress("agent", name, "--budget", "0.05", "--", *UNATTENDED[name], code=None)
+
+    own_words = re.sub(r"(?m)^hermes-egress: .*", "", done.stdout + done.stderr)
+    assert re.search(r"budget\s+of\s+\$0.05", own_words)
+    assert len(model.prompts) == 1
+    assert re.search(r"hermes-egress: \S+ has spent \$\S+ of its budget of \$0.05\n", done.stderr)

@@ -198,14 +198,21 @@ static void on_audit(const struct audit_record *record)
     require(!record->complete || run.upstream.has_finished || record->bytes_down == 0);
 }
 
-static void on_want_permit(uint64_t id, UNUSED const struct verdict *verdict)
+static void on_want_permit(uint64_t id, UNUSED const struct permit_request *request)
 {
     run.wanted_permit = id;
 }
 
+static void on_charge(UNUSED uint64_t id, UNUSED const struct token_entry *payer,
+                      const struct cost *cost)
+{
+    require(cost->amount >= 0);
+}
+
 static void begin(void)
 {
-    static const struct relay_hooks hooks = {.want_permit = on_want_permit, .audit = on_audit};
+    static const struct relay_hooks hooks = {
+        .want_permit = on_want_permit, .charge = on_charge, .audit = on_audit};
     struct error error;
     struct config *config = config_parse(bytes_of(config_text), "egress.yaml", &error);
     require(config);
@@ -304,7 +311,10 @@ static void play(struct bytes request, struct bytes script, struct buf *response
 {
     say(&run.client, request);
     if (run.wanted_permit)
-        permit_answer(run.wanted_permit, run.options & IS_OVER_RATE ? 1000 : 0, 0);
+        permit_answer(run.wanted_permit,
+                      run.options & IS_OVER_RATE
+                          ? &(struct refusal){.code = REFUSAL_RATE_LIMITED, .retry_after = 1}
+                          : NULL);
     serve();
     if (run.options & DECLINES_ONCE)
         exchange_upstream_failed(&run.upstream.side, UPSTREAM_DECLINED, "it is busy");

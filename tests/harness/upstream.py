@@ -19,7 +19,7 @@ PLAIN = "plain.acme.test"  # pinned to the upstream that speaks no TLS
 TLS_HOSTS = [
     *(API, DOCS, DENIED),
     *("acme.test", "cdn.acme.test", "eu.cdn.acme.test", "a.b.cdn.acme.test", "evilcdn.acme.test"),
-    *("chatgpt.com", "auth.openai.com"),
+    *("chatgpt.com", "auth.openai.com", "acme.openai.azure.com"),
     *PROVIDER_HOSTS,
 ]
 

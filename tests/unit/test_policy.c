@@ -49,8 +49,8 @@ static struct policy *make_policy(void)
                                                 .credential = policy->grants[i].credential->name};
         policy_add_key(policy, i, bytes_of(secrets[i][1]));
     }
-    token_index_put(&tokens,
-                    &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries)});
+    token_index_put(
+        &tokens, &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries), false});
     policy->tokens = &tokens;
     policy_seal(policy);
     return policy;

@@ -31,6 +31,7 @@ static void drop(struct token_store *store, struct holder *holder)
     list_remove(&holder->node);
     free(holder->name);
     free(holder->backend);
+    free(holder->budget);
     strvec_free(&holder->only);
     free(holder);
     store->changed = true;
@@ -97,7 +98,9 @@ bool holder_equal(const struct holder *a, const struct holder *b)
     for (size_t i = 0; i < a->only.count; i++)
         if (!string_is(a->only.items[i], b->only.items[i]))
             return false;
-    return a->expires == b->expires && bytes_equal(bytes_of(a->backend), bytes_of(b->backend)) &&
+    return a->expires == b->expires && a->created == b->created &&
+           bytes_equal(bytes_of(a->budget), bytes_of(b->budget)) &&
+           bytes_equal(bytes_of(a->backend), bytes_of(b->backend)) &&
            tokens_equal(a->tokens.first, b->tokens.first);
 }
 
@@ -130,6 +133,8 @@ struct holder *token_store_add_copy(struct token_store *store, const struct hold
     struct holder *copy = token_store_add(store, holder->name, holder->backend);
     limit(copy, holder->is_limited ? strvec_items(&holder->only) : NULL);
     copy->expires = holder->expires;
+    copy->budget = string_copy(holder->budget);
+    copy->created = holder->created;
     copy->is_removed = holder->is_removed;
     LIST_EACH (struct issued_token, issued, &holder->tokens, node)
         holder_issue(copy, issued->credential, string_copy(issued->token))->retires =

@@ -23,6 +23,8 @@ struct holder {
     bool is_limited;
     struct strvec only; /* its credentials, if it is limited */
     millis expires;     /* by the wall clock; 0 for never */
+    char *budget;       /* a minted one's, in dollars; or NULL */
+    millis created;     /* a minted one's spend is counted from then */
     struct list tokens;
     bool is_removed; /* only in a set of edits */
 };

@@ -42,6 +42,8 @@ static bool read_holder(struct token_store *store, const cJSON *json, bool is_ed
     holder->is_removed = is_edit && json_flag(json, "removed");
     holder->is_limited = json_get(json, "only");
     holder->expires = json_number(json, "expires");
+    holder->budget = string_copy(json_text(json, "budget"));
+    holder->created = json_number(json, "created");
     json_strvec(json, "only", &holder->only);
     JSON_EACH (item, tokens)
         if (!read_token(holder, item->string, cJSON_GetStringValue(item), 0))
@@ -51,7 +53,8 @@ static bool read_holder(struct token_store *store, const cJSON *json, bool is_ed
             !read_token(holder, json_text(item, "credential"), json_text(item, "token"),
                         json_number(item, "until")))
             return false;
-    return !json_get(json, "expires") || holder->expires > 0;
+    return (!json_get(json, "expires") || holder->expires > 0) &&
+           (!json_get(json, "budget") || money_of(holder->budget) >= 0);
 }
 
 static bool read_holders(struct token_store *store, const cJSON *holders, bool are_edits)
@@ -150,6 +153,10 @@ static void print_holder(const struct holder *holder, struct buf *out)
         json_add_strv(json, "only", strvec_items(&holder->only));
     if (holder->expires)
         json_add_number(json, "expires", holder->expires);
+    if (holder->budget)
+        json_add_text(json, "budget", holder->budget);
+    if (holder->created)
+        json_add_number(json, "created", holder->created);
 
     cJSON *tokens = must(cJSON_AddObjectToObject(json, "tokens"));
     cJSON *retiring = NULL;

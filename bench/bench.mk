@@ -6,7 +6,7 @@ BENCH_TOOLS := $(BUILD)/bench/load $(BUILD)/bench/upstream
 
 $(BUILD)/bench/load: $(BUILD)/bench/load_request.o
 
-$(BENCH_TOOLS): %: %.o $(BUILD)/bench/talk.o $(BUILD)/libegress.a
+$(BENCH_TOOLS): %: %.o $(BUILD)/bench/talk.o $(BUILD)/bench/turn.o $(BUILD)/libegress.a
 	@$(CC) $(CFLAGS) $(SANITIZE) -pie $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
 bench-tools: all $(BENCH_TOOLS)

@@ -121,8 +121,11 @@ class Benchmark:
         for title, target, prepare in (
             ("1,000 rules and 100 credentials, over 10 and 1", 1.1, works.large_policy),
             ("The link, over the shared listener", 1.05, works.link_cost),
+            ("CPU for an agent's turn with the meter, over without", 1.1, works.watching_cost),
         ):
             yield Row(title, "×", target), partial(self.alone, prepare=prepare)  # noqa: RUF001
+        budget = partial(self.alone, prepare=works.budget_delay)
+        yield Row("Latency that a budget adds to a turn, p50", "ms", 2), budget
 
     def plan_downloads(self) -> Iterator[tuple[Row, Callable[[Row], None]]]:
         title, compare = "CPU for 1 GiB down", partial(self.compare, measure=works.download)

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "bench/turn.h"
+
 #define STALE_TOKEN "sk-or-v1-hegress0123456789abcdef0123456789abcdef"
 #define KEY_PREFIX  "sk-or-v1-"
 
@@ -13,6 +15,10 @@ static struct load_request plain_load_request(const char *work, const char *toke
     snprintf(load_request.path, sizeof load_request.path, "%.*s", BYTES_ARG(path));
     if (bytes_starts(path, "/echo"))
         load_request.size = load_request.upload = KIB;
+    if ((load_request.is_turn = bytes_starts(path, "/turn"))) {
+        load_request.upload = turn_request().len;
+        load_request.size = turn_response().len;
+    }
     load_request.is_masked = bytes_starts(path, "/leak");
     bool has_events = bytes_skip(&path, "/events/");
     if ((has_events || bytes_skip(&path, "/bytes/")) &&
@@ -73,7 +79,8 @@ void load_request_send(const struct load_request *load_request, const char *host
                              .length = load_request->upload,
                              .is_whole = !load_request->upload,
                          });
-    call_send_data(call, sample_text(0, load_request->upload));
+    call_send_data(call,
+                   load_request->is_turn ? turn_request() : sample_text(0, load_request->upload));
     call_send_end(call);
 }
 
@@ -84,7 +91,8 @@ void load_request_check_head(struct load_request *load_request, const struct hea
 
 static struct bytes expected(const struct load_request *load_request, size_t most)
 {
-
+    if (load_request->is_turn && load_request->received < load_request->size)
+        return bytes_first(bytes_from(turn_response(), (size_t)load_request->received), most);
     return load_request->is_masked ? bytes_first(bytes_from(BYTES(KEY_PREFIX "*"),
                                                             size_min((size_t)load_request->received,
                                                                      strlen(KEY_PREFIX))),

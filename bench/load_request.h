@@ -6,10 +6,11 @@
 struct load_request {
     char path[96];
     const char *token;
-    size_t upload;   /* bytes of sample text */
-    unsigned status; /* that is expected */
-    uint64_t size;   /* of the sample text that is expected, unless one of these is set */
-    bool is_refused, is_masked;
+    size_t upload;            /* bytes of sample text */
+    unsigned status;          /* that is expected */
+    uint64_t size;            /* of the sample text that is expected, unless one of these is set */
+    bool is_refused, is_turn; /* turn.h has its texts */
+    bool is_masked;
     bool is_abandoned; /* the connection is closed once the response has begun */
 
     uint64_t received;

@@ -5,7 +5,8 @@
  *
  * /echo     the request's body           /events/N  N events, one every 2 ms
  * /bytes/N  that much sample text        /idle      one event, and then silence
- * /leak     the request's Authorization */
+ * /leak     the request's Authorization  /turn      turn.h's answer, an event every 2 ms
+ *                                        /turn/at-once  the same without a pause */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@
 #include "base/platform.h"
 #include "base/strvec.h"
 #include "bench/talk.h"
+#include "bench/turn.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/sockets.h"
 
@@ -20,7 +22,7 @@ enum { EVENT_INTERVAL = 2 };
 
 struct answer {
     struct call call;
-    enum { REFUSED, WITH_BODY, WITH_BYTES, WITH_EVENTS, WITH_SILENCE } kind;
+    enum { REFUSED, WITH_BODY, WITH_BYTES, WITH_EVENTS, WITH_SILENCE, WITH_TURN } kind;
     struct buf body;
     bool echoes;
     uint64_t sent, size;
@@ -38,9 +40,25 @@ static struct answer *answer_of(struct call *call)
     return OWNER(call, struct answer, call);
 }
 
+static void send_turns_event(struct answer *answer)
+{
+    struct bytes rest = bytes_from(turn_response(), (size_t)answer->sent);
+    size_t size = (size_t)(strstr(rest.ptr, "\n\n") + 2 - rest.ptr);
+    call_send_data(&answer->call, bytes_first(rest, size));
+    answer->sent += size;
+    if (size < rest.len)
+        timer_set(&answer->next_event, EVENT_INTERVAL);
+    else
+        call_send_end(&answer->call);
+}
+
 static void send_event(void *owner)
 {
     struct answer *answer = owner;
+    if (answer->kind == WITH_TURN) {
+        send_turns_event(answer);
+        return;
+    }
     for (uint64_t end = answer->sent + EVENT_SIZE; answer->sent < end;) {
         struct bytes text = sample_text(answer->sent, (size_t)(end - answer->sent));
         call_send_data(&answer->call, text);
@@ -84,9 +102,12 @@ static void on_head(struct call *call, const struct head *head)
     answer->echoes = bytes_starts(path, "/echo");
     if (bytes_starts(path, "/leak"))
         buf_add(&answer->body, key);
+    else if (bytes_skip(&path, "/turn/at-once"))
+        buf_add(&answer->body, turn_response());
     answer->kind = bytes_skip(&path, "/bytes/")    ? WITH_BYTES
                    : bytes_skip(&path, "/events/") ? WITH_EVENTS
                    : bytes_starts(path, "/idle")   ? WITH_SILENCE
+                   : bytes_starts(path, "/turn")   ? WITH_TURN
                                                    : WITH_BODY;
     if (bytes_to_number(bytes_cut(&path, '/'), 10, INT64_MAX / EVENT_SIZE, &answer->size) &&
         answer->kind == WITH_EVENTS)

@@ -163,6 +163,39 @@ def large_policy(stage: Stage) -> Iterator[Callable[[], float]]:
         yield lambda: measure(stage, large, 1) / measure(stage, small, 1)
 
 
+def with_meter(stage: Stage, **settings: str) -> Egress:
+    egress = Egress(stage)
+    egress.config["credentials"][CREDENTIAL] |= {"api": "anthropic", **settings}
+    return egress
+
+
+@contextmanager
+def watching_cost(stage: Stage) -> Iterator[Callable[[], float]]:
+    """The CPU for an agent's turn that is metered, over that for one which is not."""
+    measure = per_request(8, {"work": "/turn/v1/messages", "connections": 4})
+    egress = with_meter(stage)
+    with egress.started() as watching, Egress(stage).started() as plain:
+        yield lambda: measure(stage, watching, 1) / measure(stage, plain, 1)
+        if not json.loads(egress("spend", "--json"))["usd"]:
+            raise RuntimeError("the turns were not metered")
+
+
+@contextmanager
+def budget_delay(stage: Stage) -> Iterator[Callable[[], float]]:
+    """In ms, at the median, for a turn whose answer comes at once."""
+    options = {"work": "/turn/at-once/v1/messages", "requests": 200}
+    with (
+        with_meter(stage, budget="100000/day").started() as budgeted,
+        with_meter(stage).started() as watching,
+    ):
+        yield (
+            lambda: (
+                (stage.load(budgeted, options)["p50_ns"] - stage.load(watching, options)["p50_ns"])
+                / 1e6
+            )
+        )
+
+
 @contextmanager
 def link_cost(stage: Stage) -> Iterator[Callable[[], float]]:
     """The load generator runs in a bubblewrap sandbox, and comes in through its link."""

@@ -6,9 +6,19 @@ services:
     user: ${PROXY_USER:?set it to the UID:GID that owns home/}
     volumes:
       - ./home:/hermes:ro # the folder, since its files are replaced by renaming
-    networks: [inside, outside]
+    networks: [inside, outside, ledger]
+    depends_on: [ledger]
     read_only: true
     cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+
+  ledger:
+    image: ${LEDGER_IMAGE:-redis:7}
+    command: redis-server --dir /data --appendonly yes --appendfsync always --protected-mode no
+    volumes:
+      - ledger:/data
+    networks: [ledger] # it has no password, so the agent must not be on this one
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
 
@@ -31,3 +41,10 @@ networks:
       # Otherwise the host has an address here, and the agent reaches whatever listens on it.
       com.docker.network.bridge.inhibit_ipv4: "true"
   outside: {}
+  ledger:
+    internal: true
+    driver_opts:
+      com.docker.network.bridge.inhibit_ipv4: "true"
+
+volumes:
+  ledger: {}

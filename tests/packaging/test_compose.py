@@ -27,7 +27,9 @@ AGENT = f"""
 curl -sS --retry 10 --retry-connrefused https://{API}/hello -H "Authorization: Bearer $ACME_KEY"
 curl -sS https://{DENIED}/
 curl -s -m5 --noproxy '*' https://$PROVIDER/; echo "direct: $?"
-getent hosts provider || echo "no such neighbour"
+curl -sS https://{API}/v1/chat/completions -H "Authorization: Bearer $ACME_KEY" \\
+    -H 'Content-Type: application/json' -d '{{"model":"gpt-4o"}}'
+getent hosts provider ledger || echo "no such neighbour"
 env
 """
 
@@ -35,6 +37,12 @@ env
 def provider_image() -> Image:
     image = Image("hermes-egress-test-nghttpd")
     image.add_executable(Path(NGHTTPD), Path("/bin/nghttpd"))
+    return image
+
+
+def ledger_image() -> Image:
+    image = Image("hermes-egress-test-redis")
+    image.add_executable(Path(shutil.which("redis-server")), Path("/bin/redis-server"))
     return image
 
 
@@ -67,6 +75,7 @@ def compose(egress, proxy_image, small_image, images, identity):
     variables = {
         "PROXY_IMAGE": proxy_image,
         "AGENT_IMAGE": small_image,
+        "LEDGER_IMAGE": images("redis", ledger_image),
         "PROXY_USER": f"{os.getuid() or IMAGE_USER}:{os.getgid() or IMAGE_USER}",
     }
     command = [
@@ -86,7 +95,7 @@ def compose(egress, proxy_image, small_image, images, identity):
     (folder / "agent.env").touch()
     yield run
     print(run("logs", "proxy"))
-    run("down")
+    run("down", "--volumes")
 
 
 def hand_over(folder):
@@ -106,11 +115,13 @@ def test_the_agent_of_the_example_reaches_the_proxy_alone(egress, compose, proxy
     egress.write_keys(ACME_KEY=ACME_KEY)
     egress("setup", "--yes", "--listen", "0.0.0.0:9090")
     egress("protect", "ACME_KEY", API)
+    egress.config.write_text(egress.config.read_text().replace("hosts:", "api: openai\n    hosts:"))
     shutil.copy(egress.ca_file, egress.state / "provider.pem")
     private = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]  # where the engine puts networks
     with egress.config.open("a") as config:
         yaml.safe_dump({"upstream": {"ca_file": "provider.pem", "allow_cidrs": private}}, config)
-    flags = ("--proxy", "proxy", "--files", "agent-files", "--format", "docker")
+        config.write("ledger: redis://ledger\n")
+    flags = ("--budget", "0", "--proxy", "proxy", "--files", "agent-files", "--format", "docker")
     (egress.home / "agent.env").write_text(egress("token", "mint", "agent", *flags).stdout)
     hand_over(home)
 
@@ -123,6 +134,8 @@ def test_the_agent_of_the_example_reaches_the_proxy_alone(egress, compose, proxy
     assert "hello from the provider" in seen
     assert f"authorization: Bearer {ACME_KEY}" in compose("logs", "provider")
     assert "host_not_allowed" in seen
+    assert "budget_exceeded" in seen
+    assert "$0.00 of $0.00" in compose("exec", "-T", "proxy", "hermes-egress", "spend")
     assert "direct: 7" in seen
     assert "no such neighbour" in seen
     assert MARK not in seen

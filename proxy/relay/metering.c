@@ -254,8 +254,19 @@ static void read_on(void *owner)
         exchange_refuse(metering->exchange, &refusal);
 }
 
+/* A token in the body was not known when the head was judged. */
+static enum gate_result judge_again(struct exchange *exchange, struct refusal *refusal)
+{
+    metering_free(exchange);
+    enum gate_result result = metering_gate(exchange, refusal);
+    metering_watch_request(exchange, buf_view(&exchange->body));
+    return result;
+}
+
 enum gate_result worst_case_gate(struct exchange *exchange, struct refusal *refusal)
 {
+    if (has_key_in_body(&exchange->verdict) && judge_again(exchange, refusal) == GATE_REFUSES)
+        return GATE_REFUSES;
     struct metering *metering = exchange->metering;
     if (!metering || !metering->is_budgeted || exchange->request->upgrades)
         return GATE_ADMITS;

@@ -148,3 +148,16 @@ def test_a_paid_service_that_is_no_model_is_refused_and_a_free_one_is_not(egress
     search = "https://api.exa.ai/search", {"x-api-key": tokens["EXA_API_KEY"]}
     assert proxy.request("POST", *search, b"{}").refusal == CANNOT
     assert proxy.get("https://api.github.com/user", bearer(tokens["GITHUB_TOKEN"])).status == 200
+
+
+def test_a_token_in_the_body_is_under_its_budget_too(egress, biller):
+    proxy = egress.serve(**metered(**{"in": {"body": ["key"]}}))
+    ada, bob = mint(egress, "ada", "--budget", "0.05"), mint(egress, "bob")
+
+    def post(token, path=CHAT):
+        return proxy.request("POST", f"https://{API}{path}", JSON, question(key=token))
+
+    assert post(ada, "/v1/batches").refusal == CANNOT
+    assert (post(ada).status, post(bob).status) == (200, 200)
+    assert post(ada).refusal == (400, "budget_exceeded")
+    assert spend(egress)["usd"] == biller.bill

@@ -3,6 +3,7 @@
 enum {
     HIDDEN_INPUT = 2000, /* a provider's own text around the messages and the tools */
     TOKENS_OF_AN_IMAGE = 6000,
+    TOKENS_OF_A_TOOL_RESULT = 20000,
     BYTES_OF_A_TOKEN = 4, /* as a rule; at worst it is one */
 
     /* A model may reason unseen for as long as its stream is open, and for a moment after. */
@@ -33,7 +34,8 @@ static bool is_sold_by(const struct order *order, const char *variable)
     return string_is(order->billing->variable, variable);
 }
 
-static uint64_t most_input(const struct order *order, const struct price *price)
+/* Before a server tool adds to it. */
+static uint64_t most_first_input(const struct order *order, const struct price *price)
 {
     const struct request_facts *facts = order->facts;
     uint64_t sent = facts->size + facts->media * TOKENS_OF_AN_IMAGE + HIDDEN_INPUT;
@@ -42,6 +44,11 @@ static uint64_t most_input(const struct order *order, const struct price *price)
     if (facts->holds_context || (*facts->previous.text && !order->earlier_context))
         return price->context;
     return lesser(sent + order->earlier_context, price->context);
+}
+
+static uint64_t most_input(const struct order *order, const struct price *price)
+{
+    return order->facts->searches ? price->context : most_first_input(order, price);
 }
 
 static uint64_t copies_of(const struct request_facts *facts)
@@ -126,6 +133,14 @@ static bool choose_price(const struct order *order, const struct model_name *ans
     return true;
 }
 
+/* After each call of a server tool, the model reads its input again, with all results so far. */
+static uint64_t input_with_tools(uint64_t first, uint64_t calls, const struct price *price)
+{
+    calls = lesser(calls, price->context);
+    return first + lesser(calls * first + calls * (calls + 1) / 2 * TOKENS_OF_A_TOOL_RESULT,
+                          price->context);
+}
+
 static void estimate_counts(const struct order *order, const struct usage_report *report,
                             const struct price *price, millis duration, uint64_t counts[UNIT_COUNT])
 {
@@ -134,11 +149,16 @@ static void estimate_counts(const struct order *order, const struct usage_report
     uint64_t output = order->is_budgeted ? lesser(report->generated + hidden * copies_of(facts),
                                                   most_output(order, price))
                                          : report->generated / BYTES_OF_A_TOKEN;
+    bool shows_tool_calls = order->billing->dialect == DIALECT_RESPONSES && order->streams;
     if (!report->has_input || !counts[UNIT_INPUT])
-        counts[UNIT_INPUT] =
-            order->is_budgeted ? most_input(order, price) : facts->size / BYTES_OF_A_TOKEN;
+        counts[UNIT_INPUT] = !order->is_budgeted ? facts->size / BYTES_OF_A_TOKEN
+                             : shows_tool_calls  ? most_first_input(order, price)
+                                                 : most_input(order, price);
     counts[UNIT_OUTPUT] = output > counts[UNIT_OUTPUT] ? output : counts[UNIT_OUTPUT];
-    counts[UNIT_WEB_SEARCH] += facts->searches && order->is_budgeted;
+    if (!order->is_budgeted)
+        return;
+    counts[UNIT_INPUT] = input_with_tools(counts[UNIT_INPUT], report->tool_calls, price);
+    counts[UNIT_WEB_SEARCH] += report->tool_calls ? report->tool_calls : facts->searches > 0;
 }
 
 static void add_extras(const struct order *order, const struct usage_report *report,

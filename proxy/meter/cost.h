@@ -21,6 +21,7 @@ struct order {
     millis time;
     uint64_t earlier_context; /* the tokens of the response that it continues, if they are known */
     bool is_budgeted;
+    bool streams;
 };
 
 /* Refuses a request whose cost has no known bound. */

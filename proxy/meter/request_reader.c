@@ -115,7 +115,6 @@ static bool read_flag(const struct json_value *value, bool *out)
 
 static void note_search(struct request_facts *facts)
 {
-    facts->holds_context = true;
     facts->searches += SEARCHES_OF_A_TOOL;
 }
 

@@ -19,6 +19,7 @@ enum meaning {
     FINISH,
     OUTPUT_TYPE,
     SEARCH_QUERY,
+    ITEM_TYPE,
 };
 
 _Static_assert(TOTAL + 1 == USAGE_FIELD_COUNT, "each count has its place");
@@ -50,7 +51,7 @@ static const struct row chat_usage[] = {
 }, responses[] = {
     ROW("type", EVENT_TYPE), ROW("model", MODEL), ROW("id", ID), ROW("service_tier", TIER),
     ROW("tool_usage.web_search.num_requests", UNIT_WEB_SEARCH), ROW("output[].type", OUTPUT_TYPE),
-    {{0}, 0},
+    ROW("item.type", ITEM_TYPE), {{0}, 0},
 }, messages_usage[] = {
     ROW("input_tokens", UNIT_INPUT), ROW("cache_read_input_tokens", UNIT_CACHED),
     ROW("cache_creation_input_tokens", UNIT_WRITE),
@@ -58,7 +59,7 @@ static const struct row chat_usage[] = {
     ROW("server_tool_use.web_search_requests", UNIT_WEB_SEARCH), ROW("speed", TIER),
     ROW("inference_geo", REGION), {{0}, 0},
 }, messages[] = {
-    ROW("type", EVENT_TYPE), ROW("model", MODEL), {{0}, 0},
+    ROW("type", EVENT_TYPE), ROW("model", MODEL), ROW("content_block.type", ITEM_TYPE), {{0}, 0},
 }, gemini_usage[] = {
     ROW("promptTokenCount", UNIT_INPUT), ROW("cachedContentTokenCount", UNIT_CACHED),
     ROW("toolUsePromptTokenCount", TOOL_INPUT), ROW("candidatesTokenCount", UNIT_OUTPUT),
@@ -105,6 +106,8 @@ static void read_event_type(struct usage_reader *reader, struct bytes type)
     bool ends =
         strv_has(STRV("response.completed", "response.incomplete", "response.failed"), type);
     report->has_begun |= bytes_is(type, "response.created");
+    reader->document.begins_item =
+        strv_has(STRV("response.output_item.added", "content_block_start"), type);
     reader->document.fails = bytes_is(type, "error");
     reader->document.concludes = ends || bytes_is(type, "message_delta");
 }
@@ -130,6 +133,11 @@ static void read_field(struct usage_reader *reader, int field, const struct json
         report->is_own_key = value->kind == JSON_TRUE;
     else if (field == EVENT_TYPE && value->depth == 1)
         read_event_type(reader, text);
+    else if (field == ITEM_TYPE)
+        reader->document.is_tool_call =
+            strv_has(STRV("web_search_call", "file_search_call", "mcp_call", "mcp_list_tools",
+                          "server_tool_use", "mcp_tool_use"),
+                     text);
 
     reader->document.has_choice |= field == CHOICE;
     reader->document.concludes |= field == FINISH && text.len;
@@ -211,6 +219,7 @@ static void end_document(struct usage_reader *reader)
     report->has_input |= reader->document.has_usage;
     report->is_final |= reader->document.has_usage &&
                         (reader->document.concludes || (is_chat && !reader->document.has_choice));
+    report->tool_calls += reader->document.begins_item && reader->document.is_tool_call;
     report->has_failed |= reader->document.fails;
     report->has_ended |= reader->document.concludes || reader->document.fails;
     memset(&reader->document, 0, sizeof reader->document);

@@ -25,7 +25,8 @@ struct usage_report {
     money cost, providers_cost; /* as reported; the second is billed apart if `is_own_key` */
     bool has_cost, is_own_key;
 
-    uint64_t generated; /* bytes of the answer so far */
+    uint64_t generated;  /* bytes of the answer so far */
+    uint64_t tool_calls; /* that the provider has begun to run itself */
     bool has_begun, has_input;
     bool is_final;              /* the counts will not change */
     bool has_ended, has_failed; /* a Responses stream says so itself */
@@ -40,7 +41,7 @@ struct usage_reader {
 
     /* Of the present document, and of the present item of a list in it. */
     struct {
-        bool has_usage, has_choice, concludes, fails;
+        bool has_usage, has_choice, concludes, fails, begins_item, is_tool_call;
     } document;
     struct usage_fields item;
     bool item_counts;

@@ -144,11 +144,22 @@ void metering_watch_request(struct exchange *exchange, struct bytes data)
     }
 }
 
+static bool is_streamed(const struct metering *metering)
+{
+    const struct head *request = metering->exchange->request;
+    return request->upgrades || metering->request.facts.streams ||
+           bytes_ends(request_path(request), ":streamGenerateContent");
+}
+
 static struct order order_of(const struct metering *metering)
 {
-    return (struct order){metering->exchange->policy->config, &metering->billing,
-                          &metering->request.facts,           clock_wall(),
-                          metering->earlier_context,          metering->is_budgeted};
+    return (struct order){metering->exchange->policy->config,
+                          &metering->billing,
+                          &metering->request.facts,
+                          clock_wall(),
+                          metering->earlier_context,
+                          metering->is_budgeted,
+                          is_streamed(metering)};
 }
 
 bool metering_find_worst_case(struct metering *metering, struct refusal *refusal)
@@ -331,10 +342,8 @@ bool metering_outlives_client(struct exchange *exchange)
     static const struct side_ops absent = {ignore_head, ignore_data, ignore_end, ignore, ignore};
     struct metering *metering = exchange->metering;
     struct side *client = exchange->client;
-    if (!metering || !metering->is_budgeted || exchange->request->upgrades ||
-        metering->request.facts.streams ||
-        bytes_ends(request_path(exchange->request), ":streamGenerateContent") ||
-        !exchange->upstream || exchange->phase == PHASE_RESPONDED)
+    if (!metering || !metering->is_budgeted || is_streamed(metering) || !exchange->upstream ||
+        exchange->phase == PHASE_RESPONDED)
         return false;
 
     metering->absent_client.ops = &absent;

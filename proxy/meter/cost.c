@@ -141,13 +141,17 @@ static uint64_t input_with_tools(uint64_t first, uint64_t calls, const struct pr
                           price->context);
 }
 
+/* Nothing stops a response that is not streamed, so one that we did not wait for may reach its cap.
+ */
 static void estimate_counts(const struct order *order, const struct usage_report *report,
-                            const struct price *price, millis duration, uint64_t counts[UNIT_COUNT])
+                            bool is_whole, const struct price *price, millis duration,
+                            uint64_t counts[UNIT_COUNT])
 {
     const struct request_facts *facts = order->facts;
     uint64_t hidden = HIDDEN_OUTPUT + (uint64_t)duration * HIDDEN_OUTPUT_A_SECOND / 1000;
-    uint64_t output = order->is_budgeted ? lesser(report->generated + hidden * copies_of(facts),
-                                                  most_output(order, price))
+    uint64_t so_far =
+        order->streams || is_whole ? report->generated + hidden * copies_of(facts) : UINT64_MAX;
+    uint64_t output = order->is_budgeted ? lesser(so_far, most_output(order, price))
                                          : report->generated / BYTES_OF_A_TOKEN;
     bool shows_tool_calls = order->billing->dialect == DIALECT_RESPONSES && order->streams;
     if (!report->has_input || !counts[UNIT_INPUT])
@@ -186,7 +190,7 @@ void cost_of(const struct order *order, const struct usage_report *report, bool 
     out->lacks_price = !choose_price(order, &report->main.model, out, &price);
     usage_count_units(order->billing->dialect, &report->main, counts);
     if (out->is_estimated)
-        estimate_counts(order, report, &price, duration, counts);
+        estimate_counts(order, report, is_whole, &price, duration, counts);
 
     out->input_tokens = counts[UNIT_INPUT];
     out->output_tokens = counts[UNIT_OUTPUT];

@@ -64,3 +64,11 @@ def test_a_cut_stream_pays_for_what_its_server_tools_read(begin, egress, path, f
     client.close()
 
     assert 100_000 < egress.audit(1)[0]["input_tokens"] < 200_000
+
+
+def test_a_whole_response_that_we_stop_waiting_for_costs_its_cap(begin, egress):
+    begin(MESSAGES, {"max_tokens": 50_000})
+
+    egress("token", "revoke", "ada")
+
+    assert egress.audit(1)[0]["output_tokens"] == 50_000

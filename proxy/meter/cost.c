@@ -186,7 +186,8 @@ void cost_of(const struct order *order, const struct usage_report *report, bool 
     const char *tier = *report->tier ? report->tier : order->facts->tier;
     uint64_t counts[UNIT_COUNT];
     struct price price;
-    *out = (struct cost){.is_estimated = !report->is_final && !(is_whole && report->has_input)};
+    bool has_totals = report->is_final || (is_whole && report->has_input && !report->has_failed);
+    *out = (struct cost){.is_estimated = !has_totals};
     out->lacks_price = !choose_price(order, &report->main.model, out, &price);
     usage_count_units(order->billing->dialect, &report->main, counts);
     if (out->is_estimated)

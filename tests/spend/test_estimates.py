@@ -72,3 +72,14 @@ def test_a_whole_response_that_we_stop_waiting_for_costs_its_cap(begin, egress):
     egress("token", "revoke", "ada")
 
     assert egress.audit(1)[0]["output_tokens"] == 50_000
+
+
+def test_a_stream_that_ends_in_an_error_pays_for_what_it_wrote(begin, egress):
+    delta = {"type": "content_block_delta", "delta": {"text": "a" * 5000}}
+    _, held = begin(MESSAGES, {"stream": True}, STARTED, delta, {"type": "error"})
+
+    held.end()
+
+    [record] = egress.audit(1)
+    assert record["output_tokens"] >= 5000
+    assert record["estimated"]

@@ -194,12 +194,15 @@ static const char *take_row(struct request_reader *reader, size_t index,
     return value->kind == JSON_NULL ? NULL : read_setting(facts, row->meaning, value);
 }
 
-/* At any depth, since each dialect nests its content in several ways. To find too many does no harm
- * but for a larger reservation. */
+/* At any depth, since each dialect nests its content in several ways. To find too many means a
+ * larger reservation and estimate, so the arguments of a tool's call, which are only text, are left
+ * out. */
 static void note_media(struct request_facts *facts, const struct json_value *value)
 {
     struct bytes key = json_value_key(value), text = value->text;
-    if (key.len < 3 || !is_one_of(to_lower(*key.ptr), "fimtu"))
+    if (key.len < 3 || !is_one_of(to_lower(*key.ptr), "fimtu") ||
+        bytes_starts(value->path, "messages[].content[].input.") ||
+        bytes_starts(value->path, "contents[].parts[].functionCall.args."))
         return;
     bool is_link = is_alike(key, "url") || is_alike(key, "image_url") ||
                    is_alike(key, "file_url") || is_alike(key, "file_data");

@@ -83,3 +83,12 @@ def test_a_stream_that_ends_in_an_error_pays_for_what_it_wrote(begin, egress):
     [record] = egress.audit(1)
     assert record["output_tokens"] >= 5000
     assert record["estimated"]
+
+
+def test_a_url_among_a_tools_arguments_is_not_taken_for_a_document(begin, egress):
+    call = {"type": "tool_use", "input": {"url": "https://docs.acme.test/"}}
+    client, _ = begin(MESSAGES, {"stream": True, "messages": [{"content": [call]}]})
+
+    client.close()
+
+    assert egress.audit(1)[0]["input_tokens"] < 3000

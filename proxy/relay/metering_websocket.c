@@ -9,13 +9,26 @@
 
 static void read_messages(void *owner);
 
+/* An error has ended its reservation already. One that is open now is the next message's. */
+static void charge_late_response(struct metering *metering)
+{
+    bool has_reservation = metering->has_reservation;
+    metering->has_reservation = false;
+    metering_charge(metering, metering->usage.report.is_final, false);
+    metering->has_reservation = has_reservation;
+}
+
 void metering_note_message(struct metering *metering)
 {
     struct held_messages *messages = &metering->messages;
     const struct usage_report *report = &metering->usage.report;
     usage_reader_end_message(&metering->usage);
-    if (!report->has_ended || (metering->is_budgeted && !metering->sent))
+    if (!report->has_ended)
         return;
+    if (metering->is_budgeted && !metering->sent) {
+        charge_late_response(metering);
+        return;
+    }
 
     messages->last_id = report->id;
     messages->last_context =

@@ -84,3 +84,15 @@ def test_a_response_that_is_cut_costs_an_estimate(connect, egress):
 
     assert egress.audit(1)[0]["estimated"]
     assert cost_of(1000) < spend(egress)["usd"] < cost_of(3100)
+
+
+def test_a_response_that_goes_on_after_an_error_is_charged(connect, egress):
+    client, server = connect("--budget", "5")
+    client.send(CREATE)
+    server.recv(PATIENCE)
+    server.send('{"type":"error"}')
+    client.recv(PATIENCE)
+
+    respond(client, server)
+
+    assert spend(egress)["usd"] == cost_of(3000)

@@ -141,19 +141,19 @@ static uint64_t input_with_tools(uint64_t first, uint64_t calls, const struct pr
                           price->context);
 }
 
-/* Nothing stops a response that is not streamed, so one that we did not wait for may reach its cap.
- */
+/* A provider goes on with a response that is not streamed, and runs ahead of a stream that the
+ * client holds back. Unless we have seen its end, either may have reached its limits. */
 static void estimate_counts(const struct order *order, const struct usage_report *report,
                             bool is_whole, const struct price *price, millis duration,
                             uint64_t counts[UNIT_COUNT])
 {
     const struct request_facts *facts = order->facts;
     uint64_t hidden = HIDDEN_OUTPUT + (uint64_t)duration * HIDDEN_OUTPUT_A_SECOND / 1000;
-    uint64_t so_far =
-        order->streams || is_whole ? report->generated + hidden * copies_of(facts) : UINT64_MAX;
+    bool is_unseen = !order->is_followed && !is_whole;
+    uint64_t so_far = is_unseen ? UINT64_MAX : report->generated + hidden * copies_of(facts);
     uint64_t output = order->is_budgeted ? lesser(so_far, most_output(order, price))
                                          : report->generated / BYTES_OF_A_TOKEN;
-    bool shows_tool_calls = order->billing->dialect == DIALECT_RESPONSES && order->streams;
+    bool shows_tool_calls = order->billing->dialect == DIALECT_RESPONSES && order->is_followed;
     if (!report->has_input || !counts[UNIT_INPUT])
         counts[UNIT_INPUT] = !order->is_budgeted ? facts->size / BYTES_OF_A_TOKEN
                              : shows_tool_calls  ? most_first_input(order, price)
@@ -161,7 +161,9 @@ static void estimate_counts(const struct order *order, const struct usage_report
     counts[UNIT_OUTPUT] = output > counts[UNIT_OUTPUT] ? output : counts[UNIT_OUTPUT];
     if (!order->is_budgeted)
         return;
-    counts[UNIT_INPUT] = input_with_tools(counts[UNIT_INPUT], report->tool_calls, price);
+    counts[UNIT_INPUT] = is_unseen && facts->searches
+                             ? price->context
+                             : input_with_tools(counts[UNIT_INPUT], report->tool_calls, price);
     counts[UNIT_WEB_SEARCH] += report->tool_calls ? report->tool_calls : facts->searches > 0;
 }
 

@@ -21,7 +21,7 @@ struct order {
     millis time;
     uint64_t earlier_context; /* the tokens of the response that it continues, if they are known */
     bool is_budgeted;
-    bool streams;
+    bool is_followed; /* it is a stream, and we have read it as it was made */
 };
 
 /* Refuses a request whose cost has no known bound. */

@@ -159,7 +159,7 @@ static struct order order_of(const struct metering *metering)
                           clock_wall(),
                           metering->earlier_context,
                           metering->is_budgeted,
-                          is_streamed(metering)};
+                          is_streamed(metering) && metering->exchange->response_flow == FLOW_GO};
 }
 
 bool metering_find_worst_case(struct metering *metering, struct refusal *refusal)

@@ -1,6 +1,7 @@
 """What a response costs under a budget when its final usage never comes."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -15,9 +16,14 @@ SEARCHES = {"stream": True, "tools": [{"type": "web_search"}]}
 
 
 @pytest.fixture
-def begin(egress, upstream):
+def limits():
+    return {}
+
+
+@pytest.fixture
+def begin(egress, upstream, limits):
     """Gives the client, and the call that the upstream holds after these events."""
-    proxy = egress.serve(**metered())
+    proxy = egress.serve(**metered(), limits=limits)
     fields = bearer(mint(egress, "ada", "--budget", "100")) | JSON
 
     def with_events(path: str, request: dict, *events: dict):
@@ -92,3 +98,15 @@ def test_a_url_among_a_tools_arguments_is_not_taken_for_a_document(begin, egress
     client.close()
 
     assert egress.audit(1)[0]["input_tokens"] < 3000
+
+
+@pytest.mark.parametrize("limits", [{"silence_timeout": "1s"}])
+def test_a_stream_that_its_client_holds_back_costs_its_worst_case(begin, egress):
+    _, held = begin(MESSAGES, SEARCHES | {"max_tokens": 50_000}, STARTED)
+
+    with suppress(OSError):
+        for _ in range(1000):
+            held.write(b":" * 100_000 + b"\n\n")
+
+    [record] = egress.audit(1)
+    assert (record["input_tokens"], record["output_tokens"]) == (1_000_000, 50_000)

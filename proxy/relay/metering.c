@@ -36,10 +36,14 @@ static bool has_one_payer(const struct verdict *verdict)
     return true;
 }
 
-static bool is_exempt(const struct credential *credential, const struct head *request)
+static bool is_exempt(const struct exchange *exchange, const struct policy *policy)
 {
-    return credential->unmetered &&
-           !scope_objection(&(struct scope){.paths = credential->unmetered}, request);
+    for (size_t i = 0; i < exchange->verdict.token_count; i++) {
+        strv paths = credential_of(exchange, policy, i)->unmetered;
+        if (!paths || scope_objection(&(struct scope){.paths = paths}, exchange->request))
+            return false;
+    }
+    return true;
 }
 
 static bool refuse_unmetered(const struct credential *credential, const char *why,
@@ -112,7 +116,7 @@ enum gate_result metering_gate(struct exchange *exchange, struct refusal *refusa
     struct billing billing;
     const struct credential *credential = find_billing(exchange, exchange->policy, &billing);
     bool is_budgeted = credential && has_budget(exchange, exchange->policy) &&
-                       !is_exempt(credential, exchange->request);
+                       !is_exempt(exchange, exchange->policy);
     if (is_budgeted && !may_be_budgeted(exchange, credential, &billing, refusal))
         return GATE_REFUSES;
     if (!credential || billing.kind != BILLS_BY_USAGE)
@@ -366,7 +370,7 @@ bool metering_is_upheld(const struct exchange *exchange, struct refusal *refusal
         (exchange->request_ended && exchange->upstream) || !has_budget(exchange, relay.policy))
         return true;
     const struct credential *credential = find_billing(exchange, relay.policy, &billing);
-    return !credential || is_exempt(credential, exchange->request) ||
+    return !credential || is_exempt(exchange, relay.policy) ||
            refuse(refusal, REFUSAL_OVERLOADED,
                   "A budget was set while this was under way. Try again.");
 }

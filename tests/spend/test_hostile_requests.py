@@ -7,7 +7,7 @@ import pytest
 
 from harness.billing import CHAT, JSON, MODEL, ask, metered, mint, question, spend
 from harness.egress import ACME
-from harness.keys import bearer, make_key
+from harness.keys import ACME_KEY, bearer, make_key
 from harness.upstream import API, DOCS
 
 CANNOT = (400, "cannot_meter")
@@ -161,3 +161,17 @@ def test_a_token_in_the_body_is_under_its_budget_too(egress, biller):
     assert (post(ada).status, post(bob).status) == (200, 200)
     assert post(ada).refusal == (400, "budget_exceeded")
     assert spend(egress)["usd"] == biller.bill
+
+
+def test_one_credentials_exemption_does_not_cover_another(egress, upstream):
+    credentials = {
+        "ACME_KEY": ACME | {"api": "openai", "unmetered": [CHAT]},
+        "OTHER_KEY": ACME | {"api": "openai", "budget": "0/day", "in": {"headers": ["x-key"]}},
+    }
+    proxy = egress.serve(
+        {"ACME_KEY": ACME_KEY, "OTHER_KEY": make_key("other")}, credentials=credentials
+    )
+    fields = bearer(proxy.tokens["ACME_KEY"]) | JSON | {"x-key": proxy.tokens["OTHER_KEY"]}
+
+    assert proxy.request("POST", f"https://{API}{CHAT}", fields, question()).refusal == CANNOT
+    assert upstream.requests == []

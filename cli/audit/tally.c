@@ -53,7 +53,8 @@ void tally_describe(const struct tally *tally, cJSON *entry)
     json_add_number(entry, "bytes_down", (int64_t)tally->bytes_down);
     json_add_number(entry, "p50_ms", (int64_t)tally_percentile(tally, 50));
     json_add_number(entry, "p95_ms", (int64_t)tally_percentile(tally, 95));
-    json_add_money(entry, "usd", tally->cost);
+    if (tally->cost)
+        json_add_money(entry, "usd", tally->cost);
 }
 
 struct tally *tallies_find(struct tallies *tallies, const char *name)

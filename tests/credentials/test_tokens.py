@@ -49,7 +49,7 @@ def test_minted_tokens_have_their_own_name_credentials_and_rate(egress, upstream
     assert holders(egress)["ci"]["credentials"] == ["ACME_KEY"]
 
     egress("restart")
-    assert egress.proxy().get(URL, bearer(ci["ACME_KEY"])).status == 200
+    assert egress.proxy().get(URL, bearer(ci["ACME_KEY"])).refusal == (429, "rate_limited")
 
 
 def test_revoking_ends_that_holders_streams_and_no_others(egress, proxy, token, upstream):

@@ -230,7 +230,7 @@ static void begin(void)
             grant_set_signing(&relay.policy->grants[i], BYTES(AWS_SECRET), NO_BYTES);
     }
     token_index_put(&relay.tokens,
-                    &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries)});
+                    &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries), false});
     policy_seal(relay.policy);
     loop_begin();
 }

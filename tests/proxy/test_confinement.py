@@ -155,7 +155,7 @@ def test_no_process_of_ours_is_dumpable(egress):
 
 def record(path: bytes = b"/", bearer: bytes = b"", code: int = 0) -> bytes:
     texts = b"".join(map(text, (b"GET", DOCS.encode(), path, b"", bearer)))
-    return number(0) * 2 + texts + b"".join(map(number, (443, 200, code, 0, 0, 1, 0)))
+    return number(0) * 2 + texts + b"".join(map(number, (443, 200, code, 0, 0, 1, 0))) + text(b"")
 
 
 HOSTILE_MESSAGES = {

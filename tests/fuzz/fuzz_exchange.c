@@ -229,8 +229,8 @@ static void begin(void)
         if (credential->kind == KEY_AWS)
             grant_set_signing(&relay.policy->grants[i], BYTES(AWS_SECRET), NO_BYTES);
     }
-    token_index_put(&relay.tokens,
-                    &(struct holder_tokens){"box", NULL, token_entries, COUNT(token_entries), false});
+    token_index_put(&relay.tokens, &(struct holder_tokens){"box", NULL, token_entries,
+                                                           COUNT(token_entries), false});
     policy_seal(relay.policy);
     loop_begin();
 }

@@ -21,7 +21,7 @@
 #define EMBED(name, path)                                                                          \
     __asm__(".section .rodata\n.global " #name "\n.hidden " #name "\n" #name ": .incbin \"" path   \
             "\"\n.byte 0\n.previous");                                                             \
-    extern const char name[]
+    extern const char(name)[]
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

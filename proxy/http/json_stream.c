@@ -79,7 +79,8 @@ static enum state end_key(struct json_stream *stream)
         buf_add_byte(&stream->path, '.');
     char *out = buf_reserve(&stream->path, key.len + 1);
     for (size_t i = 0; i < key.len; i++)
-        out[i] = bytes_peek(key, i) >= 0x80 || is_one_of(key.ptr[i], ".[]") ? '?' : key.ptr[i];
+        out[i] =
+            (char)(bytes_peek(key, i) >= 0x80 || is_one_of(key.ptr[i], ".[]") ? '?' : key.ptr[i]);
     out[key.len] = '?';
     buf_commit(&stream->path, key.len + (stream->length > key.len || !key.len));
     return WANTS_COLON;

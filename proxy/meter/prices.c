@@ -114,8 +114,8 @@ static bool find_in_table(const char *variable, const char *model, struct price 
 {
     static struct found {
         const char *variable;
-        struct model_name model;
         struct price price;
+        struct model_name model;
         bool is_priced;
     } cache[CACHE_SIZE];
     static size_t next;

@@ -312,8 +312,8 @@ bool permits_charge(struct worker *worker, struct wire *in)
 
 void permits_forget(struct worker *worker)
 {
-    while (worker->permits.first)
-        end_permit(OWNER(worker->permits.first, struct open_permit, of_worker), NULL);
+    LIST_EACH (struct open_permit, permit, &worker->permits, of_worker)
+        end_permit(permit, NULL);
     table_free(&worker->permits_by_id);
 }
 

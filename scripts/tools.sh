@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-wanted=(vault seaweedfs apptainer docker-compose)
+wanted=(vault seaweedfs apptainer docker-compose gh git-lfs)
 tools=build/tools
 installed=$tools/wanted.txt # written last, so that an interrupted install is redone
 

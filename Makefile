@@ -19,9 +19,9 @@ COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -M
 LIBS       = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 
 # From the top down: a folder includes only from itself and from those after it.
-LAYERS  := cli $(addprefix cli/,commands agents launcher copies doctor hermes setup audit common output) \
+LAYERS  := cli $(addprefix cli/,commands agents launcher policy copies doctor hermes setup audit common output) \
            $(addprefix sandbox-glue/,docker_wrapper agents backends engine copy launch workspace helper link) \
-           $(addprefix proxy/,supervisor worker ledger loader ipc confine relay meter policy http net) \
+           $(addprefix proxy/,supervisor worker ledger loader ipc confine relay content meter policy http net) \
            ca tokens/store tokens/kinds tokens/sources tokens config state base
 SOURCES := $(filter-out cli/main.c sandbox-glue/helper/%,$(wildcard $(LAYERS:%=%/*.c)))
 HELPER  := $(wildcard sandbox-glue/helper/*.c) proxy/net/descriptors.c base/platform_linux.c \

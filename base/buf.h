@@ -90,6 +90,12 @@ const char *buf_string(struct buf *buf);
 /* Drops bytes from the front. A buffer that this empties gives its memory back. */
 void buf_consume(struct buf *buf, size_t count);
 
+/* Keeps the first `length` bytes, of which it has at least that many. */
+static inline void buf_truncate(struct buf *buf, size_t length)
+{
+    buf->end = buf->start + length;
+}
+
 void buf_clear(struct buf *buf); /* empties it but keeps the memory */
 void buf_free(struct buf *buf);
 

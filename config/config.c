@@ -121,6 +121,8 @@ static const struct setting top_level[] = {
     {"workers", read_workers, offsetof(struct config, workers)},
     {"credentials", read_credentials, 0},
     {"allow", read_allow, 0},
+    {"deny", read_deny, 0},
+    {"unknown_hosts", read_unknown_hosts, offsetof(struct config, asks)},
     {"upstream", read_upstream, offsetof(struct config, upstream)},
     {"sandbox", read_sandbox, offsetof(struct config, sandbox)},
     {"prices", read_prices, 0},
@@ -131,30 +133,20 @@ static const struct setting top_level[] = {
     {0},
 };
 
-static void set_defaults(struct config *config)
+const char config_defaults[] =
+    "listen: 127.0.0.1:9090\n"
+    "workers: 1\n"
+    "sandbox: {container_cpu: 1, container_memory: 5120, container_disk: 51200,\n"
+    "  lifetime_seconds: 300, container_persistent: true, docker_network: true}\n"
+    "limits: {head_bytes: 64KiB, buffered_body_bytes: 16MiB, head_timeout: 30s,\n"
+    "  silence_timeout: 15m, connections: 2048, memory: 256MiB, audit_bytes: 64MiB,\n"
+    "  audit_files: 4}\n";
+
+static bool read_document(struct reader *reader, struct bytes text)
 {
-    config->listen.items = ARENA_NEW(&config->arena, struct address, 1);
-    config->listen.items[0] = address_loopback(9090);
-    config->listen.count = 1;
-    config->workers = 1;
-    config->sandbox = (struct sandbox_settings){
-        .cores = 1,
-        .memory_mb = 5120,
-        .disk_mb = 51200,
-        .lifetime = SECONDS(300),
-        .is_persistent = true,
-        .has_network = true,
-    };
-    config->limits = (struct limits){
-        .head_bytes = 64 * KIB,
-        .buffered_body_bytes = 16 * MIB,
-        .head_timeout = SECONDS(30),
-        .silence_timeout = MINUTES(15),
-        .connections = 2048,
-        .memory = 256 * MIB,
-        .audit_bytes = 64 * MIB,
-        .audit_files = 4,
-    };
+    struct config *config = reader->config;
+    const struct yaml *root = yaml_parse(text, config->file, &config->arena, reader->error);
+    return root && schema_map(reader, root, top_level, config);
 }
 
 struct config *config_parse(struct bytes text, const char *file, struct error *error)
@@ -165,11 +157,10 @@ struct config *config_parse(struct bytes text, const char *file, struct error *e
     struct config *config = NEW(struct config);
     config->file = arena_copy(&config->arena, bytes_of(file));
     config->text = bytes_at(arena_copy(&config->arena, buf_view(&clean)), buf_len(&clean));
-    set_defaults(config);
 
-    const struct yaml *root = yaml_parse(config->text, file, &config->arena, error);
     struct reader reader = {config, error};
-    bool is_read = root && schema_map(&reader, root, top_level, config);
+    bool is_read =
+        read_document(&reader, bytes_of(config_defaults)) && read_document(&reader, config->text);
     if (is_read)
         yield_added_hosts(config);
     if (!is_read || !check_tunnels(&reader) || !check_only(&reader))
@@ -208,6 +199,12 @@ const struct credential *config_credential(const struct config *config, struct b
         if (strv_has(config->credentials.items[i].variables, variable))
             return &config->credentials.items[i];
     return NULL;
+}
+
+bool credential_serves_models(const struct credential *credential)
+{
+    return credential->api || credential->kind == KEY_CODEX ||
+           (credential->provider && credential->provider->serves_models);
 }
 
 bool config_name_credentials(const struct config *config, strv listed, struct strvec *out,

@@ -79,6 +79,14 @@ struct periodic_budget {
     money amount;
 };
 
+/* A setting whose default depends on the command. */
+enum choice { CHOICE_UNSTATED, CHOICE_OFF, CHOICE_ON };
+
+struct git_rule {
+    strv repositories, branches; /* patterns; the second may be NULL */
+    unsigned line;               /* 0 if it comes from --push */
+};
+
 struct credential {
     const char *name;
     strv variables; /* what a sandbox finds its token under: `name`, then its aliases */
@@ -95,16 +103,27 @@ struct credential {
     ARRAY_OF(struct base_url) base_urls;
     struct places places;
     struct scope scope;
+    const struct git_rule *git; /* or NULL */
+    strv tools;                 /* patterns; NULL admits any */
+    enum choice checks_fetch;
     bool optional, allows_foreign_keys, allows_new_keys, allows_plaintext;
     unsigned line;
 };
 
+/* An entry of `allow`, or of `deny`. */
 struct allowance {
     struct host host;
     struct scope scope;
     bool is_tunnel;
     bool admits_git_fetch; /* which is a POST, whatever `methods` says */
+    strv tools;            /* patterns; NULL admits any */
+    const char *file;      /* NULL if it comes from a flag */
     unsigned line;
+};
+
+struct allowances {
+    struct allowance *items;
+    size_t count;
 };
 
 struct route {
@@ -182,6 +201,14 @@ struct ledger_settings {
     struct source password;
 };
 
+/* What a project's file sets, besides its rules. Each may be NULL. */
+struct project_settings {
+    const char *file;
+    struct bytes text; /* normalized */
+    strv only, include, host_ports;
+    const char *image, *budget;
+};
+
 struct config {
     struct arena arena;
     const char *file;
@@ -192,7 +219,8 @@ struct config {
     const struct address *metrics; /* NULL for none */
     size_t workers;
     ARRAY_OF(struct credential) credentials;
-    ARRAY_OF(struct allowance) allow;
+    struct allowances allow, deny;
+    enum choice asks; /* about unknown hosts */
     struct upstream_settings upstream;
     struct sandbox_settings sandbox;
     ARRAY_OF(struct agent_settings) agents;
@@ -200,9 +228,13 @@ struct config {
     struct limits limits;
     ARRAY_OF(struct model_price) prices;
     struct ledger_settings ledger;
+    struct project_settings project;
 };
 
-#define LARGEST_CONFIG MIB
+#define AGENT_BRANCHES       "agent/*" /* what --push grants */
+#define PROJECT_FILE         "hermes-egress.yaml"
+#define LARGEST_CONFIG       MIB
+#define LARGEST_PROJECT_FILE (64 * KIB)
 enum { MOST_LISTENERS = 16, MOST_AUDIT_FILES = 100 };
 
 struct config *config_parse(struct bytes text, const char *file, struct error *error);
@@ -213,6 +245,14 @@ struct config *config_load(struct error *error);
 /* The same; or, before the first `setup`, a config with nothing in it. */
 struct config *config_load_or_empty(struct error *error);
 
+/* Adds the rules of a project's file, and fills in `project`. If its tunnels clash with the
+ * config's credentials, it fails, but has added the denials. */
+MUST_CHECK bool config_add_project(struct config *config, struct bytes text, const char *file,
+                                   struct error *error);
+
+/* What holds where the config is silent, as YAML. */
+extern const char config_defaults[];
+
 void config_free(struct config *config);
 void config_release(struct config **config);
 
@@ -220,6 +260,8 @@ void config_release(struct config **config);
 
 /* By its name or an alias. */
 const struct credential *config_credential(const struct config *config, struct bytes variable);
+
+bool credential_serves_models(const struct credential *credential);
 
 /* Whether one of its hosts covers this one. No port stands for 443 and 80. */
 bool credential_has_host(const struct credential *credential, const struct host *host);

@@ -29,6 +29,13 @@ bool config_edit_begin(struct config_edit *edit, struct error *error)
     return true;
 }
 
+bool config_edit_begin_existing(struct config_edit *edit, struct error *error)
+{
+    return config_edit_begin(edit, error) &&
+           (buf_len(&edit->original) ||
+            fail(error, "there is no config yet; run `hermes-egress setup` first"));
+}
+
 bool config_edit_add_credential(struct config_edit *edit, const char *name, strv hosts,
                                 bool optional, struct error *error)
 {

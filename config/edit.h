@@ -17,6 +17,9 @@ struct config_edit {
 
 MUST_CHECK bool config_edit_begin(struct config_edit *edit, struct error *error);
 
+/* The same, but it fails before the first `setup`. */
+MUST_CHECK bool config_edit_begin_existing(struct config_edit *edit, struct error *error);
+
 /* `hosts` may be NULL for a credential of the catalogue. */
 MUST_CHECK bool config_edit_add_credential(struct config_edit *edit, const char *name, strv hosts,
                                            bool optional, struct error *error);

@@ -50,12 +50,12 @@ static bool read_restriction(struct reader *reader, const struct yaml *node, rea
                                     "line to admit everything"));
 }
 
-static bool read_methods(struct reader *reader, const struct yaml *node, void *target)
+bool read_methods(struct reader *reader, const struct yaml *node, void *target)
 {
     return read_restriction(reader, node, read_method, target);
 }
 
-static bool read_paths(struct reader *reader, const struct yaml *node, void *target)
+bool read_paths(struct reader *reader, const struct yaml *node, void *target)
 {
     return read_restriction(reader, node, read_path, target);
 }
@@ -183,6 +183,9 @@ static const struct setting credential_settings[] = {
     {"in", read_places, offsetof(struct credential, places)},
     {"methods", read_methods, offsetof(struct credential, scope.methods)},
     {"paths", read_paths, offsetof(struct credential, scope.paths)},
+    {"git", read_git, offsetof(struct credential, git)},
+    {"tools", read_texts, offsetof(struct credential, tools)},
+    {"provider_fetch", read_provider_fetch, offsetof(struct credential, checks_fetch)},
     {"optional", read_flag, offsetof(struct credential, optional)},
     {"foreign_keys", read_refuse_or_allow, offsetof(struct credential, allows_foreign_keys)},
     {"new_keys", read_refuse_or_allow, offsetof(struct credential, allows_new_keys)},
@@ -303,6 +306,17 @@ bool read_credentials(struct reader *reader, const struct yaml *node, void *targ
     return true;
 }
 
+bool read_entry(struct reader *reader, const struct yaml *node, const struct setting *settings,
+                struct allowance *entry)
+{
+    entry->file = reader->config->file;
+    entry->line = node->line;
+    if (node->kind != YAML_MAP)
+        return read_host(reader, node, &entry->host);
+    return schema_map(reader, node, settings, entry) &&
+           (*entry->host.name || schema_fail(reader, node, "this entry lacks its `host:`"));
+}
+
 static bool read_allowance(struct reader *reader, const struct yaml *node, void *target)
 {
     static const struct setting settings[] = {
@@ -310,20 +324,18 @@ static bool read_allowance(struct reader *reader, const struct yaml *node, void 
         {"methods", read_methods, offsetof(struct allowance, scope.methods)},
         {"paths", read_paths, offsetof(struct allowance, scope.paths)},
         {"git_fetch", read_flag, offsetof(struct allowance, admits_git_fetch)},
+        {"tools", read_texts, offsetof(struct allowance, tools)},
         {"tunnel", read_flag, offsetof(struct allowance, is_tunnel)},
         {0},
     };
     struct allowance *allowance = target;
-    allowance->line = node->line;
-    if (node->kind != YAML_MAP)
-        return read_host(reader, node, &allowance->host);
-    if (!schema_map(reader, node, settings, allowance))
+    if (!read_entry(reader, node, settings, allowance))
         return false;
-    if (allowance->is_tunnel && (allowance->scope.methods || allowance->scope.paths))
-        return schema_fail(reader, node,
-                           "a tunnel's requests cannot be seen, so it can have no "
-                           "`methods` or `paths`");
-    return *allowance->host.name || schema_fail(reader, node, "this entry lacks its `host:`");
+    return !allowance->is_tunnel ||
+           !(allowance->scope.methods || allowance->scope.paths || allowance->tools) ||
+           schema_fail(reader, node,
+                       "a tunnel's requests cannot be seen, so it can have no "
+                       "`methods` or `paths`, and no `tools`");
 }
 
 static bool share_a_port(uint16_t a, uint16_t b)

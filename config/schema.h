@@ -55,6 +55,14 @@ bool settle_kind(struct reader *reader, const struct yaml *node, struct credenti
 bool settle_base_urls(struct reader *reader, const struct yaml *node,
                       struct credential *credential);
 
+/* An entry of `allow` or `deny`: a host, or a map of these settings. */
+bool read_entry(struct reader *reader, const struct yaml *node, const struct setting *settings,
+                struct allowance *entry);
+read_fn read_methods, read_paths;
+
+/* Those of policy.c. */
+read_fn read_deny, read_unknown_hosts, read_git, read_provider_fetch;
+
 /* Those of spend.c. */
 read_fn read_api, read_periodic_budget, read_dollars, read_prices, read_ledger;
 

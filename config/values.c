@@ -279,3 +279,15 @@ bool value_flag(const char *text, bool *out, struct error *error)
         }
     return fail_usage(error, "`%s` is neither true nor false", value_shown(text));
 }
+
+static bool is_repository_byte(int c)
+{
+    return is_alnum(c) || is_one_of(c, "._-/*");
+}
+
+bool value_is_repository(struct bytes text)
+{
+    return bytes_all(text, is_repository_byte) && text.len && !bytes_starts(text, "/") &&
+           !bytes_ends(text, "/") && !bytes_ends(text, ".git") && !bytes_has(text, "//") &&
+           !bytes_has(text, "/-/");
+}

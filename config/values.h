@@ -41,6 +41,9 @@ struct port_pair {
 /* [HOSTPORT:]PORT */
 MUST_CHECK bool value_port_pair(const char *text, struct port_pair *out, struct error *error);
 
+/* OWNER/NAME, with any groups between them, and without .git. A * counts as a letter. */
+bool value_is_repository(struct bytes text);
+
 /* An item of NO_PROXY. */
 MUST_CHECK bool value_bypass(struct bytes text, struct bypass *out);
 

@@ -26,6 +26,7 @@ static const char *const file_names[STATE_FILE_COUNT] = {
     [STATE_SANDBOXES] = "sandboxes",
     [STATE_DATA] = "data",
     [STATE_COPIES] = "copies",
+    [STATE_TRUSTED] = "trusted",
     [STATE_STAND_INS] = "stand-ins",
     [STATE_IMAGES] = "images",
     [STATE_ENGINES] = "engines.json",

@@ -21,7 +21,10 @@ struct sandbox_spec {
     struct strvec published;   /* HOSTPORT:PORT */
     char *budget;              /* in dollars; without one, the config's applies */
     millis created;            /* what it has spent is counted from then */
-    millis tokens_expire;      /* by the wall clock; 0 for never */
+    bool asks, checks_fetch;   /* even where the config does not say so */
+    char *push_credential, *push_repository; /* for --push */
+    char *project, *project_rules;           /* its folder, and the trusted text of its file */
+    millis tokens_expire;                    /* by the wall clock; 0 for never */
 
     struct strvec unreported; /* HOST/PATH, whose refusal is not worth telling the user */
 

@@ -358,3 +358,13 @@ struct head *head_copy(const struct head *head)
     }
     return copy;
 }
+
+bool request_is_json(const struct head *request)
+{
+    const struct field *field = fields_find(&request->fields, FIELD_CONTENT_TYPE);
+    struct bytes rest = field ? field->value : NO_BYTES, type = bytes_trim(bytes_cut(&rest, ';'));
+    return fields_count(&request->fields, FIELD_CONTENT_TYPE) == 1 &&
+           bytes_skip_nocase(&type, "application/") &&
+           (bytes_is_nocase(type, "json") || bytes_ends(type, "+json")) &&
+           (!rest.len || bytes_is_nocase(bytes_trim(rest), "charset=utf-8"));
+}

@@ -107,6 +107,7 @@ bool list_next_item(struct bytes *list, struct bytes *item);
 bool request_has_body(const struct head *request);
 bool request_expects_continue(const struct head *request);
 bool request_is_idempotent(const struct head *request); /* RFC 9110 §9.2.2 */
+bool request_is_json(const struct head *request);       /* by its Content-Type, and in UTF-8 */
 bool request_is_grpc(const struct head *request);
 struct bytes request_path(const struct head *request);
 struct bytes request_query(const struct head *request);

@@ -26,13 +26,28 @@ enum control_request {
     /* And this one from 3 on. It first writes what is pending. With no name, that includes what all
      * workers still hold. */
     CONTROL_SPENT = 13, /* a holder's name, when it was created -> what it has spent */
+
+    /* And these from 4 on. Requests wait for an answer only while somebody keeps watching. */
+    CONTROL_WATCH = 14,         /* -> the open questions, as JSON */
+    CONTROL_TAKE_QUESTION = 15, /* its id, whether it is hidden from watchers now -> that one */
+    CONTROL_ANSWER = 16,        /* its id, an answer */
 };
+
+/* The caller puts one of the lasting three into force before it answers. */
+enum answer { ANSWER_NO, ANSWER_ONCE, ANSWER_SANDBOX, ANSWER_PROJECT, ANSWER_ALWAYS, ANSWER_COUNT };
+
+static inline const char *answer_name(enum answer answer)
+{
+    static const char *const names[ANSWER_COUNT] = {"no", "once", "sandbox", "project", "always"};
+    return names[answer];
+}
 
 enum {
     PROTOCOL_WITH_HANDOVER = 2,
     PROTOCOL_WITH_MINTING = 2,
     PROTOCOL_WITH_BUDGETS = 3,
-    CONTROL_PROTOCOL = 3
+    PROTOCOL_WITH_QUESTIONS = 4,
+    CONTROL_PROTOCOL = 4
 };
 
 enum control_reply { CONTROL_DONE = 0, CONTROL_FAILED = 1, CONTROL_MISUSED = 2 };

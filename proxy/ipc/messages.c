@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "base/log.h"
+
 static void put_bytes(struct bytes data, struct buf *out)
 {
     wire_put_bytes(out, data);
@@ -62,10 +64,15 @@ void keys_pack(const struct config *config, const struct keyring *keyring,
 void rules_pack(const struct config *config, const struct sandbox_spec *spec, struct buf *out)
 {
     wire_put_bytes(out, config->text);
+    wire_put_text(out, spec ? spec->project_rules : NULL);
     wire_put_strv(out, spec ? strvec_items(&spec->host_ports) : NULL);
     wire_put_strv(out, spec ? strvec_items(&spec->allow) : NULL);
     wire_put_strv(out, spec ? strvec_items(&spec->login_hosts) : NULL);
     wire_put_number(out, spec && (spec->budget || config->sandbox.budget));
+    wire_put_number(out, spec && spec->asks);
+    wire_put_number(out, spec && spec->checks_fetch);
+    wire_put_text(out, spec ? spec->push_credential : NULL);
+    wire_put_text(out, spec ? spec->push_repository : NULL);
 }
 
 void tokens_pack(const char *name, const struct holder *holder, struct buf *out)
@@ -125,6 +132,17 @@ static void read_openings(struct wire *in, struct policy *policy)
     for (size_t i = 0; i < login_hosts.count; i++)
         if (host_parse_pattern(bytes_of(login_hosts.items[i]), &host))
             policy_add_login_host(policy, &host);
+}
+
+static void read_checks(struct wire *in, struct policy *policy)
+{
+    policy->asks |= wire_flag(in);
+    if (wire_flag(in))
+        policy_check_fetches(policy);
+    AUTO_STRING *credential = bytes_copy(wire_bytes(in));
+    AUTO_STRING *repository = bytes_copy(wire_bytes(in));
+    if (*credential)
+        policy_add_push(policy, credential, repository);
 }
 
 static void read_secrets(struct wire *in, struct grant *grant)
@@ -189,8 +207,13 @@ struct policy *rules_unpack(struct wire *in)
     if (!config)
         return NULL;
 
+    struct bytes project = wire_bytes(in);
+    if (project.len && !config_add_project(config, project, PROJECT_FILE, &error))
+        log_line("%s", error.text);
+
     struct policy *policy = policy_new(config);
     read_openings(in, policy);
+    read_checks(in, policy);
     policy_seal(policy);
     return policy;
 }

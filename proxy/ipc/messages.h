@@ -39,6 +39,8 @@ enum from_worker {
     FROM_WORKER_WANT_PERMIT,
     FROM_WORKER_CONFINED, /* the parts that are in force; its first message */
     FROM_WORKER_CHARGES,  /* each a permit's id or 0, any minted holder, a credential and a cost */
+    FROM_WORKER_WANT_APPROVAL, /* an id, any minted holder, a host, its port, a method, a path */
+    FROM_WORKER_END_APPROVAL,  /* that id; whether a new rule has settled it */
 };
 
 #define LARGEST_TO_WORKER   (128 * MIB)

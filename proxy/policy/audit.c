@@ -124,5 +124,7 @@ void audit_format(const struct audit_record *record, const char *sandbox, struct
     put_flag("scrubbed", record->scrubbed, out);
     if (record->model.len)
         put_usage(record, out);
+    if (record->approval)
+        put_text("approval", bytes_of(record->approval), out);
     buf_add(out, BYTES("}\n"));
 }

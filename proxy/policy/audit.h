@@ -21,6 +21,8 @@ struct audit_record {
     uint64_t input_tokens, output_tokens;
     money cost;
     bool lacks_price, is_estimated;
+
+    const char *approval; /* only in the supervisor's record of an answer to a question */
 };
 
 void audit_pack(const struct audit_record *record, struct buf *out);

@@ -1,5 +1,6 @@
 #include "proxy/policy/decide.h"
 
+#include "base/folder.h"
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/git_fetch.h"
 #include "proxy/policy/issuing_routes.h"
@@ -40,6 +41,8 @@ bool policy_admits_host(const struct policy *policy, const struct host *host,
                         const struct host_rules **host_rules, struct refusal *refusal)
 {
     *host_rules = policy_host_rules(policy, host);
+    if (!denials_admit(&policy->denials, host, NULL, refusal))
+        return false;
     if (*host_rules)
         return is_open(*host_rules, NULL, host, refusal);
 
@@ -63,9 +66,9 @@ static bool refuse_scope(const struct inspection *in, const struct credential *c
                       "(egress.yaml, line %u) and run: hermes-egress reload",
                       credential->name, host.text, objection, in->verdict->line);
     return refuse(in->refusal, REFUSAL_RULE_NOT_MATCHED,
-                  "The rule for %s (egress.yaml, line %u) does not admit %s. To allow every "
+                  "The rule for %s (%s, line %u) does not admit %s. To allow every "
                   "request to that host, run outside the sandbox: hermes-egress allow %s",
-                  host.text, in->verdict->line, objection, host.text);
+                  host.text, path_name(in->verdict->file), in->verdict->line, objection, host.text);
 }
 
 static bool may_carry_key(const struct inspection *in, const struct grant *grant)
@@ -75,6 +78,7 @@ static bool may_carry_key(const struct inspection *in, const struct grant *grant
 
     const struct credential *credential = grant->credential;
     const char *objection = scope_objection(&credential->scope, in->request);
+    in->verdict->file = in->policy->config->file;
     in->verdict->line = credential->line;
     if (objection)
         return refuse_scope(in, credential, objection);
@@ -89,7 +93,8 @@ static bool may_carry_key(const struct inspection *in, const struct grant *grant
                       "The key of %s is never sent unencrypted. Use https://, or set `plaintext: "
                       "true` for it in egress.yaml.",
                       credential->name);
-    return true;
+    return content_rules_add_grant(&in->verdict->content, grant, true, in->destination, in->request,
+                                   in->refusal);
 }
 
 /* Its body decides. */
@@ -98,6 +103,7 @@ static bool may_be_git_fetch(const struct inspection *in)
     for (const struct rule *rule = in->verdict->host_rules->allowances; rule; rule = rule->next)
         if (rule->allowance->admits_git_fetch && git_fetch_has_head(in->request) &&
             !scope_objection(&(struct scope){.paths = rule->allowance->scope.paths}, in->request)) {
+            in->verdict->file = rule->allowance->file;
             in->verdict->line = rule->allowance->line;
             return in->verdict->must_be_git_fetch = in->verdict->needs_body = true;
         }
@@ -118,11 +124,14 @@ static bool may_go_without_key(const struct inspection *in)
             if (rule->grant && rule->grant->is_withheld)
                 continue;
             credential = rule->grant ? rule->grant->credential : NULL;
+            in->verdict->file = credential ? in->policy->config->file : rule->allowance->file;
             in->verdict->line = credential ? credential->line : rule->allowance->line;
             objection = scope_objection(credential ? &credential->scope : &rule->allowance->scope,
                                         in->request);
             if (!objection)
-                return true;
+                return !rule->grant ||
+                       content_rules_add_grant(&in->verdict->content, rule->grant, false,
+                                               in->destination, in->request, in->refusal);
         }
     return may_be_git_fetch(in) || refuse_scope(in, credential, objection);
 }
@@ -136,19 +145,51 @@ static bool may_carry_keys(const struct inspection *in)
     return true;
 }
 
+/* A limit on tools holds even if another of the host's rules has admitted the request. */
+static bool add_hosts_tools(const struct inspection *in)
+{
+    struct content_rules *rules = &in->verdict->content;
+    const struct host_rules *host_rules = in->verdict->host_rules;
+    const struct rule *lists[] = {in->verdict->swap_count ? NULL : host_rules->grants,
+                                  host_rules->allowances};
+    for (size_t i = 0; i < COUNT(lists) && !rules->tools; i++)
+        for (const struct rule *rule = lists[i]; rule; rule = rule->next) {
+            const struct credential *credential = rule->grant ? rule->grant->credential : NULL;
+            strv tools = credential ? credential->tools : rule->allowance->tools;
+            if (tools && scope_may_cover(credential ? &credential->scope : &rule->allowance->scope,
+                                         in->request))
+                return content_rules_add_tools(rules, tools, in->request, in->refusal);
+        }
+    return true;
+}
+
+static bool find_host_rules(const struct inspection *in)
+{
+    const struct host *host = &in->destination->host;
+    if (!denials_admit(&in->policy->denials, host, in->request, in->refusal))
+        return false;
+    if (!in->destination->is_approved || policy_host_rules(in->policy, host))
+        return policy_admits_host(in->policy, host, &in->verdict->host_rules, in->refusal);
+    in->verdict->host_rules = policy_approved_rules();
+    return true;
+}
+
 static bool decide_by_host_rules(const struct inspection *in)
 {
     struct verdict *verdict = in->verdict;
     verdict->asks_for_token = verdict->needs_body = verdict->must_be_git_fetch = false;
-    if (!policy_admits_host(in->policy, &in->destination->host, &verdict->host_rules,
-                            in->refusal) ||
-        !places_inspect(in))
+    verdict->content = (struct content_rules){0};
+    if (!find_host_rules(in) || !places_inspect(in))
         return false;
     if (in->destination->protocol == UPSTREAM_TUNNEL && !verdict->host_rules->is_tunnel)
         return refuse(in->refusal, REFUSAL_BAD_REQUEST, "CONNECT cannot be used inside a tunnel.");
 
     verdict->needs_body |= places_need_body(in);
-    return verdict->swap_count ? may_carry_keys(in) : may_go_without_key(in);
+    if (!(verdict->swap_count ? may_carry_keys(in) : may_go_without_key(in)) ||
+        !add_hosts_tools(in))
+        return false;
+    verdict->needs_body |= content_rules_need_json(&verdict->content) && !in->request->upgrades;
+    return true;
 }
 
 bool policy_decide(const struct policy *policy, const struct destination *destination,
@@ -157,7 +198,9 @@ bool policy_decide(const struct policy *policy, const struct destination *destin
     static const struct host_rules token_endpoint = {.pattern = "a token endpoint"};
     struct inspection in = {policy, destination, request, verdict, refusal};
     verdict->grant = NULL;
+    verdict->file = policy->config->file;
     verdict->line = 0;
+    verdict->content = (struct content_rules){0};
     verdict->swap_count = verdict->token_count = 0;
 
     const struct grant *minted = oauth_emulator_for(&in);
@@ -209,7 +252,9 @@ bool policy_upholds(const struct policy *policy, const struct destination *desti
             (!earlier->asks_for_token && !(places_bind(&in, grant) && may_carry_key(&in, grant))))
             return false;
     }
-    return true;
+    return !request->upgrades || !verdict.content.checks_fetch || earlier->content.checks_fetch ||
+           refuse(refusal, REFUSAL_PROVIDER_FETCH_DENIED,
+                  "Its messages have to be checked now. Connect again.");
 }
 
 bool policy_admits_trailers(const struct host_rules *host_rules, const struct fields *trailers,

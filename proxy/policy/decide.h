@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/http/body_excerpt.h"
+#include "proxy/policy/content_rules.h"
 #include "proxy/policy/destination.h"
 #include "proxy/policy/policy.h"
 
@@ -31,7 +32,9 @@ enum { MOST_SWAPS = 8 };
 struct verdict {
     const struct host_rules *host_rules;
     const struct grant *grant; /* of the first of our tokens that the request held */
-    unsigned line;             /* of the config entry that decided, or 0 */
+    const char *file;          /* of the config entry that decided; NULL for a flag */
+    unsigned line;
+    struct content_rules content;
     struct swap swaps[MOST_SWAPS];
     size_t swap_count;
     const struct token_entry *token_entries[MOST_SWAPS]; /* the tokens that it relies on */

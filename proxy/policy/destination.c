@@ -41,8 +41,7 @@ bool destination_find(const struct connection_info *connection_info, const struc
 {
     const struct field *host_field = fields_find(&request->fields, FIELD_HOST);
     struct host *host = &out->host;
-    host->name[0] = '\0';
-    host->port = 0;
+    *out = (struct destination){0};
     out->secure = connection_info->secure || request->scheme == SCHEME_HTTPS;
     out->protocol = bytes_is(request->method, "CONNECT")           ? UPSTREAM_TUNNEL
                     : request->upgrades                            ? UPSTREAM_WEBSOCKET

@@ -10,10 +10,13 @@ struct policy *policy_new(struct config *config)
     struct policy *policy = NEW(struct policy);
     policy->references = 1;
     policy->config = config;
+    policy->asks = config->asks == CHOICE_ON;
     policy->grants = ARENA_NEW(&policy->arena, struct grant, config->credentials.count);
     for (size_t i = 0; i < config->credentials.count; i++) {
         struct grant *grant = &policy->grants[i];
         grant->credential = &config->credentials.items[i];
+        grant->git = grant->credential->git;
+        grant->checks_fetch = grant->credential->checks_fetch == CHOICE_ON;
         table_add(&policy->grants_by_name, bytes_of(grant->credential->name), grant);
     }
     return policy;
@@ -197,6 +200,35 @@ void policy_add_host_port(struct policy *policy, uint16_t port)
     ensure_host_rules(policy, entry->host.name, port)->is_host_port = true;
 }
 
+void policy_add_push(struct policy *policy, const char *credential, const char *repository)
+{
+    static const char *const branches[] = {AGENT_BRANCHES, NULL};
+    struct grant *grant = table_get(&policy->grants_by_name, bytes_of(credential));
+    struct git_rule *rule = ARENA_NEW(&policy->arena, struct git_rule, 1);
+    const char **repositories = ARENA_NEW(&policy->arena, const char *, 2);
+    *repositories = arena_copy(&policy->arena, bytes_of(repository));
+    *rule = (struct git_rule){repositories, branches, 0};
+    if (grant)
+        grant->git = rule;
+}
+
+void policy_check_fetches(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->config->credentials.count; i++) {
+        const struct credential *credential = policy->grants[i].credential;
+        if (credential->checks_fetch == CHOICE_UNSTATED)
+            policy->grants[i].checks_fetch = credential_serves_models(credential);
+    }
+}
+
+const struct host_rules *policy_approved_rules(void)
+{
+    static const struct allowance anything;
+    static struct rule rule = {.allowance = &anything};
+    static const struct host_rules rules = {.pattern = "an approved host", .allowances = &rule};
+    return &rules;
+}
+
 static void add_each_once(struct strvec *words, strv list)
 {
     for (; list && *list; list++)
@@ -308,6 +340,8 @@ void policy_seal(struct policy *policy)
     for (size_t i = 0; i < config->allow.count; i++)
         add_rule(policy, &config->allow.items[i].host,
                  (struct rule){.allowance = &config->allow.items[i]});
+    for (size_t i = 0; i < config->deny.count; i++)
+        denials_add(&policy->denials, &config->deny.items[i], &policy->arena);
 
     LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
         finish_host_rules(policy, host_rules);
@@ -362,6 +396,7 @@ void policy_drop(struct policy *policy)
     patterns_return(&policy->patterns);
     table_free(&policy->grants_by_name);
     table_free(&policy->hosts);
+    table_free(&policy->denials.by_pattern);
     arena_free(&policy->arena);
     config_free(policy->config);
     free(policy);

@@ -7,6 +7,7 @@
 #include "base/secret.h"
 #include "base/table.h"
 #include "config/config.h"
+#include "proxy/policy/denials.h"
 #include "proxy/policy/shared_patterns.h"
 #include "proxy/policy/token_index.h"
 
@@ -17,6 +18,8 @@ struct grant {
     struct shared_patterns *patterns; /* of these, and of those that they replaced */
     unsigned char digest[32];         /* of the message that they came in */
     bool is_withheld;                 /* from this sandbox, so its hosts are closed */
+    const struct git_rule *git;       /* its credential's, or this sandbox's own; or NULL */
+    bool checks_fetch;
 };
 
 /* One config entry that names a host: a credential's, or else one of `allow`. */
@@ -57,6 +60,8 @@ struct policy {
     const struct token_index *tokens; /* NULL for none */
     bool has_tunnels, has_minted_keys;
     bool has_budget; /* the sandbox that this worker serves has one */
+    bool asks;       /* about unknown hosts */
+    struct denials denials;
     struct table hosts;
     struct list host_list;
     struct arena arena;
@@ -67,6 +72,8 @@ struct policy *policy_new(struct config *config);
 void policy_add_host(struct policy *policy, const struct host *host);
 void policy_add_login_host(struct policy *policy, const struct host *host);
 void policy_add_host_port(struct policy *policy, uint16_t port);
+void policy_add_push(struct policy *policy, const char *credential, const char *repository);
+void policy_check_fetches(struct policy *policy); /* for models' keys, unless they say */
 void policy_add_key(struct policy *policy, size_t credential, struct bytes key);
 void policy_seal(struct policy *policy);
 
@@ -83,6 +90,9 @@ void policy_drop(struct policy *policy); /* takes NULL */
 
 /* The rules of the most specific pattern that covers the host, or NULL. */
 const struct host_rules *policy_host_rules(const struct policy *policy, const struct host *host);
+
+/* Those of an unknown host that the user has approved: any request, and no key. */
+const struct host_rules *policy_approved_rules(void);
 
 /* By its credential's name; NULL if there is none. */
 const struct grant *policy_grant(const struct policy *policy, const char *credential);

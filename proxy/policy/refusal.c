@@ -29,6 +29,11 @@ static const struct {
     [REFUSAL_BUDGET_EXCEEDED] = {"budget_exceeded", 400, "http_request_denied"},
     [REFUSAL_CANNOT_METER] = {"cannot_meter", 400, "http_request_denied"},
     [REFUSAL_LEDGER_UNAVAILABLE] = {"ledger_unavailable", 503, "proxy_internal_error"},
+    [REFUSAL_HOST_DENIED] = {"host_denied", 403, "http_request_denied"},
+    [REFUSAL_APPROVAL_DENIED] = {"approval_denied", 403, "http_request_denied"},
+    [REFUSAL_PROVIDER_FETCH_DENIED] = {"provider_fetch_denied", 403, "http_request_denied"},
+    [REFUSAL_GIT_NOT_ALLOWED] = {"git_not_allowed", 403, "http_request_denied"},
+    [REFUSAL_TOOL_NOT_ALLOWED] = {"tool_not_allowed", 403, "http_request_denied"},
     [REFUSAL_UPSTREAM_UNREACHABLE] = {"upstream_unreachable", 502, "destination_unavailable"},
     [REFUSAL_UPSTREAM_CERTIFICATE] = {"upstream_certificate", 502, "tls_certificate_error"},
     [REFUSAL_UPSTREAM_PROTOCOL] = {"upstream_protocol", 502, "http_protocol_error"},
@@ -106,13 +111,12 @@ void refusal_write_event(const struct refusal *refusal, struct buf *out)
     write_error(refusal, out);
 }
 
-void refusal_respond(const struct refusal *refusal, struct own_response *out)
+void refusal_respond_with(const struct refusal *refusal, unsigned status, const char *type,
+                          struct buf *body, struct own_response *out)
 {
     enum refusal_code code = refusal->code;
-    struct buf json = {0};
-    buf_add_byte(&json, '{');
-    write_error(refusal, &json);
-    own_response_of(refusals[code].status, &json, out);
+    own_response_of(status, body, out);
+    out->fields[0].value = bytes_of(type);
 
     snprintf(out->proxy_status, sizeof out->proxy_status, "hermes-egress; error=%s; details=\"%s\"",
              refusals[code].proxy_error, refusal_name(code));
@@ -122,6 +126,21 @@ void refusal_respond(const struct refusal *refusal, struct own_response *out)
         add_field(&out->head, "Proxy-Authenticate", "Basic realm=\"hermes-egress\"");
     if (refusals[code].status == 429 || refusals[code].status == 503)
         add_field(&out->head, "Retry-After", out->retry_after);
+}
+
+void refusal_respond(const struct refusal *refusal, struct own_response *out)
+{
+    struct buf json = {0};
+    buf_add_byte(&json, '{');
+    write_error(refusal, &json);
+    refusal_respond_with(refusal, refusals[refusal->code].status, "application/json", &json, out);
+}
+
+void refusal_respond_to_git(const struct refusal *refusal, struct own_response *out)
+{
+    struct buf text = {0};
+    buf_printf(&text, "hermes-egress (%s): %s\n", refusal_name(refusal->code), refusal->message);
+    refusal_respond_with(refusal, refusals[refusal->code].status, "text/plain", &text, out);
 }
 
 static const char *grpc_status_for(unsigned status)

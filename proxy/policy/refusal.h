@@ -26,6 +26,11 @@ enum refusal_code {
     REFUSAL_BUDGET_EXCEEDED,
     REFUSAL_CANNOT_METER,
     REFUSAL_LEDGER_UNAVAILABLE,
+    REFUSAL_HOST_DENIED,
+    REFUSAL_APPROVAL_DENIED,
+    REFUSAL_PROVIDER_FETCH_DENIED,
+    REFUSAL_GIT_NOT_ALLOWED,
+    REFUSAL_TOOL_NOT_ALLOWED,
 
     /* From here on the policy had allowed the request. */
     REFUSAL_UPSTREAM_UNREACHABLE,
@@ -38,7 +43,7 @@ enum refusal_code {
 
 struct refusal {
     enum refusal_code code;
-    char message[768]; /* the cause and the fix; never a value that the request or response held */
+    char message[768];    /* the cause and the fix; never text that could be a secret */
     unsigned retry_after; /* seconds, for REFUSAL_RATE_LIMITED */
 };
 
@@ -60,6 +65,13 @@ struct own_response {
 };
 
 void refusal_respond(const struct refusal *refusal, struct own_response *out);
+
+/* With another protocol's own body, which it takes. */
+void refusal_respond_with(const struct refusal *refusal, unsigned status, const char *type,
+                          struct buf *body, struct own_response *out);
+
+/* git shows a body only if it is plain text. */
+void refusal_respond_to_git(const struct refusal *refusal, struct own_response *out);
 
 /* The same shape for an answer of our own that refuses nothing. Takes the JSON. */
 void own_response_of(unsigned status, struct buf *json, struct own_response *out);

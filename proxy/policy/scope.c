@@ -52,7 +52,7 @@ bool path_is_plain(struct bytes path)
 }
 
 /* With one place to go back to, the time is at worst the product of the lengths. */
-static bool segment_matches(struct bytes pattern, struct bytes segment)
+bool glob_matches(struct bytes pattern, struct bytes segment)
 {
     size_t p = 0, s = 0, star = NOT_FOUND, covered = 0;
     while (s < segment.len) {
@@ -78,7 +78,7 @@ bool path_matches(struct bytes pattern, struct bytes path)
 {
     for (;;) {
         struct bytes wanted = bytes_take_until(&pattern, "/");
-        if (!segment_matches(wanted, bytes_take_until(&path, "/")))
+        if (!glob_matches(wanted, bytes_take_until(&path, "/")))
             return false;
         if (!bytes_skip(&pattern, "/"))
             return path.len == 0 || bytes_ends(wanted, "*");
@@ -131,4 +131,53 @@ const char *scope_objection(const struct scope *scope, const struct head *reques
     if (scope->paths && !paths_admit(scope->paths, request_path(request)))
         return "this path";
     return scope->methods ? methods_objection(scope->methods, request) : NULL;
+}
+
+/* As the most lenient server would read it: in lower case, and with no empty segment or parameter.
+ */
+static void add_loosely(struct bytes path, struct buf *out)
+{
+    while (path.len) {
+        struct bytes segment = bytes_cut(&path, '/');
+        segment = bytes_take_until(&segment, ";?#");
+        buf_add_text(out, segment.len ? "/" : "");
+        for (size_t i = 0; i < segment.len; i++)
+            buf_add_byte(out, to_lower(bytes_peek(segment, i)));
+    }
+}
+
+static bool paths_may_cover(strv patterns, struct bytes path)
+{
+    AUTO_BUF decoded = {0};
+    AUTO_BUF loose = {0};
+    if (!path_decode(path, &decoded))
+        return true;
+    add_loosely(buf_view(&decoded), &loose);
+    buf_add_byte(&loose, '/');
+
+    for (struct bytes folder = buf_view(&loose); *patterns; patterns++) {
+        AUTO_BUF written = {0};
+        AUTO_BUF pattern = {0};
+        decode_fully(bytes_of(*patterns), &written);
+        add_loosely(buf_view(&written), &pattern);
+        if (path_matches(buf_view(&pattern), folder) ||
+            path_matches(buf_view(&pattern), bytes_first(folder, folder.len - 1)))
+            return true;
+    }
+    return false;
+}
+
+static bool methods_may_cover(strv methods, const struct head *request)
+{
+    for (; *methods; methods++)
+        if (bytes_is_nocase(request->method, *methods) ||
+            (request->upgrades && string_is(*methods, "POST")))
+            return true;
+    return fields_find(&request->fields, FIELD_METHOD_OVERRIDE);
+}
+
+bool scope_may_cover(const struct scope *scope, const struct head *request)
+{
+    return (!scope->paths || paths_may_cover(scope->paths, request_path(request))) &&
+           (!scope->methods || methods_may_cover(scope->methods, request));
 }

@@ -1,8 +1,11 @@
 #include <stdlib.h>
 
+#include "proxy/http/websocket.h"
+#include "proxy/relay/approval.h"
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/metering.h"
 #include "proxy/relay/relay.h"
+#include "proxy/relay/screening.h"
 
 #define SENDING_TIME SECONDS(2)
 
@@ -30,6 +33,7 @@ static void release_side(struct side **slot)
 
 void exchange_release_upstream(struct exchange *exchange)
 {
+    approval_end(exchange);
     permit_cancel(&exchange->permit);
     pool_cancel(&exchange->waiter);
     release_side(&exchange->upstream);
@@ -61,6 +65,7 @@ static void exchange_finish(struct exchange *exchange)
     metering_settle(exchange);
     write_record(exchange);
     metering_free(exchange);
+    screening_free(exchange);
     exchange_release_upstream(exchange);
     release_side(&exchange->client);
 
@@ -99,23 +104,42 @@ void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
         return;
     }
     bool is_grpc = exchange->request && request_is_grpc(exchange->request);
-    (is_grpc ? refusal_respond_to_grpc : refusal_respond)(refusal, &response);
+    bool is_git = exchange->request && refusal->code == REFUSAL_GIT_NOT_ALLOWED &&
+                  bytes_ends(request_path(exchange->request), "/info/refs");
+    (is_grpc  ? refusal_respond_to_grpc
+     : is_git ? refusal_respond_to_git
+              : refusal_respond)(refusal, &response);
     exchange_respond(exchange, &response);
+}
+
+void exchange_refuse_message(struct exchange *exchange, const struct refusal *refusal)
+{
+    AUTO_BUF event = {0};
+    AUTO_BUF frames = {0};
+    refusal_write_event(refusal, &event);
+    websocket_write_last_message(buf_view(&event), &frames);
+    exchange->response_flow = exchange->client->ops->data(exchange->client, buf_view(&frames));
+    exchange->client->ops->end(exchange->client, &(struct fields){0});
+    exchange_refuse(exchange, refusal);
+}
+
+static bool has_valid_login(const struct exchange *exchange, struct refusal *refusal)
+{
+    return !exchange->login || policy_token_by_digest(relay.policy, exchange->login->digest) ||
+           refuse(refusal, REFUSAL_TOKEN_INVALID,
+                  "The token that was given as the proxy password is no longer valid. Take a "
+                  "new one from `hermes-egress token mint`.");
 }
 
 bool exchange_is_upheld(const struct exchange *exchange, struct refusal *refusal)
 {
     const struct token_entry *login =
         exchange->login ? policy_token_by_digest(relay.policy, exchange->login->digest) : NULL;
-    if (exchange->login && !login)
-        return refuse(refusal, REFUSAL_TOKEN_INVALID,
-                      "The token that was given as the proxy password is no longer valid. Take a "
-                      "new one from `hermes-egress token mint`.");
-
     const struct host_rules *host_rules = login && !exchange->verdict.asks_for_token
                                               ? policy_host_rules(relay.policy, &exchange->to.host)
                                               : NULL;
-    return policy_upholds(relay.policy, &exchange->to, exchange->request, &exchange->verdict,
+    return has_valid_login(exchange, refusal) &&
+           policy_upholds(relay.policy, &exchange->to, exchange->request, &exchange->verdict,
                           refusal) &&
            (!host_rules ||
             policy_admits_minted_holder(login, host_rules, &exchange->to.host, refusal));
@@ -141,7 +165,9 @@ static void leave_old_policy(struct exchange *exchange)
         !(exchange->is_spent || clock_steady() - exchange->started > SENDING_TIME))
         return;
     request_forget(exchange);
-    verdict->host_rules = policy_host_rules(relay.policy, &exchange->to.host);
+    const struct host_rules *host_rules = policy_host_rules(relay.policy, &exchange->to.host);
+    verdict->host_rules = host_rules ? host_rules : policy_approved_rules();
+    verdict->content = (struct content_rules){.checks_fetch = verdict->content.checks_fetch};
     verdict->grant = verdict->token_count
                          ? policy_grant(relay.policy, verdict->token_entries[0]->credential)
                          : NULL;
@@ -161,11 +187,16 @@ bool exchanges_review(void)
     for (struct exchange *exchange;
          (exchange = LIST_ITEM(unjudged.first, struct exchange, node));) {
         list_append(&exchanges, &exchange->node);
-        if (!exchange_is_upheld(exchange, &refusal)) {
+        bool awaits_user = exchange->approval == APPROVAL_AWAITED;
+        if (!(awaits_user ? has_valid_login : exchange_is_upheld)(exchange, &refusal)) {
             exchange_refuse(exchange, &refusal);
             continue;
         }
         renew_token_entries(exchange);
+        if (awaits_user) {
+            approval_review(exchange);
+            continue;
+        }
         if (!metering_is_upheld(exchange, &refusal)) {
             exchange_refuse(exchange, &refusal);
             continue;
@@ -219,7 +250,11 @@ static void on_silence(void *owner)
         exchange_finish(exchange); /* the client has stopped reading */
         return;
     }
-    if (exchange->permit.node.list)
+    if (exchange->approval == APPROVAL_AWAITED)
+        refusal_set(&refusal, REFUSAL_HOST_NOT_ALLOWED,
+                    "%s is not allowed, and nobody answered within limits.silence_timeout.",
+                    exchange->to.host.name);
+    else if (exchange->permit.node.list)
         refusal_set(&refusal, REFUSAL_OVERLOADED,
                     "Other requests have reserved the rest of its budget for longer than "
                     "limits.silence_timeout. Try again.");

@@ -1,6 +1,6 @@
 /* The inside of an exchange, shared by its files. exchange.c has its life and its one exit,
  * gates.c decides whether the request is sent, request.c sends it, response.c relays the
- * answer, and metering.c counts what it costs. */
+ * answer, screening.c reads what it says, and metering.c counts what it costs. */
 #pragma once
 
 #include "proxy/policy/audit.h"
@@ -45,7 +45,9 @@ struct exchange {
 
     const struct token_entry *login; /* the client's proxy password, if it gave one */
     struct permit permit;
-    struct metering *metering; /* NULL unless it can cost money */
+    enum { APPROVAL_UNASKED, APPROVAL_AWAITED, APPROVAL_OVER } approval;
+    struct screening *screening; /* while its content is being judged */
+    struct metering *metering;   /* NULL unless it can cost money */
 
     /* The head is kept throughout, to be judged again. The body is kept until it has been sent;
      * and, while it is small, until the response begins, in case it has to be sent again. */
@@ -100,6 +102,9 @@ void exchange_give_up(struct exchange *exchange, enum upstream_failure failure, 
 /* Tells the client why, if it is not too late for that, and finishes. */
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal);
 
+/* The same on a WebSocket whose upstream is between messages: the reason is its last message. */
+void exchange_refuse_message(struct exchange *exchange, const struct refusal *refusal);
+
 /* Gives a response of our own, whose body it frees, and finishes. */
 void exchange_respond(struct exchange *exchange, struct own_response *response);
 
@@ -117,6 +122,11 @@ void exchange_release_upstream(struct exchange *exchange);
 /* Takes the request through the gates that it has not passed yet. */
 void gates_continue(struct exchange *exchange);
 
+/* For a gate that needs the body, or its start, before an upstream is there to ask for it. */
+void gates_invite_body(struct exchange *exchange);
+MUST_CHECK bool gates_may_buffer(const struct exchange *exchange, uint64_t size,
+                                 struct refusal *refusal);
+
 /* For PHASE_BUFFERING: the body's next bytes, and its end. */
 enum flow gates_buffer_body(struct exchange *exchange, struct bytes data);
 void gates_inspect_body(struct exchange *exchange);
@@ -125,6 +135,7 @@ void gates_inspect_body(struct exchange *exchange);
 void request_send(struct exchange *exchange);
 enum flow request_pass_on(struct exchange *exchange, struct bytes data); /* to the upstream */
 enum flow request_data(struct exchange *exchange, struct bytes data);
+enum flow request_screened_data(struct exchange *exchange, struct bytes data);
 void request_end(struct exchange *exchange, const struct fields *trailers);
 const struct fields *request_trailers(const struct exchange *exchange);
 void request_forget(struct exchange *exchange);

@@ -2,19 +2,24 @@
  * makes it wait. A gate that makes it wait later calls gates_continue(), or ends the exchange. */
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/oauth_emulator.h"
+#include "proxy/relay/approval.h"
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/metering.h"
 #include "proxy/relay/relay.h"
+#include "proxy/relay/screening.h"
 
-/* The policy judges the request's head. */
+/* The policy judges the request's head, and may have the user asked about its host. */
 
 static enum gate_result policy_gate(struct exchange *exchange, struct refusal *refusal)
 {
     struct destination *to = &exchange->to;
     struct verdict *verdict = &exchange->verdict;
-    if (!policy_decide(exchange->policy, to, exchange->request, verdict, refusal) ||
-        (exchange->login &&
-         !policy_admits_minted_holder(exchange->login, verdict->host_rules, &to->host, refusal)))
+    if (!policy_decide(exchange->policy, to, exchange->request, verdict, refusal))
+        return refusal->code == REFUSAL_HOST_NOT_ALLOWED && approval_ask(exchange) ? GATE_WAITS
+                                                                                   : GATE_REFUSES;
+    if ((exchange->login &&
+         !policy_admits_minted_holder(exchange->login, verdict->host_rules, &to->host, refusal)) ||
+        !policy_admits_trailers(verdict->host_rules, request_trailers(exchange), refusal))
         return GATE_REFUSES;
 
     to->is_host_port = verdict->host_rules->is_host_port;
@@ -27,41 +32,52 @@ static enum gate_result load_gate(UNUSED struct exchange *exchange, struct refus
     return exchange_has_room(refusal) ? GATE_ADMITS : GATE_REFUSES;
 }
 
-/* A body that can hold a key, must be signed or is under a budget is read whole and then judged. */
+/* A body that can hold a key, must be signed, is checked or is under a budget is read whole and
+ * then judged. */
 
-static bool may_buffer(const struct exchange *exchange, uint64_t size, struct refusal *refusal)
+bool gates_may_buffer(const struct exchange *exchange, uint64_t size, struct refusal *refusal)
 {
     size_t limit = exchange->policy->config->limits.buffered_body_bytes;
     return size <= limit || refuse(refusal, REFUSAL_BODY_TOO_LARGE,
-                                   "A body for %s can hold a key, must be signed or is under a "
-                                   "budget, so it has to be read whole, and "
+                                   "A body for %s can hold a key, must be signed, is checked or "
+                                   "is under a budget, so it has to be read whole, and "
                                    "this one is larger than %zu bytes. Send less, or raise "
                                    "limits.buffered_body_bytes in egress.yaml.",
                                    exchange->to.host.name, limit);
 }
 
+/* Some of the body has come already if the request has waited for the user. */
+void gates_invite_body(struct exchange *exchange)
+{
+    struct side *client = exchange->client;
+    if (request_expects_continue(exchange->request)) {
+        fields_drop(&exchange->request->fields, FIELD_EXPECT);
+        client->ops->head(client, &(struct head){.status = 100, .reason = BYTES("Continue")});
+    }
+    if (exchange->request_flow == FLOW_WAIT) {
+        exchange->request_flow = FLOW_GO;
+        client->ops->resume(client);
+    }
+}
+
 static enum gate_result body_gate(struct exchange *exchange, struct refusal *refusal)
 {
-    struct head *request = exchange->request;
     if (!exchange->verdict.needs_body)
         return GATE_ADMITS;
-    if (!may_buffer(exchange, request->length, refusal))
+    if (!gates_may_buffer(exchange, exchange->request->length, refusal))
         return GATE_REFUSES;
 
-    /* No upstream is there yet to say "continue", so we do. */
     exchange->phase = PHASE_BUFFERING;
-    if (request_expects_continue(request)) {
-        fields_drop(&request->fields, FIELD_EXPECT);
-        exchange->client->ops->head(exchange->client,
-                                    &(struct head){.status = 100, .reason = BYTES("Continue")});
-    }
+    gates_invite_body(exchange);
+    if (exchange->request_ended)
+        gates_inspect_body(exchange);
     return GATE_WAITS;
 }
 
 enum flow gates_buffer_body(struct exchange *exchange, struct bytes data)
 {
     struct refusal refusal;
-    if (!may_buffer(exchange, buf_len(&exchange->body) + data.len, &refusal)) {
+    if (!gates_may_buffer(exchange, buf_len(&exchange->body) + data.len, &refusal)) {
         exchange_refuse(exchange, &refusal);
         return FLOW_GO;
     }
@@ -146,7 +162,8 @@ static enum gate_result permit_gate(struct exchange *exchange, UNUSED struct ref
 }
 
 static enum gate_result (*const gates[])(struct exchange *exchange, struct refusal *refusal) = {
-    policy_gate, load_gate, metering_gate, body_gate, oauth_gate, worst_case_gate, permit_gate,
+    policy_gate, load_gate,      metering_gate,   body_gate,
+    oauth_gate,  screening_gate, worst_case_gate, permit_gate,
 };
 
 void gates_continue(struct exchange *exchange)

@@ -212,15 +212,6 @@ static bool has_key_in_body(const struct verdict *verdict)
     return verdict->swap_count && verdict->swaps[verdict->swap_count - 1].field == SWAP_BODY;
 }
 
-static bool is_labelled_json(const struct head *request)
-{
-    const struct field *field = fields_find(&request->fields, FIELD_CONTENT_TYPE);
-    struct bytes rest = field ? field->value : NO_BYTES, type = bytes_trim(bytes_cut(&rest, ';'));
-    return fields_count(&request->fields, FIELD_CONTENT_TYPE) == 1 &&
-           bytes_is_nocase(type, "application/json") &&
-           (!rest.len || bytes_is_nocase(bytes_trim(rest), "charset=utf-8"));
-}
-
 static enum gate_result read_body(struct metering *metering, struct refusal *refusal)
 {
     struct exchange *exchange = metering->exchange;
@@ -243,7 +234,7 @@ static enum gate_result read_body(struct metering *metering, struct refusal *ref
     request_reader_end(&metering->request);
     if (!is_sound || !request_decoder_is_whole(&metering->decoder))
         facts->objection = "its compressed body is damaged, or is too large";
-    else if (!is_labelled_json(exchange->request))
+    else if (!request_is_json(exchange->request))
         facts->objection = "its Content-Type is not application/json";
     else if (needs_asking(metering) && has_key_in_body(&exchange->verdict))
         facts->objection = "its key is in its body, and it does not ask for its usage";

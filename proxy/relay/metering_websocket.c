@@ -40,24 +40,12 @@ void metering_note_message(struct metering *metering)
         task_defer(&metering->task);
 }
 
-/* No response is open, so the upstream is between messages. */
-static void refuse_message(struct exchange *exchange, const struct refusal *refusal)
-{
-    AUTO_BUF event = {0};
-    AUTO_BUF frames = {0};
-    refusal_write_event(refusal, &event);
-    websocket_write_last_message(buf_view(&event), &frames);
-    exchange->response_flow = exchange->client->ops->data(exchange->client, buf_view(&frames));
-    exchange->client->ops->end(exchange->client, &(struct fields){0});
-    exchange_refuse(exchange, refusal);
-}
-
 static void on_permit(struct permit *permit, const struct refusal *refusal)
 {
     struct exchange *exchange = OWNER(permit, struct exchange, permit);
     struct metering *metering = exchange->metering;
     if (refusal) {
-        refuse_message(exchange, refusal);
+        exchange_refuse_message(exchange, refusal);
         return;
     }
     AUTO_BUF frames = buf_take(&metering->messages.frames);
@@ -135,7 +123,7 @@ static void read_messages(void *owner)
     while (!exchange_is_over(exchange) && may_read(metering)) {
         struct bytes offered = bytes_first(buf_view(unread), STEP), rest = offered;
         if (!take_step(metering, &rest, &refusal)) {
-            refuse_message(exchange, &refusal);
+            exchange_refuse_message(exchange, &refusal);
             return;
         }
         if (exchange_is_over(exchange))

@@ -13,10 +13,15 @@ bool verdict_has_rate(const struct verdict *verdict, const struct policy *policy
     return false;
 }
 
-void permit_ask(struct permit *permit, const struct permit_request *request)
+void permit_await(struct permit *permit)
 {
     permit->id = ++last_id;
     list_append(&waiting, &permit->node);
+}
+
+void permit_ask(struct permit *permit, const struct permit_request *request)
+{
+    permit_await(permit);
     relay.hooks->want_permit(permit->id, request);
 }
 

@@ -23,5 +23,8 @@ bool verdict_has_rate(const struct verdict *verdict, const struct policy *policy
 void permit_ask(struct permit *permit, const struct permit_request *request);
 void permit_cancel(struct permit *permit); /* takes one that is not waiting */
 
+/* For another kind of question, which the caller then asks by the permit's id. */
+void permit_await(struct permit *permit);
+
 /* An answer for a request that has ended is ignored. */
 void permit_answer(uint64_t id, const struct refusal *refusal);

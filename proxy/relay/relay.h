@@ -19,6 +19,11 @@ struct relay_hooks {
     void (*charge)(uint64_t permit, const struct token_entry *payer, const struct cost *cost);
     void (*audit)(const struct audit_record *record);
     void (*drained)(void);
+
+    /* Answered through permit_answer(). `login` may be NULL. */
+    void (*want_approval)(uint64_t id, const struct host *host, const struct audit_record *request,
+                          const struct token_entry *login);
+    void (*end_approval)(uint64_t id, bool is_settled); /* it waits no more */
 };
 
 extern struct relay {

@@ -5,6 +5,7 @@
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/metering.h"
 #include "proxy/relay/parent.h"
+#include "proxy/relay/screening.h"
 
 #define LARGEST_REPEATED_BODY (64 * KIB)
 enum { MOST_SENDINGS = 4 };
@@ -74,9 +75,10 @@ static void choose_patterns(struct exchange *exchange)
 {
     struct shared_patterns *patterns = policy_patterns(
         exchange->policy, exchange->verdict.host_rules, parent_takes_urls(&exchange->to));
-    static const struct secret_patterns none; /* the meter needs the body decoded all the same */
+    static const struct secret_patterns none; /* others need the body decoded too */
     bool has_patterns = patterns && patterns->patterns.count;
-    if ((!has_patterns && !exchange->metering) || exchange_is_duplex(exchange))
+    if ((!has_patterns && !exchange->metering && !exchange->screening) ||
+        exchange_is_duplex(exchange))
         return;
     shared_patterns_drop(&exchange->held_patterns);
     exchange->held_patterns = has_patterns ? shared_patterns_hold(patterns) : NULL;
@@ -138,6 +140,12 @@ enum flow request_pass_on(struct exchange *exchange, struct bytes data)
 enum flow request_data(struct exchange *exchange, struct bytes data)
 {
     exchange->record.bytes_up += data.len;
+    return exchange->screening ? screening_data(exchange, data)
+                               : request_screened_data(exchange, data);
+}
+
+enum flow request_screened_data(struct exchange *exchange, struct bytes data)
+{
     if (metering_holds_messages(exchange))
         return metering_hold_messages(exchange, data);
     metering_watch_request(exchange, data);
@@ -162,6 +170,8 @@ void request_end(struct exchange *exchange, const struct fields *trailers)
     exchange->request_ended = true;
     if (exchange->upstream)
         exchange->upstream->ops->end(exchange->upstream, trailers);
+    else if (exchange->screening)
+        screening_end(exchange);
 }
 
 bool request_retry(struct exchange *exchange, enum upstream_failure failure)

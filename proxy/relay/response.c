@@ -4,6 +4,7 @@
 #include "proxy/relay/exchange_state.h"
 #include "proxy/relay/metering.h"
 #include "proxy/relay/parent.h"
+#include "proxy/relay/screening.h"
 #include "tokens/token.h"
 
 enum {
@@ -46,6 +47,7 @@ static bool accept_final(struct exchange *exchange, const struct head *head,
     if (head->status == 101)
         exchange->request_ended = false;
     metering_watch_response(exchange, head);
+    screening_watch_response(exchange);
     return !exchange->patterns ||
            response_body_open(&exchange->response_body, exchange->patterns, head, refusal);
 }

@@ -6,8 +6,7 @@
 
 #include "base/log.h"
 #include "proxy/supervisor/context.h"
-#include "proxy/supervisor/jobs.h"
-#include "state/folder.h"
+#include "proxy/supervisor/notices.h"
 #include "state/sandbox_folder.h"
 
 enum { WARNING_PERCENT = 80, MOST_UNWRITTEN = 10000 };
@@ -90,13 +89,6 @@ void claim_describe_budget(const struct ledger_claim *claim, enum account accoun
                    credential ? credential->line : 0);
 }
 
-/* The sandbox's name, a NUL, and the text. */
-static void leave_notice(void *notice)
-{
-    sandbox_notice_leave(notice, (char *)notice + strlen(notice) + 1);
-    free(notice);
-}
-
 static void warn_if_near_end(const struct ledger_claim *claim)
 {
     for (enum account i = 0; i < ACCOUNT_COUNT; i++) {
@@ -107,9 +99,7 @@ static void warn_if_near_end(const struct ledger_claim *claim)
             continue;
         claim_describe_budget(claim, i, &text);
         log_line("%s", buf_string(&text));
-        if (!state_is_read_only() && !supervisor.stopping)
-            job_discard(leave_notice,
-                        string_format("%s%c%s", claim->entry.holder, 0, buf_string(&text)));
+        notice_leave(claim->entry.holder, buf_string(&text));
     }
 }
 

@@ -15,6 +15,7 @@
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/metrics_listener.h"
 #include "proxy/supervisor/minting.h"
+#include "proxy/supervisor/questions.h"
 #include "proxy/supervisor/reload.h"
 #include "proxy/supervisor/sandboxes.h"
 #include "proxy/supervisor/shared_listener.h"
@@ -335,6 +336,22 @@ static enum outcome on_tokenize(struct caller *caller, struct wire *in)
     return tokenize_serve(in, &caller->reply, &caller->error) ? DONE : FAILED;
 }
 
+static enum outcome on_watch(struct caller *caller, UNUSED struct wire *in)
+{
+    questions_watch(&caller->reply);
+    return DONE;
+}
+
+static enum outcome on_take_question(struct caller *caller, struct wire *in)
+{
+    return questions_take(in, &caller->reply, &caller->error) ? DONE : FAILED;
+}
+
+static enum outcome on_answer(struct caller *caller, struct wire *in)
+{
+    return questions_answer(in, &caller->error) ? DONE : FAILED;
+}
+
 static enum outcome handle(struct caller *caller, struct message *message)
 {
     static enum outcome (*const handlers[])(struct caller *, struct wire *) = {
@@ -352,6 +369,9 @@ static enum outcome handle(struct caller *caller, struct message *message)
         [CONTROL_MINT] = on_mint,
         [CONTROL_REVOKE] = on_revoke,
         [CONTROL_SPENT] = on_spent,
+        [CONTROL_WATCH] = on_watch,
+        [CONTROL_TAKE_QUESTION] = on_take_question,
+        [CONTROL_ANSWER] = on_answer,
     };
     if (message->type < COUNT(handlers))
         return handlers[message->type](caller, &message->body);

@@ -42,14 +42,14 @@ static struct bytes id_of(const struct open_permit *permit)
     return bytes_at(&permit->id, sizeof permit->id);
 }
 
-static void answer(const struct open_permit *permit, const struct refusal *refusal)
+void permits_send_answer(struct worker *worker, uint64_t id, const struct refusal *refusal)
 {
     struct buf body = {0};
-    wire_put_number(&body, permit->id);
+    wire_put_number(&body, id);
     wire_put_number(&body, refusal ? refusal->code : REFUSAL_NONE);
     wire_put_number(&body, refusal ? refusal->retry_after : 0);
     wire_put_text(&body, refusal ? refusal->message : NULL);
-    channel_send(permit->worker->channel, TO_WORKER_PERMIT, &body, NULL);
+    channel_send(worker->channel, TO_WORKER_PERMIT, &body, NULL);
 }
 
 static void disown(struct open_permit *permit)
@@ -186,7 +186,7 @@ static void on_asked(struct ledger_task *task, const struct error *error)
     if (permit->worker && !is_admitted)
         explain(&task->claim, error, &refusal);
     if (permit->worker)
-        answer(permit, is_admitted ? NULL : &refusal);
+        permits_send_answer(permit->worker, permit->id, is_admitted ? NULL : &refusal);
     if (permit->worker && is_admitted && *task->claim.reservation) {
         permit->state = GRANTED;
         leave_line(permit);
@@ -234,7 +234,7 @@ static bool refuse_in_replica(struct open_permit *permit)
         &refusal, REFUSAL_LEDGER_UNAVAILABLE,
         "This request is under a budget, which replicas can keep only in a ledger that they "
         "share. Set `ledger: redis://HOST` in egress.yaml.");
-    answer(permit, &refusal);
+    permits_send_answer(permit->worker, permit->id, &refusal);
     drop(permit);
     return true;
 }

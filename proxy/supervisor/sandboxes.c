@@ -108,6 +108,8 @@ static void closed(struct worker_slot *slot)
     if (supervisor.stopping)
         save_refusals(sandbox);
     sandbox_spec_release(&slot->spec);
+    strvec_free(&slot->asking.refused);
+    strvec_free(&slot->asking.noticed);
     list_remove(&sandbox->node);
     loop_free_later(sandbox->name);
     loop_free_later(sandbox);

@@ -12,6 +12,7 @@
 #include "proxy/supervisor/control_server.h"
 #include "proxy/supervisor/metrics_listener.h"
 #include "proxy/supervisor/permits.h"
+#include "proxy/supervisor/questions.h"
 #include "proxy/supervisor/reload.h"
 #include "proxy/supervisor/renewal.h"
 #include "proxy/supervisor/sandboxes.h"
@@ -111,6 +112,7 @@ static void on_tick(UNUSED void *owner)
     reload_tick();
     renewal_tick();
     permits_tick();
+    questions_tick();
     sweep_start();
     worker_pool_tick();
     supervisor_note_progress();

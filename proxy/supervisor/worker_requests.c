@@ -9,6 +9,7 @@
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/metrics.h"
 #include "proxy/supervisor/permits.h"
+#include "proxy/supervisor/questions.h"
 
 /* It asks, and does not read the answers. */
 #define MOST_UNREAD_MESSAGES (64 * KIB)
@@ -129,6 +130,8 @@ bool requests_serve(struct worker *worker, struct message *message)
         [FROM_WORKER_PONG] = on_pong,
         [FROM_WORKER_WANT_PERMIT] = permits_serve,
         [FROM_WORKER_CHARGES] = permits_charge,
+        [FROM_WORKER_WANT_APPROVAL] = questions_serve,
+        [FROM_WORKER_END_APPROVAL] = questions_withdraw,
     };
     bool may_speak = worker->slot || message->type == FROM_WORKER_PONG;
     return may_speak && message->type < COUNT(handlers) && handlers[message->type] &&
@@ -145,6 +148,7 @@ void requests_end(struct worker *worker)
 {
     timer_stop(&worker->leaf_timer);
     permits_forget(worker);
+    questions_forget(worker);
     if (worker->slot)
         resolver_forget(&worker->slot->client);
 }

@@ -10,13 +10,25 @@
 
 struct worker;
 
+struct quota {
+    millis renewal;
+    unsigned used;
+};
+
+/* What keeps a sandbox from pestering its user. */
+struct asking {
+    struct strvec refused, noticed; /* hosts that the user said no to, or was told of */
+    struct quota questions, notices;
+};
+
 /* A job that always has a worker: one sandbox's link, or a share of the shared listener. */
 struct worker_slot {
     const char *holder;        /* whose tokens it serves, and its name in the audit log */
     struct sandbox_spec *spec; /* a sandbox's; NULL for the shared listener */
     struct worker *worker;
     bool linked;
-    struct strvec refusals;        /* as in refusal_list.h */
+    struct strvec refusals; /* as in refusal_list.h */
+    struct asking asking;
     struct resolver_client client; /* here, so that a worker gains no look-ups by dying */
 
     /* Sends a new worker the slot's sockets. */

@@ -73,6 +73,27 @@ static void want_permit(uint64_t id, const struct permit_request *request)
     channel_send(worker.channel, FROM_WORKER_WANT_PERMIT, &body, NULL);
 }
 
+static void want_approval(uint64_t id, const struct host *host, const struct audit_record *request,
+                          const struct token_entry *login)
+{
+    struct buf body = {0};
+    wire_put_number(&body, id);
+    wire_put_text(&body, login && login->minted_holder ? login->minted_holder->name : NULL);
+    wire_put_text(&body, host->name);
+    wire_put_number(&body, host->port);
+    wire_put_bytes(&body, bytes_first(request->method, KIB));
+    wire_put_bytes(&body, bytes_first(request->path, KIB));
+    channel_send(worker.channel, FROM_WORKER_WANT_APPROVAL, &body, NULL);
+}
+
+static void end_approval(uint64_t id, bool is_settled)
+{
+    struct buf body = {0};
+    wire_put_number(&body, id);
+    wire_put_number(&body, is_settled);
+    channel_send(worker.channel, FROM_WORKER_END_APPROVAL, &body, NULL);
+}
+
 static void flush_charges(void)
 {
     if (buf_len(&worker.charges))
@@ -284,8 +305,8 @@ static void on_message(UNUSED void *owner, struct message *message)
 
 int worker_main(void)
 {
-    static const struct relay_hooks hooks = {want_leaf, want_addresses, want_permit,
-                                             charge,    audit,          loop_stop};
+    static const struct relay_hooks hooks = {want_leaf, want_addresses, want_permit, charge, audit,
+                                             loop_stop, want_approval,  end_approval};
     static const struct channel_events events = {on_message, stop};
 
     platform_die_with_parent();

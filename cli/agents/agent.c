@@ -11,8 +11,10 @@
 #include "base/folder.h"
 #include "base/process.h"
 #include "cli/agents/keys.h"
+#include "cli/agents/push.h"
 #include "cli/launcher/launch.h"
 #include "cli/launcher/project.h"
+#include "cli/policy/project_file.h"
 #include "cli/setup/first_run.h"
 #include "sandbox-glue/agents/bring.h"
 #include "sandbox-glue/agents/edits.h"
@@ -37,6 +39,7 @@ struct agent {
     char *project, *subfolder, *home;
     struct strvec keys, command, variables;
     struct strvec values; /* for preset_expand() */
+    struct push push;
     int name_lock;
 };
 
@@ -53,28 +56,32 @@ static void agent_free(struct agent *agent)
     strvec_free(&agent->command);
     strvec_free(&agent->variables);
     strvec_free(&agent->values);
+    push_free(&agent->push);
     release_fd(&agent->name_lock);
 }
 
-/* A repository at the home holds dotfiles, and is no project. */
 static bool choose_project(struct agent *agent, struct error *error)
 {
     struct arguments *arguments = &agent->arguments;
     const char *named =
         flag_value(arguments, flag_given(arguments, "--copy") ? "--copy" : "--workspace");
-    AUTO_STRING *home = path_resolve("~", NULL);
-    AUTO_STRING *path = path_resolve(named ? named : ".", NULL);
-    AUTO_STRING *here = realpath(path, NULL);
-    if (!here)
-        return fail_errno(error, "cannot work in %s", path);
+    if (!(agent->project = project_folder(named, error)))
+        return false;
 
-    AUTO_STRING *top = named ? NULL : git_find_top(here);
-    agent->project = string_copy(top && !path_is_within(home, top) ? top : here);
-    agent->subfolder = string_format("./%s", path_beneath(here, agent->project));
+    AUTO_STRING *here = named ? NULL : realpath(".", NULL);
+    agent->subfolder = string_format("./%s", here ? path_beneath(here, agent->project) : "");
     if (!named)
         arguments_add(arguments, "--copy", agent->project);
-    return flag_given(arguments, "--workspace") ||
-           copy_judge_project(agent->project, agent->config, error);
+    return (flag_given(arguments, "--workspace") ||
+            copy_judge_project(agent->project, agent->config, error)) &&
+           project_add_trusted(agent->project, agent->config, NULL, error);
+}
+
+/* The project's image need not have the agent, which is then brought from this machine. */
+static bool choose_program(struct agent *agent, struct error *error)
+{
+    return flag_given(&agent->arguments, "--image") ||
+           (agent->program = program_find(&agent->preset, error)) || agent->config->project.image;
 }
 
 /* A sandbox is claimed only once its copy is made, which takes a while. So the name is locked too.
@@ -113,8 +120,8 @@ static char *choose_name(struct agent *agent)
 static void choose_backend(struct agent *agent)
 {
     AUTO_STRING *bwrap = process_find("bwrap");
-    if (bwrap && !agent->config->sandbox.backend && !flag_given(&agent->arguments, "--backend") &&
-        !flag_given(&agent->arguments, "--image"))
+    if (bwrap && !agent->config->sandbox.backend && !agent->config->project.image &&
+        !flag_given(&agent->arguments, "--backend") && !flag_given(&agent->arguments, "--image"))
         arguments_add(&agent->arguments, "--backend", bwrap_backend.name);
 }
 
@@ -135,16 +142,22 @@ static bool choose_grants(struct agent *agent, struct error *error)
                           preset->settings.name);
     bool needs_key = !has_own_login && !flag_given(&agent->arguments, "--no-network");
     if ((needs_key && !agent_keys_check(preset, error)) || !first_run_ensure_daemon(false, error) ||
-        (needs_key && !agent_keys_choose(preset, &agent->keys, error)))
+        (needs_key && !agent_keys_choose(preset, &agent->keys, error)) ||
+        (agent->push.repository && !push_choose_key(&agent->push, error)))
         return false;
 
     AUTO_CONFIG *config = config_load(error);
-    for (strv entry = flag_values(&agent->arguments, "--env"); config && *entry; entry++)
+    if (!config || !project_add_trusted(agent->project, config, NULL, error))
+        return false;
+    project_list_credentials(config, &agent->keys, NULL);
+    if (agent->push.credential)
+        STRVEC_ADD(&agent->keys, agent->push.credential);
+    for (strv entry = flag_values(&agent->arguments, "--env"); *entry; entry++)
         if (config_credential(config, bytes_first(bytes_of(*entry), strcspn(*entry, "="))))
             strvec_add(&agent->keys, bytes_first(bytes_of(*entry), strcspn(*entry, "=")));
     add_each(agent, "--only", agent->keys.count ? strvec_items(&agent->keys) : STRV("none"));
     add_each(agent, "--allow", preset->settings.allow);
-    return config;
+    return true;
 }
 
 static bool add_programs(struct agent *agent, struct plan *plan, struct error *error)
@@ -201,6 +214,20 @@ static bool plan_agent(struct launch *launch, struct error *error)
            lasting_tokens_enable(launch->name, error);
 }
 
+static void add_grants(struct launch *launch, struct sandbox_spec *spec)
+{
+    const struct agent *agent = OWNER(launch, struct agent, launch);
+    bool has_own_login = flag_given(launch->arguments, "--own-login");
+    strvec_assign(&spec->login_hosts, has_own_login ? agent->preset.login_hosts : NULL);
+    strvec_assign(&spec->unreported, agent->preset.needless);
+    spec->asks |= launch->config->asks != CHOICE_OFF;
+    spec->checks_fetch = true;
+    string_assign(&spec->push_credential, agent->push.credential);
+    string_assign(&spec->push_repository, agent->push.repository);
+    if (agent->push.repository)
+        push_announce(&agent->push, launch->name, launch->config, strvec_items(&spec->only));
+}
+
 /* They go under the user's own. */
 static void add_variables(const struct agent *agent, strv entries, struct admitted *admitted)
 {
@@ -251,21 +278,18 @@ bool agent_run(const struct arguments *arguments, int *exit_code, struct error *
     arguments_copy(arguments, &agent.arguments);
     if (!agent.config ||
         !preset_find(agent.config, arguments->operands.items[0], &agent.preset, error) ||
-        !choose_project(&agent, error) ||
-        (!flag_given(arguments, "--image") &&
-         !(agent.program = program_find(&agent.preset, error))) ||
+        !choose_project(&agent, error) || !choose_program(&agent, error) ||
+        (flag_given(arguments, "--push") && !push_find_origin(&agent.push, agent.project, error)) ||
         !choose_grants(&agent, error))
         return false;
 
     choose_backend(&agent);
-    agent.launch = (struct launch){
-        &agent.arguments,
-        {plan_agent, furnish_home},
-        agent.preset.settings.name,
-        flag_given(arguments, "--own-login") ? agent.preset.login_hosts : NULL,
-        agent.preset.needless,
-        agent.subfolder,
-        .name = flag_given(arguments, "--name") ? string_copy(flag_value(arguments, "--name"))
-                                                : choose_name(&agent)};
+    agent.launch = (struct launch){&agent.arguments,
+                                   {plan_agent, add_grants, furnish_home},
+                                   agent.preset.settings.name,
+                                   agent.subfolder,
+                                   .name = flag_given(arguments, "--name")
+                                               ? string_copy(flag_value(arguments, "--name"))
+                                               : choose_name(&agent)};
     return launch_run(&agent.launch, exit_code, error);
 }

@@ -48,7 +48,8 @@ static void visit(struct audit_reader *reader, const struct audit_entry *entry)
         !host_parse_name(bytes_of(entry->host), &host))
         return;
     host.port = (uint16_t)entry->port;
-    if (policy_host_rules(review->policy, &host))
+    if (policy_host_rules(review->policy, &host) ||
+        !denials_admit(&review->policy->denials, &host, NULL, &(struct refusal){0}))
         return;
 
     struct denial *denial = denial_for(review, host_format_short(&host));

@@ -37,6 +37,9 @@ static const struct entry_field {
     FIELD("output_tokens", output_tokens, NUMBER),
     FIELD("usd", cost, MONEY),
     FIELD("estimated", estimated, FLAG),
+
+    /* And only the record of an answer to `approve` this one. */
+    FIELD("approval", approval, TEXT),
 };
 
 /* The line is our own copy, so the closing quote can become the text's end. */

@@ -17,6 +17,8 @@ struct audit_entry {
     int64_t input_tokens, output_tokens;
     money cost; /* -1 for a model without a price */
     bool estimated;
+
+    const char *approval; /* if it records the user's answer, and no exchange */
 };
 
 /* Owns the texts of the entry that it has parsed last. It starts zeroed. */

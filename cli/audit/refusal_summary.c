@@ -145,6 +145,14 @@ static const struct {
                                       "its path one in the credential's `unmetered`"},
     [REFUSAL_LEDGER_UNAVAILABLE] =
         {.text = "`hermes-egress status` says what is wrong with the ledger"},
+    [REFUSAL_HOST_DENIED] = {.text =
+                                 "An entry of `deny` covers it; `hermes-egress check` names it"},
+    [REFUSAL_APPROVAL_DENIED] = {.text = "You answered no; `hermes-egress allow` opens it"},
+    [REFUSAL_PROVIDER_FETCH_DENIED] =
+        {.text = "It would have the provider fetch what the sandbox may not. Allow that host, or "
+                 "set `provider_fetch: allow` for the credential"},
+    [REFUSAL_GIT_NOT_ALLOWED] = {.text = "It goes beyond --push, or the credential's `git` rule"},
+    [REFUSAL_TOOL_NOT_ALLOWED] = {.text = "If the tool is meant, add it to that host's `tools`"},
     [REFUSAL_UPSTREAM_UNREACHABLE] = {.text = "Check the name and this machine's network; behind a "
                                               "proxy, set upstream.proxy"},
     [REFUSAL_UPSTREAM_CERTIFICATE] = {.text = "If its CA is one that you trust, name it in "

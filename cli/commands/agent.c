@@ -45,6 +45,7 @@ const struct command agent_command = {
     "hermes-egress agent claude",
     (const struct flag[]){
         {"--own-login", .help = "sign in to the agent inside; that login is not protected"},
+        {"--push", .help = "let it push agent/* to `origin`, and open pull requests there"},
         RUN_FLAGS,
         {0},
     },

@@ -1,8 +1,11 @@
 #include <stdio.h>
 
+#include "base/say.h"
 #include "cli/audit/allow_review.h"
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
+#include "cli/policy/project_file.h"
+#include "cli/policy/updates.h"
 #include "config/values.h"
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/policy.h"
@@ -68,6 +71,11 @@ static void add_caveat(const struct policy *policy, struct host host, bool read_
     struct refusal refusal;
     host.port = host.port ? host.port : PORT_HTTPS;
     const struct host_rules *host_rules = policy_host_rules(policy, &host);
+    if (!denials_admit(&policy->denials, &host, NULL, &refusal)) {
+        if (!removes)
+            buf_printf(summary, "  But %s\n", refusal.message);
+        return;
+    }
     if (!host_rules)
         return;
 
@@ -119,15 +127,39 @@ static bool apply(strv whole, strv read_only, bool removes, struct error *error)
 {
     AUTO_EDIT edit = NO_EDIT;
     AUTO_BUF summary = {0};
-    if (!config_edit_begin(&edit, error))
-        return false;
-    if (buf_len(&edit.original) == 0)
-        return fail(error, "there is no config yet; run `hermes-egress setup` first");
-    if (!change_each(&edit, whole, false, removes, &summary, error) ||
+    if (!config_edit_begin_existing(&edit, error) ||
+        !change_each(&edit, whole, false, removes, &summary, error) ||
         !change_each(&edit, read_only, true, removes, &summary, error) ||
         !daemon_apply(&edit, error))
         return false;
     fputs(buf_string(&summary), stdout);
+    return true;
+}
+
+static bool allow_in_sandbox(const struct arguments *arguments, struct error *error)
+{
+    const char *name = flag_value(arguments, "--sandbox");
+    strv hosts = strvec_items(&arguments->operands);
+    for (const struct flag *flag = allow_command.flags; flag->name; flag++)
+        if (!*hosts || (!flag->value && flag_given(arguments, flag->name)))
+            return fail_usage(error, "--sandbox takes a name and HOST..., and no other flag");
+
+    struct config *config = allow_for_sandbox(name, hosts, error) ? config_load(error) : NULL;
+    if (!config)
+        return false;
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(name);
+    struct error unfit;
+    if (spec->project && !project_add_trusted(spec->project, config, NULL, &unfit))
+        say("%s", unfit.text);
+
+    struct policy *policy = policy_new(config);
+    policy_seal(policy);
+    for (struct host host; *hosts && value_host_pattern(*hosts, &host, error); hosts++) {
+        AUTO_BUF caveat = {0};
+        add_caveat(policy, host, false, false, &caveat);
+        printf("%s is allowed for %s.\n%s", host_format(&host).text, name, buf_string(&caveat));
+    }
+    policy_drop(policy);
     return true;
 }
 
@@ -137,6 +169,8 @@ static bool allow(const struct arguments *arguments, UNUSED int *exit_code, stru
          removes = flag_given(arguments, "--remove");
     AUTO_STRVEC whole = {0};
     AUTO_STRVEC read_only = {0};
+    if (flag_given(arguments, "--sandbox"))
+        return allow_in_sandbox(arguments, error);
     if (!flag_given(arguments, "--review")) {
         if (flag_given(arguments, "--json"))
             return fail_usage(error, "--json goes with --review");
@@ -162,6 +196,7 @@ const struct command allow_command = {
     (const struct flag[]){
         {"--read-only", .help = "only GET, HEAD and git's fetches"},
         {"--remove", .help = "take these hosts out again"},
+        {"--sandbox", NULL, "NAME", "only for this sandbox, for as long as it lasts"},
         {"--review", .help = "go through the hosts that were denied in the last day"},
         {"--json", .help = "with --review: list them as JSON, and change nothing"},
         {0},

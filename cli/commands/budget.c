@@ -2,9 +2,9 @@
 
 #include "cli/commands/commands.h"
 #include "cli/common/daemon.h"
+#include "cli/policy/updates.h"
 #include "config/values.h"
 #include "sandbox-glue/launch/registration.h"
-#include "state/daemon_lock.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
 #include "tokens/store/store.h"
@@ -21,12 +21,7 @@ static bool set_for_sandbox(const char *name, struct sandbox_spec *spec, const c
         strvec_printf(&flags, "--budget=%s", amount);
     strvec_assign(&spec->flags, strvec_items(&flags));
     string_assign(&spec->budget, amount);
-
-    AUTO_TOKEN_STORE *tokens = token_store_load(error);
-    if (tokens && daemon_lock_holder() && token_store_find(tokens, name))
-        return registration_serve(&(struct registration){.name = (char *)name, .spec = spec},
-                                  error);
-    return tokens && sandbox_spec_save(name, spec, error);
+    return sandbox_update(name, spec, error);
 }
 
 static bool set_for_minted(const char *name, const char *amount, struct error *error)

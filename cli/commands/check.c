@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "cli/commands/commands.h"
+#include "cli/policy/project_file.h"
 #include "config/values.h"
+#include "config/yaml_edit.h"
 #include "proxy/http/h1.h"
 #include "proxy/policy/addresses.h"
 #include "proxy/policy/decide.h"
@@ -34,6 +36,39 @@ static bool is_granted_by_default(const struct config *config, const struct cred
     return holder_may_use(&(struct holder){.backend = "any"}, config, credential);
 }
 
+static void print_tools(strv tools)
+{
+    AUTO_BUF list = {0};
+    yaml_write_list(tools, &list);
+    if (tools)
+        printf("  of MCP's tools, it can call only %s\n", buf_string(&list));
+}
+
+static void print_token_use(const struct credential *credential, const struct destination *to,
+                            const struct head *request)
+{
+    struct refusal refusal;
+    enum git_body body = GIT_BODY_ANY;
+    printf("  a token of %s would be ", credential->name);
+    if (!credential->allows_new_keys && route_issues_key(&to->host, request))
+        puts("refused, as this route hands out keys; `new_keys: allow` opens it");
+    else if (scope_objection(&credential->scope, request) ||
+             !(to->secure || credential->allows_plaintext))
+        puts("refused");
+    else if (credential->git &&
+             !git_route_admits(credential->git, &to->host, request, &body, &refusal))
+        printf("refused (%s): %s\n", refusal_name(refusal.code), refusal.message);
+    else
+        printf("%s%s\n",
+               credential_ops(credential->kind)->stand_in_secret ? "signed again with its key"
+                                                                 : "swapped for its key",
+               body != GIT_BODY_ANY ? ", if its `git` rule admits the body"
+               : credential->checks_fetch == CHOICE_ON
+                   ? ", if the body has the provider fetch only what is allowed"
+                   : "");
+    print_tools(credential->tools);
+}
+
 static void print_allowed(const struct config *config, const struct destination *to,
                           const struct head *request, const struct verdict *verdict)
 {
@@ -44,18 +79,14 @@ static void print_allowed(const struct config *config, const struct destination 
     }
     printf("allowed%s, by the entry for %s at %s:%u\n",
            verdict->host_rules->is_tunnel ? " as a tunnel" : "", verdict->host_rules->pattern,
-           config->file, verdict->line);
+           verdict->file, verdict->line);
+    for (const struct rule *rule = verdict->host_rules->allowances; rule; rule = rule->next)
+        if (rule->allowance->line == verdict->line && rule->allowance->file == verdict->file)
+            print_tools(rule->allowance->tools);
     for (const struct rule *rule = verdict->host_rules->grants;
          rule && verdict->host_rules->takes_keys; rule = rule->next) {
         const struct credential *credential = rule->grant->credential;
-        bool swapped = !scope_objection(&credential->scope, request) &&
-                       (to->secure || credential->allows_plaintext);
-        bool is_closed = !credential->allows_new_keys && route_issues_key(&to->host, request);
-        printf("  a token of %s would be %s\n", credential->name,
-               is_closed  ? "refused, as this route hands out keys; `new_keys: allow` opens it"
-               : !swapped ? "refused"
-               : credential_ops(credential->kind)->stand_in_secret ? "signed again with its key"
-                                                                   : "swapped for its key");
+        print_token_use(credential, to, request);
         if (!is_granted_by_default(config, credential))
             printf("  sandbox.only leaves %s out, so a sandbox needs --only for it\n",
                    credential->name);
@@ -71,7 +102,7 @@ static bool check(const struct arguments *arguments, int *exit_code, struct erro
 
     struct head *request = read_request(operands[1] ? operands[0] : "GET",
                                         operands[1] ? operands[1] : operands[0], error);
-    struct config *config = request ? config_load(error) : NULL;
+    struct config *config = request ? config_load_here(error) : NULL;
     if (!config) {
         free(request);
         return false;

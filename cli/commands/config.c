@@ -1,11 +1,13 @@
 #include <stdio.h>
 
 #include "cli/commands/commands.h"
+#include "cli/policy/explain.h"
 #include "state/folder.h"
 
-static bool print_path(UNUSED const struct arguments *arguments, UNUSED int *exit_code,
-                       UNUSED struct error *error)
+static bool config(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
+    if (flag_given(arguments, "--explain"))
+        return explain_settings(error);
     puts(state_path(STATE_CONFIG));
     return true;
 }
@@ -14,5 +16,10 @@ const struct command config_command = {
     "config",
     .summary = "Print the path of egress.yaml",
     .example = "$EDITOR \"$(hermes-egress config)\"",
-    .run = print_path,
+    .flags =
+        (const struct flag[]){
+            {"--explain", .help = "list the settings in force here, and where each comes from"},
+            {0},
+        },
+    .run = config,
 };

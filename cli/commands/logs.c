@@ -88,10 +88,12 @@ static void print_record(struct listing *listing, const struct audit_entry *entr
                         : entry->cost < 0 ? string_copy("no price")
                                           : string_format("%s%s", entry->estimated ? "~" : "",
                                                           money_shown(entry->cost).text);
+    AUTO_STRING *answer = entry->approval ? string_format("answered: %s", entry->approval) : NULL;
     const struct {
         const char *text;
         enum colour colour;
     } remarks[] = {
+        {answer, verdict},
         {layout.is_wide ? entry->credential : NULL, FAINT},
         {layout.is_wide ? entry->model : NULL, FAINT},
         {cost, PLAIN},

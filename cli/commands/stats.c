@@ -37,7 +37,7 @@ struct summary {
 static void visit(struct audit_reader *reader, const struct audit_entry *entry)
 {
     struct summary *summary = OWNER(reader, struct summary, reader);
-    if (!audit_filter_admits(&summary->filter, entry))
+    if (entry->approval || !audit_filter_admits(&summary->filter, entry))
         return;
     tally_add(&summary->total, entry);
     const char *keys[COUNT(groupings)] = {entry->sandbox, entry->credential, entry->host};

@@ -97,11 +97,22 @@ bool daemon_apply(struct config_edit *edit, struct error *error)
     return fail_in(error, "nothing was changed, as the daemon rejected the result");
 }
 
-bool daemon_need_budgets(struct error *error)
+static bool need(int protocol, const char *lack, struct error *error)
 {
     AUTO_JSON *status = daemon_status(false, error);
-    return status &&
-           (!json_flag(status, "running") || daemon_speaks(status, PROTOCOL_WITH_BUDGETS) ||
-            fail(error, "the running daemon is an older release, which keeps no budget; "
-                        "run `hermes-egress restart`"));
+    return status && (!json_flag(status, "running") || daemon_speaks(status, protocol) ||
+                      fail(error,
+                           "the running daemon is an older release, which %s; run "
+                           "`hermes-egress restart`",
+                           lack));
+}
+
+bool daemon_need_budgets(struct error *error)
+{
+    return need(PROTOCOL_WITH_BUDGETS, "keeps no budget", error);
+}
+
+bool daemon_need_questions(struct error *error)
+{
+    return need(PROTOCOL_WITH_QUESTIONS, "cannot ask, and keeps no rules for a project", error);
 }

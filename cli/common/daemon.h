@@ -24,3 +24,6 @@ MUST_CHECK bool daemon_apply(struct config_edit *edit, struct error *error);
 
 /* Fails if the running daemon is of a release that would ignore a budget. */
 MUST_CHECK bool daemon_need_budgets(struct error *error);
+
+/* The same for asking, for a project's rules, and for the checks that `agent` turns on. */
+MUST_CHECK bool daemon_need_questions(struct error *error);

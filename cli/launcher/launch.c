@@ -128,16 +128,27 @@ static bool claim_spec(const struct launch *launch, struct error *error)
     return !launch->name || backend_take_exclusively(launch->name, spec, error);
 }
 
+/* A `run` in an agent's sandbox keeps the checks and the narrow push, since the agent may be at
+ * work beside it. */
+static bool fill_spec(struct launch *launch, struct sandbox_spec *spec, struct error *error)
+{
+    if (!run_fill_spec(launch->arguments, strvec_items(&launch->lasting), &launch->plan, spec,
+                       error))
+        return false;
+    strvec_free(&spec->login_hosts);
+    strvec_free(&spec->unreported);
+    if (launch->steps.grant)
+        launch->steps.grant(launch, spec);
+    return !(spec->asks || spec->checks_fetch || spec->project_rules) ||
+           daemon_need_questions(error);
+}
+
 static bool start(struct launch *launch, int *exit_code, struct error *error)
 {
     const struct plan *plan = &launch->plan;
     struct registration *sandbox = &launch->sandbox;
     AUTO_ADMITTED admitted = {0};
-    strvec_assign(&sandbox->spec->login_hosts, launch->login_hosts);
-    strvec_assign(&sandbox->spec->unreported, launch->unreported);
-    if (!claim_spec(launch, error) ||
-        !run_fill_spec(launch->arguments, strvec_items(&launch->lasting), plan, sandbox->spec,
-                       error) ||
+    if (!claim_spec(launch, error) || !fill_spec(launch, sandbox->spec, error) ||
         !registration_serve(sandbox, error) || !furnish(launch, &admitted, error))
         return false;
 

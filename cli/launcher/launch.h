@@ -12,6 +12,9 @@ struct launch_steps {
     /* The plan has its backend, which has not prepared it yet. */
     bool (*plan)(struct launch *launch, struct error *error);
 
+    /* The spec is filled in, and the daemon is about to get it. */
+    void (*grant)(struct launch *launch, struct sandbox_spec *spec);
+
     /* The sandbox has its tokens, and is about to start. */
     bool (*furnish)(struct launch *launch, struct admitted *admitted, struct error *error);
 };
@@ -20,8 +23,6 @@ struct launch {
     const struct arguments *arguments;
     struct launch_steps steps;
     const char *agent;     /* the preset, if it is one's */
-    strv login_hosts;      /* at which it may sign in by itself */
-    strv unreported;       /* as in the spec */
     const char *subfolder; /* of the project, to start in; or NULL */
 
     /* Of its tokens and its copy. Given beforehand, it names a sandbox that lasts only for this

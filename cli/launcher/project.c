@@ -94,7 +94,18 @@ static bool go_on_in_copy(const struct launch *launch, struct error *error)
     return true;
 }
 
-/* Each is taken from the project's top, or else from the current folder. */
+static bool add_included(const char *project, const char *path, struct strvec *out)
+{
+    AUTO_STRING *real = realpath(path, NULL);
+    const char *inner = real ? path_beneath(real, project) : NULL;
+    if (!inner || !*inner || path_beneath(inner, ".git"))
+        return false;
+    strvec_add_once(out, bytes_of(inner));
+    return true;
+}
+
+/* A flag's path is taken from the project's top, or else from the current folder. One from the
+ * project's file need not be there, as in a new clone. */
 static bool list_included(const struct launch *launch, struct strvec *out, struct error *error)
 {
     const char *project = launch->plan.project;
@@ -103,14 +114,16 @@ static bool list_included(const struct launch *launch, struct strvec *out, struc
     for (strv each = strvec_items(&typed); *each; each++) {
         AUTO_STRING *from_top = path_resolve(*each, project);
         AUTO_STRING *from_here = path_resolve(*each, NULL);
-        AUTO_STRING *real = realpath(file_exists(from_top) ? from_top : from_here, NULL);
-        const char *inner = real ? path_beneath(real, project) : NULL;
-        if (!inner || !*inner || path_beneath(inner, ".git"))
+        if (!add_included(project, file_exists(from_top) ? from_top : from_here, out))
             return fail_usage(error,
                               "--include %s: there is no such file among the project's; "
                               "-v mounts one from elsewhere",
                               *each);
-        STRVEC_ADD(out, inner);
+    }
+    for (strv each = launch->config->project.include; each && *each; each++) {
+        AUTO_STRING *path = path_resolve(*each, project);
+        if (file_exists(path) && !add_included(project, path, out))
+            say("%s of `include` is left out, as it is not among the project's files", *each);
     }
     return true;
 }

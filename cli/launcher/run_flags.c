@@ -1,8 +1,11 @@
 #include "cli/launcher/run_flags.h"
 
+#include <stdlib.h>
+
 #include "base/file.h"
 #include "cli/common/flag_values.h"
 #include "cli/output/terminal.h"
+#include "cli/policy/project_file.h"
 #include "config/values.h"
 #include "sandbox-glue/workspace/workspace.h"
 
@@ -34,6 +37,7 @@ static const struct {
     {"--budget", .key = "budget"},
     {.flag = "--only"},
     {.flag = "--allow"},
+    {.flag = "--ask"},
     {.flag = "--token-ttl"},
 };
 
@@ -44,6 +48,15 @@ void run_lasting_values(strv lasting, const char *flag, struct strvec *out)
         if (bytes_is(bytes_cut(&value, '='), flag))
             strvec_add(out, value);
     }
+}
+
+/* NULL if there is none, or if it is missing, which is reported with the mounts. */
+static char *find_project(strv lasting)
+{
+    AUTO_STRVEC named = {0};
+    run_lasting_values(lasting, "--workspace", &named);
+    run_lasting_values(lasting, "--copy", &named);
+    return named.count ? realpath(named.items[named.count - 1], NULL) : NULL;
 }
 
 /* A bare word before the colon of -v is a volume's name, unless there is such a file here. */
@@ -71,7 +84,7 @@ void run_lasting_flags(const struct arguments *arguments, const struct sandbox_s
             run_lasting_values(strvec_items(&spec->flags), flag, &kept);
         for (strv value = strvec_items(&kept); *value; value++) {
             strvec_printf(out, "%s=%s", flag, *value);
-            if (!lasting_flags[i].key)
+            if (!lasting_flags[i].key && **value)
                 strvec_printf(notices, "this sandbox was made with %s %s, and still has it", flag,
                               *value);
         }
@@ -105,6 +118,20 @@ static bool override_all(const struct arguments *arguments, strv lasting, struct
     }
     return override(config, "--workdir", "cwd", flag_value(arguments, "--workdir"), error) &&
            override(config, "--timeout", "timeout", flag_value(arguments, "--timeout"), error);
+}
+
+/* It goes over the config, and under the flags. */
+static bool add_project_file(strv lasting, struct config *config, struct plan *plan,
+                             struct error *error)
+{
+    const struct project_settings *own = &config->project;
+    AUTO_STRING *project = find_project(lasting);
+    AUTO_STRVEC unused = {0};
+    if (project && !project_add_trusted(project, config, &plan->notices, error))
+        return false;
+    project_list_credentials(config, &unused, &plan->notices);
+    return override(config, own->file, "docker_image", own->image, error) &&
+           override(config, own->file, "budget", own->budget, error);
 }
 
 static bool add_volumes(struct plan *plan, strv specs, const char *base, struct error *error)
@@ -180,7 +207,8 @@ static bool check_flags(const struct arguments *arguments, const struct plan *pl
 const struct backend *run_plan(const struct arguments *arguments, strv lasting,
                                struct config *config, struct plan *plan, struct error *error)
 {
-    if (!override_all(arguments, lasting, config, error))
+    if (!add_project_file(lasting, config, plan, error) ||
+        !override_all(arguments, lasting, config, error))
         return NULL;
 
     /* Hermes' `timeout` is meant for an agent's commands, not for a person's shell. */
@@ -208,8 +236,10 @@ static bool set_host_ports(strv lasting, const struct plan *plan, struct sandbox
     run_lasting_values(lasting, "--host-port", &ports);
     if (ports.count && plan_is_air_gap(plan))
         return fail_usage(error, "an air gap has no link, so it cannot reach a port of the host");
-    if (plan->kind->takes & TAKES_PORTS)
+    if (plan->kind->takes & TAKES_PORTS) {
         strvec_add_all(&ports, plan->config->sandbox.host_ports);
+        strvec_add_all(&ports, plan->config->project.host_ports);
+    }
 
     for (size_t i = 0, number; i < ports.count; i++)
         if (!value_number(ports.items[i], 1, 65535, &number, error))
@@ -226,7 +256,9 @@ static bool set_credentials(strv lasting, const struct config *config, struct sa
     run_lasting_values(lasting, "--only", &lists);
     if (!flag_read_only(config, strvec_items(&lists), &only, error))
         return false;
-    if (lists.count) {
+    if (!lists.count)
+        project_list_credentials(config, &only, NULL);
+    if (lists.count || config->project.only) {
         spec->is_limited = true;
         strvec_assign(&spec->only, strvec_items(&only));
     }
@@ -266,12 +298,15 @@ bool run_fill_spec(const struct arguments *arguments, strv lasting, const struct
                    struct sandbox_spec *spec, struct error *error)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
+    AUTO_STRING *project = find_project(lasting);
     string_assign(&spec->backend, !(plan->kind->takes & TAKES_ENGINE) ? plan->backend
                                   : plan->traits.is_podman            ? "podman"
                                                                       : "docker");
     string_assign(&spec->image, plan->image_name);
     spec->is_air_gap = plan_is_air_gap(plan);
-    string_assign(&spec->budget, strv_value(lasting, "--budget") ? settings->budget : NULL);
+    string_assign(&spec->budget, strv_value(lasting, "--budget") ? settings->budget
+                                                                 : plan->config->project.budget);
+    spec->asks = strv_value(lasting, "--ask");
     if (plan->name) /* only those are used again, and --via or --ssh-host may hold a password */
         strvec_assign(&spec->flags, lasting);
     spec->lifetime = plan->name && plan->kind->takes & TAKES_ENGINE && !settings->is_persistent
@@ -283,5 +318,5 @@ bool run_fill_spec(const struct arguments *arguments, strv lasting, const struct
             return fail_in(error, "--publish");
     return set_host_ports(lasting, plan, spec, error) &&
            set_credentials(lasting, plan->config, spec, error) && set_hosts(lasting, spec, error) &&
-           set_expiry(lasting, spec, error);
+           set_expiry(lasting, spec, error) && project_fill_spec(project, spec, error);
 }

@@ -37,6 +37,7 @@ void run_lasting_values(strv lasting, const char *flag, struct strvec *out);
     {"--only", NULL, "NAME,...", \
      "grant just these credentials, or `none`; the others' hosts close"}, \
     {"--allow", NULL, "HOST", "let this sandbox reach a further host"}, \
+    {"--ask", NULL, NULL, "let a request for any other host wait for `approve`"}, \
     {"--budget", NULL, "USD", "the most that it may spend on models"}, \
     {"--token-ttl", NULL, "DURATION", "its tokens stop working after this long"}, \
     {"--env", "-e", "NAME[=VALUE]", "pass a variable on; keys in it become tokens"}, \

@@ -1,6 +1,7 @@
 #include "cli/output/terminal.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <termios.h>
@@ -70,32 +71,67 @@ bool ask(const char *prompt, struct buf *answer, struct error *error)
     return true;
 }
 
-static struct termios echoing;
+static const int fatal[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP};
+static struct termios usual_mode;
 
-static void restore_echo_and_die(int number)
+static void restore_mode_and_die(int number)
 {
-    tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
+    tcsetattr(STDIN_FILENO, TCSANOW, &usual_mode);
     signal(number, SIG_DFL);
     raise(number);
 }
 
-bool ask_hidden(const char *prompt, struct buf *answer, struct error *error)
+static bool change_mode(tcflag_t off, tcflag_t on, struct error *error)
 {
-    static const int fatal[] = {SIGINT, SIGTERM, SIGQUIT};
-    if (tcgetattr(STDIN_FILENO, &echoing) != 0)
+    if (tcgetattr(STDIN_FILENO, &usual_mode) != 0)
         return fail_errno(error, "cannot hide what you type");
 
-    struct termios silent = echoing;
-    silent.c_lflag = (silent.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
+    struct termios mode = usual_mode;
+    mode.c_lflag = (mode.c_lflag & ~off) | on;
+    mode.c_cc[VMIN] = 1;
     for (size_t i = 0; i < COUNT(fatal); i++)
-        signal(fatal[i], restore_echo_and_die);
-    tcsetattr(STDIN_FILENO, TCSANOW, &silent);
+        signal(fatal[i], restore_mode_and_die);
+    tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+    return true;
+}
 
-    bool answered = ask(prompt, answer, error);
-    tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
+void terminal_restore(void)
+{
+    tcsetattr(STDIN_FILENO, TCSANOW, &usual_mode);
     for (size_t i = 0; i < COUNT(fatal); i++)
         signal(fatal[i], SIG_DFL);
+}
+
+bool ask_hidden(const char *prompt, struct buf *answer, struct error *error)
+{
+    if (!change_mode(ECHO, ECHONL, error))
+        return false;
+    bool answered = ask(prompt, answer, error);
+    terminal_restore();
     return answered;
+}
+
+bool terminal_take_keys(struct error *error)
+{
+    return change_mode(ECHO | ICANON, 0, error);
+}
+
+void terminal_drop_keys(void)
+{
+    tcflush(STDIN_FILENO, TCIFLUSH);
+}
+
+/* An arrow key or a paste comes as several bytes, of which any could be a letter. */
+int terminal_await_key(millis patience)
+{
+    unsigned char typed[KIB];
+    fflush(stdout);
+    if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, (int)patience) <= 0)
+        return 0;
+    ssize_t count = read(STDIN_FILENO, typed, sizeof typed);
+    if (count <= 0 || typed[0] == usual_mode.c_cc[VEOF])
+        return EOF;
+    return count == 1 || (count == 2 && typed[1] == '\n') ? typed[0] : 0;
 }
 
 bool ask_yes_no(const char *question, bool usual, bool *answer, struct error *error)

@@ -27,6 +27,9 @@ credentials:
     # api: openai             # how to read a model's usage; or anthropic, gemini
     # budget: 20/day          # US dollars for all sandboxes together; day or month
     # unmetered: [/v1/files]  # paths that pass a budget uncounted
+    # provider_fetch: check   # the provider may fetch only what the sandbox may
+    # tools: [get_*]          # the MCP tools that may be called
+    # git: {repos: [acme/widget], push: [agent/*]}
     optional: true            # without a key, warn and go on
     foreign_keys: refuse      # `allow` lets other people's keys through to these hosts
     new_keys: refuse          # `allow` opens routes that hand out a new real key
@@ -47,6 +50,9 @@ allow:                        # further hosts, which get no key
   - {host: git.acme.test, methods: [GET], paths: [/public/*]}
   - {host: "git.acme.test:22", tunnel: true}   # relayed without interception
   # - {host: "*", methods: [GET, HEAD]}   # the whole web, read-only
+
+deny: [paste.acme.test]       # beats every other rule
+# unknown_hosts: ask          # wait for `hermes-egress approve`; `refuse` keeps `agent` from it
 
 upstream:
   # ca_file: roots.pem        # trusted besides the system's roots

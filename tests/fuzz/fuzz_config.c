@@ -35,8 +35,26 @@ static void check_edit(const struct config *before)
                            i < before->allow.count ? &before->allow.items[i].host : &added));
 }
 
+/* Whatever a project's file says, the key's hosts stay as they were. */
+static void check_as_project_file(struct bytes text)
+{
+    struct error error = {0};
+    struct config *config = parse(BYTES("credentials: {A_KEY: {hosts: [a.test]}}"));
+    require(config_add_project(config, text, PROJECT_FILE, &error) ||
+            (error.is_usage && strstr(error.text, PROJECT_FILE) && config->allow.count == 0));
+
+    struct policy *policy = policy_new(config);
+    policy_add_key(policy, 0, BYTES("key"));
+    policy_seal(policy);
+    LIST_EACH (struct host_rules, host_rules, &policy->host_list, node)
+        require(!host_rules->takes_keys ||
+                (string_is(host_rules->pattern, "a.test") && !host_rules->is_tunnel));
+    policy_drop(policy);
+}
+
 void fuzz(struct bytes text)
 {
+    check_as_project_file(text);
     struct config *config = parse(text);
     if (!config)
         return;

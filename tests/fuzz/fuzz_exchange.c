@@ -30,9 +30,12 @@ static const char config_text[] =
     "    in: {headers: [Authorization, X-Key], query: [key], path: '/bot{}/', body: [key],\n"
     "         subprotocol: 'key.{}'}\n"
     "  B_KEY: {hosts: ['*.b.test'], foreign_keys: allow, plaintext: true, rate: 9/s}\n"
+    "  G_KEY: {hosts: [git.test], git: {repos: [a/b], push: [agent/*]}}\n"
+    "  M_KEY: {hosts: [m.test], provider_fetch: check, tools: [get_*]}\n"
     "  AWS_ACCESS_KEY_ID: {hosts: [aws.test]}\n"
     "  C_KEY: {hosts: [c.test], paths: [/v1/*], oauth: {token_url: 'https://id.test/t', "
     "client_id: me}}\n"
+    "deny: [no.b.test, {host: free.test, paths: /no/*}]\n"
     "allow: [free.test, {host: read.test, methods: [GET]}, {host: 'raw.test:22', tunnel: true}]\n";
 
 #define AWS_SECRET "NeverSentAnywhere5"
@@ -44,6 +47,8 @@ static const struct {
 } credentials[] = {
     {"hegress0a", "KeyOfA0123456789", "a.test", false},
     {"hegress0b", "KeyOfB9876543210", "*.b.test", true},
+    {"hegress0e", "KeyOfG1122334455", "git.test", false},
+    {"hegress0f", "KeyOfM5544332211", "m.test", false},
     {"hegress0d", "AKIAKEYOFD024680", "aws.test", false},
     {"hegress0c", "KeyOfC1357913579", "c.test", false},
 };
@@ -178,7 +183,7 @@ void __wrap_pool_request(struct pool_waiter *waiter, const struct destination *t
     bool is_listed = strv_has(STRV("free.test", "read.test", "raw.test"), bytes_of(to->host.name));
     for (size_t i = 0; i < COUNT(credentials); i++)
         is_listed |= host_name_matches(credentials[i].host, to->host.name);
-    require(is_listed);
+    require(is_listed && !string_is(to->host.name, "no.b.test"));
     require(!(run.options & IS_TUNNELLED) || string_is(to->host.name, "a.test"));
     require(to->protocol != UPSTREAM_TUNNEL || string_is(to->host.name, "raw.test"));
 

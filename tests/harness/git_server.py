@@ -8,22 +8,31 @@ from provider import Call
 
 
 class GitServer:
-    """Serves /project.git, which has one file, to whoever sends the right Authorization."""
+    """Serves a repository, which has one file, to whoever sends the right Authorization."""
 
     README = "Cloned through the proxy."
     SPEEDY = ("core.compression=0", "core.bigFileThreshold=1m", "core.fsync=none")
 
-    def __init__(self, folder: Path, authorization: str | None):
+    def __init__(self, folder: Path, authorization: str | None, name: str = "project.git"):
         self._folder = folder
+        self.path = folder / name
         self._authorization = authorization
         self._environment = {"PATH": os.environ["PATH"], "HOME": str(folder)}
-        (folder / "project.git").mkdir()
-        (folder / "project.git" / "README").write_text(self.README + "\n")
+        self.path.mkdir(parents=True)
+        (self.path / "README").write_text(self.README + "\n")
         self._git("init", "--initial-branch=main")
         for setting in (*self.SPEEDY, "http.receivepack=true", "receive.unpackLimit=1"):
             self._git("config", *setting.split("="))
         self._git("add", "README")
         self._git("-c", "user.name=A", "-c", "user.email=a@acme.test", "commit", "-m", "Begin")
+
+    def refs(self) -> set[str]:
+        return set(self._git("for-each-ref", "--format=%(refname:short)").decode().split())
+
+    def take_any_push(self) -> None:
+        for setting in ("advertisePushOptions", "shallowUpdate"):
+            self._git("config", f"receive.{setting}", "true")
+        self._git("config", "receive.denyCurrentBranch", "ignore")
 
     def add_branches(self, count: int) -> None:
         commit = "commit refs/heads/b{0}\ncommitter A <a@acme.test> {0} +0000\ndata 0\n\n"
@@ -53,7 +62,7 @@ class GitServer:
     def _git(self, *arguments: str, stdin: bytes = b"", variables: dict | None = None) -> bytes:
         return subprocess.check_output(
             ["git", *arguments],
-            cwd=self._folder / "project.git",
+            cwd=self.path,
             env=self._environment | (variables or {}),
             input=stdin,
         )

@@ -21,4 +21,4 @@ def test_every_cited_test_exists():
 def test_each_promise_cites_a_test():
     promises = [part for part in re.split(r"\n#+ ", PAGE) if re.match(r"\d+\. ", part)]
 
-    assert [bool(CITATION.search(promise)) for promise in promises] == [True] * 10
+    assert [bool(CITATION.search(promise)) for promise in promises] == [True] * 11

@@ -8,12 +8,13 @@
 
 /* It owns its strings, any of which may be NULL. A new field also needs a row in sandbox_spec.c. */
 struct sandbox_spec {
-    bool exists; /* it was read from a file; otherwise all of it starts empty */
     char *backend, *image;
+    bool exists; /* it was read from a file; otherwise all of it starts empty */
 
     /* What the daemon grants it. */
     bool is_air_gap;
-    bool is_limited; /* to the credentials of `only` */
+    bool asks, checks_fetch; /* even where the config does not say so */
+    bool is_limited;         /* to the credentials of `only` */
     struct strvec only;
     struct strvec allow;       /* further hosts */
     struct strvec login_hosts; /* further ones, at which it may use a login of its own */
@@ -21,7 +22,6 @@ struct sandbox_spec {
     struct strvec published;   /* HOSTPORT:PORT */
     char *budget;              /* in dollars; without one, the config's applies */
     millis created;            /* what it has spent is counted from then */
-    bool asks, checks_fetch;   /* even where the config does not say so */
     char *push_credential, *push_repository; /* for --push */
     char *project, *project_rules;           /* its folder, and the trusted text of its file */
     millis tokens_expire;                    /* by the wall clock; 0 for never */

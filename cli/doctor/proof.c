@@ -1,9 +1,11 @@
 /* The proof runs this very program, in a scratch state folder, against a provider on loopback. The
  * probe in the sandbox lends us its network, so the image needs no client of its own. */
+#include <fcntl.h>
 #include <openssl/ssl.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -175,6 +177,13 @@ static void call_provider(const struct trial *trial, int probe, struct bytes rep
                     &error);
 }
 
+/* The standard error of the trial's `run`. Its lock lasts as long as that does. */
+static int open_complaints(const char *folder)
+{
+    AUTO_STRING *path = path_join(folder, "run.log");
+    return open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
 static bool examine(const struct trial *trial, struct error *error)
 {
     int pair[2];
@@ -182,7 +191,8 @@ static bool examine(const struct trial *trial, struct error *error)
         return fail_errno(error, "cannot make a socket");
     AUTO_FD ours = pair[0];
     AUTO_FD theirs = pair[1];
-    AUTO_FD complaints = platform_memory_file();
+    AUTO_FD complaints = open_complaints(trial->folder);
+    flock(complaints, LOCK_SH);
     setsockopt(ours, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 60},
                sizeof(struct timeval));
 
@@ -221,6 +231,9 @@ static void clear_abandoned(const void *folder)
     AUTO_BUF ignored = {0};
     struct error error;
     clock_sleep(SECONDS(1));
+    AUTO_FD complaints = open_complaints(folder);
+    for (int tries = 600; tries && flock(complaints, LOCK_EX | LOCK_NB) != 0; tries--)
+        clock_sleep(100);
     if (run_self(STRV("hermes-egress", "stop"), &ignored, &error))
         folder_remove(folder);
 }

@@ -217,7 +217,8 @@ def test_of_several_copies_one_has_to_be_named(egress, box, project):
     box.run("echo b >b", COPY)
     first, second = (folder.parent.name for folder in project.copies)
 
-    assert f"name one of {first}, {second}" in egress("apply", code=2).stderr
+    offered = egress("apply", code=2).stderr.partition("name one of ")[2]
+    assert sorted(offered.strip().split(", ")) == [first, second]
     egress("discard", first)
     egress.folder = project / "src"
     egress("apply")

@@ -1,66 +1,62 @@
 """The benchmark: prints one table. See docs/performance.md for the method.
 
-usage: bench.py BUILD-FOLDER [--rounds N] [--chart FILE] [--without NAME] [WORD...]
+usage: bench.py BUILD-FOLDER [OPTION...] [WORD...]
 """
 
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from statistics import median
 
+import agent_works
 import works
 from chart import draw
-from peers import CONTENDERS, FOR_DOWNLOADS, HAPROXY_NAME, OURS, Contender
-from stage import H1_HOST, H2_HOST, Stage, Target, allow_descriptors, end_in_order
-from works import POST, REQUESTS, NotMeasured, per_request
+from peers import CONTENDERS, FOR_DOWNLOADS, OTHER_BUILD, OURS, Contender, other_build
+from rows import Row, heading
+from stage import (
+    H1_HOST,
+    H2_HOST,
+    Stage,
+    Target,
+    allow_descriptors,
+    can_count,
+    count_events,
+    end_in_order,
+)
+from works import ALONE, POST, REQUESTS, NotMeasured, per_request
 
 SLOWNESS = {"mitmproxy": 30}  # it is given less work, so that a run is bounded in time
+LEAST_ROUNDS, SLOW_ROUNDS = 11, 3
 DESCRIPTORS = allow_descriptors(25000)
-
-
-@dataclass
-class Row:
-    title: str
-    unit: str
-    target: float
-    is_ratio: bool = False  # the target is a multiple of HAProxy's figure
-    but: Sequence[str] = ()  # the contenders that cannot do this work
-    figures: dict[str, list[float]] = field(default_factory=dict)
-
-    @property
-    def judged(self) -> list[float]:
-        ours = self.figures.get(OURS, [])
-        theirs = self.figures.get(HAPROXY_NAME, [])
-        return [a / b for a, b in zip(ours, theirs, strict=True)] if self.is_ratio else ours
-
-    def cells(self, names: list[str]) -> list[str]:
-        shown = [
-            f"{median(self.figures[name]):.3g}" if name in self.figures else "" for name in names
-        ]
-        shown = [f"{float(text):g} {self.unit}" if text else "" for text in shown]
-        if not (judged := self.judged):
-            return [self.title, *shown, "not measured", "", ""]
-        unit = "× HAProxy" if self.is_ratio else self.unit  # noqa: RUF001
-        spread = f" ({min(judged):.3g} to {max(judged):.3g})" if len(judged) > 1 else ""
-        result = f"{median(judged):.3g}{spread}"
-        verdict = "met" if median(judged) <= self.target else "**missed**"
-        return [self.title, *shown, result, f"≤ {self.target:g} {unit}", verdict]
 
 
 class Benchmark:
     def __init__(self, stage: Stage, options: argparse.Namespace) -> None:
         self.stage = stage
-        self.rounds: int = options.rounds
+        self.options = options
+        self.counter: str | None = options.counter if can_count(options.counter) else None
         self.words: list[str] = options.words
         self.names = [name for name in CONTENDERS if name not in options.without]
+        self.others: dict[str, Contender] = {}
+        if options.against:
+            self.names = [OURS, OTHER_BUILD]
+            self.others[OTHER_BUILD] = partial(other_build, build=options.against)
 
     def able(self, row: Row) -> list[str]:
         return [name for name in self.names if name not in row.but]
+
+    def rounds(self, row: Row) -> Iterator[int]:
+        """Until the row's intervals are narrow enough, or its time is up."""
+        deadline, number = time.monotonic() + self.options.seconds, 0
+        while number < LEAST_ROUNDS or not (
+            row.is_settled(self.options.within / 100) or time.monotonic() > deadline
+        ):
+            yield number
+            number += 1
 
     def compare(
         self,
@@ -69,68 +65,99 @@ class Benchmark:
         contenders: dict[str, Contender] = CONTENDERS,
     ) -> None:
         """The contenders take turns, in an order that rotates, after a round to warm them."""
-        names = self.able(row)
+        names, contenders = self.able(row), self.others | contenders
         with ExitStack() as stack:
             targets = {name: stack.enter_context(contenders[name](self.stage)) for name in names}
-            for name, target in targets.items():
-                self.stage.load(target, POST | {"requests": 2000 // SLOWNESS.get(name, 1)})
-            for number in range(self.rounds):
+
+            def once(name: str) -> float:
+                return measure(self.stage, targets[name], SLOWNESS.get(name, 1))
+
+            for name in names:
+                once(name)
+            for number in self.rounds(row):
+                names = [name for name in names if name not in SLOWNESS or number < SLOW_ROUNDS]
                 shift = number % len(names)
                 for name in names[shift:] + names[:shift]:
-                    figure = measure(self.stage, targets[name], SLOWNESS.get(name, 1))
-                    row.figures.setdefault(name, []).append(figure)
+                    row.figures.setdefault(name, []).append(once(name))
+            for name in names if self.counter else ():
+                row.counts[name] = count_events(
+                    self.options.counter, targets[name].pid, partial(once, name)
+                )
 
     def compare_fresh(self, row: Row, measure: Callable[[Target], float]) -> None:
         """Memory is not given back, so each is started anew; and it varies little, so once."""
         for name in self.able(row):
-            with CONTENDERS[name](self.stage) as target:
+            with (CONTENDERS | self.others)[name](self.stage) as target:
                 row.figures[name] = [measure(target)]
 
     def alone(
         self,
         row: Row,
         prepare: Callable[[Stage], AbstractContextManager[Callable[[], float]]],
-        times: int = 1,
     ) -> None:
         with prepare(self.stage) as measure:
-            row.figures[OURS] = [measure() for _ in range(times * self.rounds)]
+            for _ in self.rounds(row):
+                row.figures.setdefault(OURS, []).append(measure())
 
     def once(self, row: Row, measure: Callable[[], float]) -> None:
         row.figures[OURS] = [measure()]
 
     def plan(self) -> Iterator[tuple[Row, Callable[[Row], None]]]:
         fresh = {"connections": 8, "per_connection": 1}
+        closing = {"connections": 8, "work": "/echo/close"}
         for title, unit, target, measure in (
-            ("CPU for a keep-alive POST", "µs", 0.8, per_request(REQUESTS, POST)),
+            ("CPU for a request, on one connection", "µs", 0.8, per_request(2000, ALONE)),
+            ("CPU for a request, on 32 connections", "µs", 0.7, per_request(REQUESTS, POST)),
             ("Added latency, p50", "µs", 1.0, works.added_latency("p50_ns")),
             ("Added latency, p99", "µs", 1.0, works.added_latency("p99_ns")),
-            ("CPU for a new connection", "µs", 0.9, per_request(600, fresh)),
+            ("CPU for a new connection", "µs", 0.75, per_request(200, fresh)),
+            ("CPU for a new upstream connection", "µs", 1.0, per_request(200, closing)),
             ("CPU for one SSE event", "µs", 0.9, works.event),
         ):
             yield Row(title, unit, target, True), partial(self.compare, measure=measure)
         yield from self.plan_downloads()
+        yield from self.plan_agents()
         yield from self.plan_h2()
         if os.geteuid() == 0:
             yield from self.plan_memory()
         else:
             print("Only root can measure the memory of our processes.", file=sys.stderr)
-        launch = partial(self.alone, prepare=works.launching, times=3)
+        launch = partial(self.alone, prepare=works.launching)
         yield Row("`run` over a bare `docker run`", "ms", 100), launch
         replacement = partial(self.alone, prepare=works.replacement)
         yield Row("From a killed worker to the next response", "ms", 1000), replacement
         for title, target, prepare in (
             ("1,000 rules and 100 credentials, over 10 and 1", 1.1, works.large_policy),
             ("The link, over the shared listener", 1.05, works.link_cost),
-            ("CPU for an agent's turn with the meter, over without", 1.1, works.watching_cost),
         ):
             yield Row(title, "×", target), partial(self.alone, prepare=prepare)  # noqa: RUF001
-        budget = partial(self.alone, prepare=works.budget_delay)
-        yield Row("Latency that a budget adds to a turn, p50", "ms", 2), budget
 
     def plan_downloads(self) -> Iterator[tuple[Row, Callable[[Row], None]]]:
-        title, compare = "CPU for 1 GiB down", partial(self.compare, measure=works.download)
-        yield Row(title, "s", 0.8, True), partial(compare, contenders=FOR_DOWNLOADS)
-        yield Row(f"{title}, HAProxy untuned", "s", 0.8, True, ["nginx", "mitmproxy"]), compare
+        title = "CPU for 1 GiB down"
+        for suffix, text, target in (
+            ("", "bytes", 0.8),
+            (", JSON full of the key's prefix", "json", 1.3),
+            (", gzip", "gzip", None),
+        ):
+            row = Row(title + suffix, "s", target, True, ["mitmproxy"] * bool(suffix))
+            yield row, partial(self.compare, measure=works.download(text), contenders=FOR_DOWNLOADS)
+        for suffix, text, target in (("", "bytes", 1.2), (", that JSON", "json", 2)):
+            row = Row(f"A download with 20 keys{suffix}, over our best case", "×", target)  # noqa: RUF001
+            yield row, partial(self.alone, prepare=partial(agent_works.many_keys, text=text))
+
+    def plan_agents(self) -> Iterator[tuple[Row, Callable[[Row], None]]]:
+        metering: dict[str, Contender] = {
+            OURS: agent_works.with_everything,
+            OTHER_BUILD: partial(agent_works.with_everything, build=self.options.against),
+        }
+        turn = partial(self.compare, measure=agent_works.TURN, contenders=CONTENDERS | metering)
+        yield Row("CPU for a metered turn", "µs", 1.0, True, ["mitmproxy"]), turn
+        for title, unit, target, prepare in (
+            ("Latency that a budget adds to a turn, p50", "ms", 2, agent_works.budget_delay),
+            ("A new process's first byte, over a direct call's", "×", 0.5, agent_works.first_byte),  # noqa: RUF001
+            ("`agent` to its first instruction, over `cp -a`", "ms", 100, agent_works.agent_start),
+        ):
+            yield Row(title, unit, target), partial(self.alone, prepare=prepare)
 
     def plan_h2(self) -> Iterator[tuple[Row, Callable[[Row], None]]]:
         """nginx 1.22 has no HTTP/2 upstreams, and mitmproxy offers one what the client chose."""
@@ -178,8 +205,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measures the proxy against its peers.")
     parser.add_argument("build", type=Path)
     parser.add_argument("words", nargs="*", help="measure only the rows whose title has one")
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--within", type=float, default=5, help="the intervals' reach, in percent")
+    parser.add_argument("--seconds", type=float, default=120, help="the most for one row")
+    parser.add_argument("--counter", default="instructions", help="the event that perf counts")
     parser.add_argument("--without", action="append", default=[], choices=["nginx", "mitmproxy"])
+    parser.add_argument("--against", type=Path, help="compare with that build of ours alone")
     parser.add_argument("--chart", type=Path, help="write an SVG of the ratios there")
     options = parser.parse_intermixed_args()
     end_in_order()
@@ -187,15 +217,15 @@ def main() -> None:
     rows = []
     with Stage(options.build) as stage:
         benchmark = Benchmark(stage, options)
-        heading = ["Work", *benchmark.names, "Median (spread)", "Target", ""]
-        print_cells(heading)
-        print_cells(["---"] * len(heading))
+        titles = heading(benchmark.names, benchmark.counter)
+        print_cells(titles)
+        print_cells(["---"] * len(titles))
         for row in benchmark.run():
-            print_cells(row.cells(benchmark.names))
+            print_cells(row.cells(benchmark.names, bool(benchmark.counter)))
             rows.append(row)
 
     if options.chart:
-        bars = [(row.title, row.judged, row.target) for row in rows if row.is_ratio]
+        bars = [(row.title, row.judged, row.target) for row in rows if row.is_ratio and row.target]
         options.chart.write_text(draw(bars))
 
 

@@ -2,6 +2,8 @@
 
 from statistics import median
 
+from rows import interval
+
 LEFT, TOP, ROW, UNIT = 340, 44, 30, 360  # pixels; UNIT is the length of HAProxy's bar
 
 
@@ -18,10 +20,10 @@ def draw(bars: list[tuple[str, list[float], float]]) -> str:
     """Each bar is a title, the ratios of the rounds, and the target."""
     width, bottom = LEFT + UNIT * 1.4, TOP + ROW * len(bars)
     parts = ['<rect width="100%" height="100%" fill="white"/>']
-    parts += [text(10, 20, "Cost as a multiple of HAProxy's: median, spread, and target (red)")]
+    parts += [text(10, 20, "Cost over HAProxy's: median, 95% interval, and target (red)")]
     for number, (title, ratios, target) in enumerate(bars):
         y = TOP + ROW * (number + 0.5)
-        low, middle, high = (UNIT * min(pick(ratios), 1.38) for pick in (min, median, max))
+        low, high, middle = (UNIT * min(each, 1.38) for each in (*interval(ratios), median(ratios)))
         parts += [
             text(LEFT - 8, y + 4, title, "end"),
             f'<rect x="{LEFT}" y="{y - 10:.0f}" width="{middle:.0f}" height="20" fill="#9cc3e6"/>',

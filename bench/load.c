@@ -48,7 +48,7 @@ static struct {
     bool tunnels, holds;
 
     uint64_t promised, begun, done, dialled, users, opening;
-    uint64_t *times;
+    uint64_t started, *times;
     struct timer silence;
 } load;
 
@@ -88,8 +88,9 @@ static void count(const struct request *request)
         return;
     qsort(load.times, load.done, sizeof *load.times, compare_times);
     printf("{\"requests\": %" PRIu64 ", \"connections\": %" PRIu64 ", \"p50_ns\": %" PRIu64
-           ", \"p99_ns\": %" PRIu64 "}\n",
-           load.done, load.dialled, load.times[load.done / 2], load.times[load.done * 99 / 100]);
+           ", \"p99_ns\": %" PRIu64 ", \"whole_ns\": %" PRIu64 "}\n",
+           load.done, load.dialled, load.times[load.done / 2], load.times[load.done * 99 / 100],
+           nanoseconds() - load.started);
     fflush(stdout);
     timer_stop(&load.silence);
 }
@@ -287,6 +288,7 @@ int main(UNUSED int argc, char **argv)
 
     timer_init(&load.silence, on_silence, NULL);
     timer_set(&load.silence, PATIENCE);
+    load.started = nanoseconds();
     add_users();
     loop_run();
     return load.done != load.requests;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <zlib.h>
 
 #include "bench/turn.h"
 
@@ -21,7 +23,9 @@ static struct load_request plain_load_request(const char *work, const char *toke
     }
     load_request.is_masked = bytes_starts(path, "/leak");
     bool has_events = bytes_skip(&path, "/events/");
-    if ((has_events || bytes_skip(&path, "/bytes/")) &&
+    load_request.is_json = bytes_skip(&path, "/json/");
+    if ((has_events || load_request.is_json || bytes_skip(&path, "/bytes/") ||
+         bytes_skip(&path, "/gzip/")) &&
         bytes_to_number(path, 10, INT64_MAX / EVENT_SIZE, &load_request.size) && has_events)
         load_request.size *= EVENT_SIZE;
     return load_request;
@@ -87,12 +91,16 @@ void load_request_send(const struct load_request *load_request, const char *host
 void load_request_check_head(struct load_request *load_request, const struct head *head)
 {
     load_request->is_wrong |= head->status != load_request->status;
+    if (fields_find(&head->fields, FIELD_CONTENT_ENCODING))
+        inflateInit2(load_request->gzip = NEW(z_stream), MAX_WBITS + 16);
 }
 
 static struct bytes expected(const struct load_request *load_request, size_t most)
 {
     if (load_request->is_turn && load_request->received < load_request->size)
         return bytes_first(bytes_from(turn_response(), (size_t)load_request->received), most);
+    if (load_request->is_json)
+        return sample_json(load_request->received, most);
     return load_request->is_masked ? bytes_first(bytes_from(BYTES(KEY_PREFIX "*"),
                                                             size_min((size_t)load_request->received,
                                                                      strlen(KEY_PREFIX))),
@@ -100,7 +108,7 @@ static struct bytes expected(const struct load_request *load_request, size_t mos
                                    : sample_text(load_request->received, most);
 }
 
-void load_request_check_data(struct load_request *load_request, struct bytes data)
+static void check_text(struct load_request *load_request, struct bytes data)
 {
     while (data.len && !load_request->is_refused) {
         struct bytes wanted = expected(load_request, data.len);
@@ -109,9 +117,33 @@ void load_request_check_data(struct load_request *load_request, struct bytes dat
     }
 }
 
+void load_request_check_data(struct load_request *load_request, struct bytes data)
+{
+    z_stream *gzip = load_request->gzip;
+    if (!gzip) {
+        check_text(load_request, data);
+        return;
+    }
+    char text[64 * KIB];
+    int result = Z_OK;
+    gzip->next_in = (Bytef *)data.ptr;
+    gzip->avail_in = (uInt)data.len;
+    while (result == Z_OK) {
+        gzip->next_out = (Bytef *)text;
+        gzip->avail_out = sizeof text;
+        result = inflate(gzip, Z_NO_FLUSH);
+        check_text(load_request, bytes_at(text, sizeof text - gzip->avail_out));
+    }
+    if (result == Z_STREAM_END) {
+        inflateEnd(gzip);
+        free(gzip);
+        load_request->gzip = NULL;
+    }
+}
+
 bool load_request_is_done(const struct load_request *load_request)
 {
-    return !load_request->is_wrong &&
+    return !load_request->is_wrong && !load_request->gzip &&
            (load_request->is_masked ? load_request->received > strlen(KEY_PREFIX)
                                     : load_request->received == load_request->size);
 }

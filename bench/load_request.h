@@ -10,9 +10,10 @@ struct load_request {
     unsigned status;          /* that is expected */
     uint64_t size;            /* of the sample text that is expected, unless one of these is set */
     bool is_refused, is_turn; /* turn.h has its texts */
-    bool is_masked;
+    bool is_masked, is_json;
     bool is_abandoned; /* the connection is closed once the response has begun */
 
+    struct z_stream_s *gzip; /* if the response is compressed */
     uint64_t received;
     bool is_wrong;
 };

@@ -83,6 +83,7 @@ http {{
             proxy_set_header Host $host;
             proxy_set_header Authorization "Bearer {key}";
             proxy_buffering off;
+            proxy_request_buffering off;
             proxy_buffer_size 64k;
             proxy_buffers 4 64k;
             proxy_read_timeout 15m;
@@ -188,6 +189,10 @@ def ours(stage: Stage) -> AbstractContextManager[Target]:
     return Egress(stage).started()
 
 
+def other_build(stage: Stage, build: Path) -> AbstractContextManager[Target]:
+    return Egress(stage, build=build).started()
+
+
 @contextmanager
 def direct(stage: Stage) -> Iterator[Target]:
     """No proxy at all, which latency is measured against."""
@@ -197,7 +202,7 @@ def direct(stage: Stage) -> Iterator[Target]:
     yield Target(port, stage.authority.certificate, key_file, False)
 
 
-OURS, HAPROXY_NAME = "hermes-egress", "HAProxy"
+OURS, HAPROXY_NAME, OTHER_BUILD = "hermes-egress", "HAProxy", "the other build"
 CONTENDERS: dict[str, Contender] = {
     OURS: ours,
     HAPROXY_NAME: haproxy,

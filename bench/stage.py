@@ -1,14 +1,16 @@
 """What the benchmark and the soak share: upstreams, the load generator, and our own proxy."""
 
 import json
+import math
 import os
 import resource
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +61,24 @@ def cpu_seconds(pid: int) -> float:
         file for each in family(pid) for file in Path(f"/proc/{each}/task").glob("*/schedstat")
     )
     return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+
+
+def count_events(event: str, pid: int, work: Callable[[], object]) -> float:
+    """What perf counts in that process and its descendants during the work; NaN if it cannot."""
+    perf = ["perf", "stat", "-x,", "-e", event, "-p", ",".join(map(str, family(pid)))]
+    with running([*perf, "sh", "-c", "echo counting; cat"], stderr=subprocess.PIPE) as counting:
+        assert counting.stdout
+        if counting.stdout.readline():
+            work()
+        figure = counting.communicate()[1].partition(",")[0]
+    return float(figure) if figure[:1].isdigit() else math.nan
+
+
+def can_count(event: str) -> bool:
+    """Most virtual machines have no counters."""
+    return bool(shutil.which("perf")) and not math.isnan(
+        count_events(event, os.getpid(), os.getpid)
+    )
 
 
 def memory_kib(pid: int, field: str = "Pss") -> int:
@@ -121,7 +141,7 @@ def running(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
             yield process
         finally:
             process.terminate()
-            with suppress(subprocess.TimeoutExpired):
+            with suppress(subprocess.TimeoutExpired, ValueError):
                 process.communicate(timeout=10)  # its last words must find a reader
             process.kill()
 
@@ -136,10 +156,12 @@ def first_line(process: "subprocess.Popen[str]") -> str:
 class Egress:
     """An installation of our proxy, as it ships: confined, scrubbing, and with the audit log on."""
 
-    def __init__(self, stage: Stage, config: Options | None = None) -> None:
+    def __init__(
+        self, stage: Stage, config: Options | None = None, build: Path | None = None
+    ) -> None:
         self.home = stage.new_folder()
         self.state = self.home / "egress"
-        self.program = stage.build / "hermes-egress"
+        self.program = (build or stage.build).resolve() / "hermes-egress"
         self.environment = {"PATH": os.environ["PATH"], "HERMES_HOME": str(self.home)}
         self.environment |= {"HOME": str(self.home)}
         self.keys = {CREDENTIAL: stage.keys[0]}

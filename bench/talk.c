@@ -206,6 +206,12 @@ void call_send_end(struct call *call)
     finish(call);
 }
 
+static struct bytes part_of(const struct buf *text, uint64_t offset, size_t most)
+{
+    return bytes_first(bytes_from(bytes_first(buf_view(text), SAMPLE_SIZE), offset % SAMPLE_SIZE),
+                       most);
+}
+
 struct bytes sample_text(uint64_t offset, size_t most)
 {
     static const char *const words[] = {
@@ -218,8 +224,18 @@ struct bytes sample_text(uint64_t offset, size_t most)
         state = state * 1664525 + 1013904223;
         buf_add_text(&text, words[(state >> 16) % COUNT(words)]);
     }
-    return bytes_first(bytes_from(bytes_first(buf_view(&text), SAMPLE_SIZE), offset % SAMPLE_SIZE),
-                       most);
+    return part_of(&text, offset, most);
+}
+
+struct bytes sample_json(uint64_t offset, size_t most)
+{
+    static struct buf text;
+    for (uint32_t state = 1; buf_len(&text) < SAMPLE_SIZE;) {
+        state = state * 1664525 + 1013904223;
+        buf_printf(&text, "{\"label\":\"sk-or-v1-%03x...%03x\",\"n\":%u},", state >> 20,
+                   state >> 8 & 0xfff, state >> 24);
+    }
+    return part_of(&text, offset, most);
 }
 
 const char *option_text(char **argv, const char *name, const char *usual)

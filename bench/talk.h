@@ -51,6 +51,9 @@ void call_send_end(struct call *call);
  * know it, and so can check every byte. */
 struct bytes sample_text(uint64_t offset, size_t most);
 
+/* The same, for JSON in which a key's public prefix comes every 40 bytes or so. */
+struct bytes sample_json(uint64_t offset, size_t most);
+
 /* The value of NAME=VALUE among the arguments, or `usual`. */
 const char *option_text(char **argv, const char *name, const char *usual);
 uint64_t option_number(char **argv, const char *name, uint64_t usual);

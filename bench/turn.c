@@ -7,7 +7,7 @@
     "    for (size_t i = 0; i < count; i++) {\\n        if (!is_ready(&items[i]))\\n"              \
     "            return fail(error, \\\"item %zu is not ready\\\", i);\\n    }\\n"
 
-enum { CONVERSATION = 200 * 1000, CODE_IN_A_RESULT = 10, DELTAS = 300 };
+enum { CONVERSATION = 200 * 1000, CODE_IN_A_RESULT = 10, DELTAS = 498 };
 
 struct bytes turn_request(void)
 {

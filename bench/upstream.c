@@ -6,9 +6,11 @@
  * /echo     the request's body           /events/N  N events, one every 2 ms
  * /bytes/N  that much sample text        /idle      one event, and then silence
  * /leak     the request's Authorization  /turn      turn.h's answer, an event every 2 ms
- *                                        /turn/at-once  the same without a pause */
+ * /json/N   that much sample JSON        /turn/at-once  the same without a pause
+ * /gzip/N   sample text, compressed      /echo/close    with `Connection: close` */
 #include <stdio.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 #include "base/log.h"
 #include "base/platform.h"
@@ -24,7 +26,8 @@ struct answer {
     struct call call;
     enum { REFUSED, WITH_BODY, WITH_BYTES, WITH_EVENTS, WITH_SILENCE, WITH_TURN } kind;
     struct buf body;
-    bool echoes;
+    bool echoes, closes;
+    struct bytes (*text)(uint64_t offset, size_t most);
     uint64_t sent, size;
     struct timer next_event;
 };
@@ -33,6 +36,8 @@ static struct {
     SSL_CTX *tls;
     struct strvec keys;
     const char *protocol;
+    struct buf gzip;
+    uint64_t gzip_holds;
 } upstream;
 
 static struct answer *answer_of(struct call *call)
@@ -76,12 +81,37 @@ static void send_bytes(struct call *call)
     if (answer->kind != WITH_BYTES || call->has_sent)
         return;
     for (bool has_room = true; has_room && answer->sent < answer->size;) {
-        struct bytes text = sample_text(answer->sent, (size_t)(answer->size - answer->sent));
+        struct bytes text = answer->text(answer->sent, (size_t)(answer->size - answer->sent));
         answer->sent += text.len;
         has_room = call_send_data(call, text);
     }
     if (answer->sent == answer->size)
         call_send_end(call);
+}
+
+static struct bytes compressed_text(uint64_t offset, size_t most)
+{
+    return bytes_first(bytes_from(buf_view(&upstream.gzip), offset), size_min(most, 256 * KIB));
+}
+
+static size_t compress_once(uint64_t size)
+{
+    z_stream zlib = {0};
+    if (upstream.gzip_holds == size)
+        return buf_len(&upstream.gzip);
+    buf_clear(&upstream.gzip);
+    deflateInit2(&zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+    for (upstream.gzip_holds = 0; upstream.gzip_holds < size;) {
+        struct bytes text = sample_text(upstream.gzip_holds, size - upstream.gzip_holds);
+        upstream.gzip_holds += text.len;
+        zlib.next_in = (Bytef *)text.ptr;
+        zlib.avail_in = (uInt)text.len;
+        zlib.next_out = (Bytef *)buf_reserve(&upstream.gzip, zlib.avail_out = MIB);
+        deflate(&zlib, upstream.gzip_holds == size ? Z_FINISH : Z_NO_FLUSH);
+        buf_commit(&upstream.gzip, MIB - zlib.avail_out);
+    }
+    deflateEnd(&zlib);
+    return buf_len(&upstream.gzip);
 }
 
 static struct call *on_opened(void)
@@ -100,11 +130,16 @@ static void on_head(struct call *call, const struct head *head)
         return;
 
     answer->echoes = bytes_starts(path, "/echo");
+    answer->closes = bytes_starts(path, "/echo/close");
     if (bytes_starts(path, "/leak"))
         buf_add(&answer->body, key);
     else if (bytes_skip(&path, "/turn/at-once"))
         buf_add(&answer->body, turn_response());
-    answer->kind = bytes_skip(&path, "/bytes/")    ? WITH_BYTES
+    answer->text = bytes_skip(&path, "/bytes/")  ? sample_text
+                   : bytes_skip(&path, "/json/") ? sample_json
+                   : bytes_skip(&path, "/gzip/") ? compressed_text
+                                                 : NULL;
+    answer->kind = answer->text                    ? WITH_BYTES
                    : bytes_skip(&path, "/events/") ? WITH_EVENTS
                    : bytes_starts(path, "/idle")   ? WITH_SILENCE
                    : bytes_starts(path, "/turn")   ? WITH_TURN
@@ -112,6 +147,8 @@ static void on_head(struct call *call, const struct head *head)
     if (bytes_to_number(bytes_cut(&path, '/'), 10, INT64_MAX / EVENT_SIZE, &answer->size) &&
         answer->kind == WITH_EVENTS)
         answer->size *= EVENT_SIZE;
+    if (answer->text == compressed_text)
+        answer->size = compress_once(answer->size);
 }
 
 static void on_data(struct call *call, struct bytes data)
@@ -130,17 +167,19 @@ static void on_end(struct call *call)
         {.name = BYTES("Date"), BYTES("Thu, 01 Jan 2026 00:00:00 GMT")},
         {.name = BYTES("X-Request-Id"), BYTES("req_0123456789abcdef01234567")},
         {.name = BYTES("Content-Length"), NO_BYTES, FIELD_CONTENT_LENGTH},
+        {.name = BYTES("Content-Encoding"), BYTES("gzip"), FIELD_CONTENT_ENCODING},
     };
+    call->framing.is_last = answer->closes;
     unsigned status = answer->kind == REFUSED ? 403 : 200;
-    call_send_head(call,
-                   &(struct head){
-                       .status = status,
-                       .reason = bytes_of(status_reason(status)),
-                       .fields = {fields, COUNT(fields) - streams},
-                       .body = streams ? BODY_STREAMED : BODY_SIZED,
-                       .has_length = !streams,
-                       .length = answer->kind == WITH_BYTES ? answer->size : buf_len(&answer->body),
-                   });
+    call_send_head(
+        call, &(struct head){
+                  .status = status,
+                  .reason = bytes_of(status_reason(status)),
+                  .fields = {fields, COUNT(fields) - streams - (answer->text != compressed_text)},
+                  .body = streams ? BODY_STREAMED : BODY_SIZED,
+                  .has_length = !streams,
+                  .length = answer->kind == WITH_BYTES ? answer->size : buf_len(&answer->body),
+              });
     if (streams) {
         send_event(answer);
     } else if (answer->kind == WITH_BYTES) {

@@ -26,8 +26,9 @@ from stage import (
     running,
 )
 
-REQUESTS = 12000  # in a round; short, so that the contenders meet the machine in one mood
+REQUESTS = 6400  # in a round; short, so that the contenders meet the machine in one mood
 POST = {"work": "/echo/api/v1/projects/proj_0123456789abcdef/chat/completions", "connections": 32}
+ALONE = POST | {"connections": 1}
 
 
 class NotMeasured(Exception):
@@ -38,7 +39,7 @@ def cpu_for(stage: Stage, target: Target, options: Options) -> float:
     """In seconds. The pause lets logs that are written in batches be counted too."""
     before = cpu_seconds(target.pid)
     stage.load(target, options)
-    time.sleep(0.15)
+    time.sleep(0.11)
     return cpu_seconds(target.pid) - before
 
 
@@ -50,20 +51,25 @@ def per_request(requests: int, options: Options) -> Callable[[Stage, Target, int
     return measure
 
 
-def download(stage: Stage, target: Target, slowness: int) -> float:
-    share = min(slowness, 8)
-    return cpu_for(stage, target, {"work": f"/bytes/{2**30 // share}"}) * share
+def download(text: str) -> Callable[[Stage, Target, int], float]:
+    """For 1 GiB, from a part of that."""
+
+    def measure(stage: Stage, target: Target, slowness: int) -> float:
+        share = 8 if text == "bytes" and slowness == 1 else 16
+        return cpu_for(stage, target, {"work": f"/{text}/{2**30 // share}"}) * share
+
+    return measure
 
 
 def event(stage: Stage, target: Target, _slowness: int) -> float:
     """Of a lone stream, so that no two events share a wake-up."""
-    events = 600
+    events = 200
     return cpu_for(stage, target, {"work": f"/events/{events}"}) / events * 1e6
 
 
 def added_latency(percentile: str) -> Callable[[Stage, Target, int], float]:
     def measure(stage: Stage, target: Target, slowness: int) -> float:
-        options = {"work": "/echo", "requests": 4000 // slowness}
+        options = {"work": "/echo", "requests": 1000 // slowness}
         with direct(stage) as bare:
             return (
                 stage.load(target, options)[percentile] - stage.load(bare, options)[percentile]
@@ -163,39 +169,6 @@ def large_policy(stage: Stage) -> Iterator[Callable[[], float]]:
         yield lambda: measure(stage, large, 1) / measure(stage, small, 1)
 
 
-def with_meter(stage: Stage, **settings: str) -> Egress:
-    egress = Egress(stage)
-    egress.config["credentials"][CREDENTIAL] |= {"api": "anthropic", **settings}
-    return egress
-
-
-@contextmanager
-def watching_cost(stage: Stage) -> Iterator[Callable[[], float]]:
-    """The CPU for an agent's turn that is metered, over that for one which is not."""
-    measure = per_request(8, {"work": "/turn/v1/messages", "connections": 4})
-    egress = with_meter(stage)
-    with egress.started() as watching, Egress(stage).started() as plain:
-        yield lambda: measure(stage, watching, 1) / measure(stage, plain, 1)
-        if not json.loads(egress("spend", "--json"))["usd"]:
-            raise RuntimeError("the turns were not metered")
-
-
-@contextmanager
-def budget_delay(stage: Stage) -> Iterator[Callable[[], float]]:
-    """In ms, at the median, for a turn whose answer comes at once."""
-    options = {"work": "/turn/at-once/v1/messages", "requests": 200}
-    with (
-        with_meter(stage, budget="100000/day").started() as budgeted,
-        with_meter(stage).started() as watching,
-    ):
-        yield (
-            lambda: (
-                (stage.load(budgeted, options)["p50_ns"] - stage.load(watching, options)["p50_ns"])
-                / 1e6
-            )
-        )
-
-
 @contextmanager
 def link_cost(stage: Stage) -> Iterator[Callable[[], float]]:
     """The load generator runs in a bubblewrap sandbox, and comes in through its link."""
@@ -212,7 +185,7 @@ def link_cost(stage: Stage) -> Iterator[Callable[[], float]]:
         before = cpu_seconds(target.pid)
         print(file=sandbox.stdin, flush=True)
         assert json.loads(first_line(sandbox))["requests"] == options["requests"]
-        time.sleep(0.15)
+        time.sleep(0.11)
         return (cpu_seconds(target.pid) - before) / cpu_for(stage, target, options)
 
     with (

@@ -78,6 +78,11 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libegress.a
 SANITIZED := BUILD=build/sanitized CFLAGS='-O1 -g -fno-omit-frame-pointer -U_FORTIFY_SOURCE' \
              SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all'
 
+# ASan cannot run under seccomp. This build is confined as the release is, and traps on undefined
+# behaviour, which needs no library and no system call.
+CHECKED := BUILD=build/checked CFLAGS='-O1 -g' \
+           SANITIZE='-fsanitize=undefined -fsanitize-undefined-trap-on-error'
+
 sanitized:
 	@$(MAKE) --no-print-directory $(SANITIZED) all
 
@@ -89,6 +94,11 @@ QUICK := $(addprefix tests/,proxy/test_main_flow.py proxy/test_policy.py proxy/t
            proxy/test_scrubbing.py proxy/test_websocket.py proxy/test_h2_pairings.py \
            credentials/test_swap.py credentials/test_tokens.py credentials/test_oauth.py \
            cli/test_commands.py cli/test_config.py cli/test_setup.py packaging/test_manual.py)
+
+# With those, what the checked build runs.
+CONFINED := $(addprefix tests/,proxy/test_confinement.py proxy/test_broker.py proxy/test_parent.py \
+              proxy/test_tunnels.py proxy/test_malformed.py proxy/test_socks.py spend/test_meter.py \
+              policy/test_git_rule.py policy/test_provider_fetch.py sandbox/test_stream_link.py)
 
 check:
 	@scripts/packages.sh test
@@ -105,6 +115,8 @@ test:
 	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all units
 	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -m '(not launching or heavy or memory) and not agents'
 	HERMES_EGRESS_BINARY=build/sanitized/hermes-egress $(VENV)/pytest
+	@$(MAKE) --no-print-directory $(JOBS) $(CHECKED) all
+	HERMES_EGRESS_BINARY=build/checked/hermes-egress $(VENV)/pytest $(QUICK) $(CONFINED)
 
 # Real coding agents, whose packages take 1.5 GB.
 test-agents:

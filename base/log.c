@@ -6,11 +6,15 @@
 #include "base/file.h"
 #include "base/mask.h"
 
+bool log_is_relayed;
+
 void log_line(const char *format, ...)
 {
     AUTO_BUF line = {.care = BUF_WIPED};
-    clock_format(clock_wall(), &line);
-    buf_printf(&line, " [%ld] ", (long)getpid());
+    if (!log_is_relayed) {
+        clock_format(clock_wall(), &line);
+        buf_printf(&line, " [%ld] ", (long)getpid());
+    }
 
     size_t start = buf_len(&line);
     va_list args;

@@ -3,6 +3,9 @@
 
 #include "base/core.h"
 
+/* Set in a worker, whose lines get their time and their origin from the supervisor. */
+extern bool log_is_relayed;
+
 void log_line(const char *format, ...) PRINTF(1, 2);
 
 /* For what cannot happen, such as a malformed message from the supervisor. */

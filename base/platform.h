@@ -33,6 +33,7 @@ void platform_forbid_dumps(void);
  * on the user's behalf. */
 void platform_allow_many_descriptors(void);
 void platform_restore_descriptor_limit(void);
+size_t platform_descriptor_limit(void); /* as it was raised to */
 
 /* Tells the service manager, if one waits for it, that we serve. */
 void platform_announce_readiness(void);

@@ -83,6 +83,11 @@ void platform_restore_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &usual_limit);
 }
 
+size_t platform_descriptor_limit(void)
+{
+    return usual_limit.rlim_max ? usual_limit.rlim_max : SIZE_MAX;
+}
+
 /* sd_notify(3). A leading @ stands for the abstract namespace. */
 void platform_announce_readiness(void)
 {

@@ -1,5 +1,6 @@
 #include "ca/authority.h"
 
+#include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <sodium.h>
@@ -14,7 +15,7 @@
 
 struct authority {
     X509 *certificate;
-    EVP_PKEY *key, *leaf_key;
+    EVP_PKEY *key;
     struct buf pem;
 };
 
@@ -53,17 +54,18 @@ static bool fill(X509 *certificate, X509 *issuer, const char *common_name, EVP_P
            add_extension(certificate, issuer, NID_subject_key_identifier, "hash");
 }
 
-static bool self_sign(X509 *ca, EVP_PKEY *key)
+/* The number lets two of our CAs stand in one trust store. */
+static bool self_sign(X509 *ca, EVP_PKEY *key, uint32_t number)
 {
-    /* Unique, so that two of our CAs can stand in one trust store. */
-    AUTO_STRING *name = string_format("hermes-egress CA %08x", randombytes_random());
+    AUTO_STRING *name = string_format("hermes-egress CA %08x", number);
     return fill(ca, ca, name, key, CA_LIFETIME) &&
            add_extension(ca, ca, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
            add_extension(ca, ca, NID_key_usage, "critical,keyCertSign,cRLSign") &&
            X509_sign(ca, key, EVP_sha256());
 }
 
-bool authority_issue(const struct authority *authority, const struct host *host, struct buf *out)
+bool authority_issue(const struct authority *authority, const struct host *host, EVP_PKEY *leaf_key,
+                     struct buf *out)
 {
     struct address address;
     AUTO_STRING *alternative =
@@ -71,7 +73,7 @@ bool authority_issue(const struct authority *authority, const struct host *host,
     AUTO_X509 *leaf = must(X509_new());
     X509 *ca = authority->certificate;
 
-    if (!fill(leaf, ca, host->name, authority->leaf_key, LEAF_LIFETIME) ||
+    if (!fill(leaf, ca, host->name, leaf_key, LEAF_LIFETIME) ||
         !add_extension(leaf, ca, NID_basic_constraints, "critical,CA:FALSE") ||
         !add_extension(leaf, ca, NID_key_usage, "critical,digitalSignature") ||
         !add_extension(leaf, ca, NID_ext_key_usage, "serverAuth") ||
@@ -118,7 +120,7 @@ bool authority_replace(struct bytes roots, struct error *error)
     AUTO_X509 *certificate = must(X509_new());
     AUTO_BIO *key_pem = must(BIO_new(BIO_s_secmem()));
     AUTO_BIO *certificate_pem = must(BIO_new(BIO_s_mem()));
-    if (!key || !self_sign(certificate, key) ||
+    if (!key || !self_sign(certificate, key, randombytes_random()) ||
         !PEM_write_bio_PrivateKey(key_pem, key, NULL, NULL, 0, NULL, NULL) ||
         !PEM_write_bio_X509(certificate_pem, certificate))
         return fail(error, "OpenSSL cannot make the CA: %s", openssl_reason());
@@ -181,7 +183,6 @@ static bool read_authority(struct authority *authority, struct error *error)
         return fail(error, "ca.crt has expired");
 
     certificate_to_pem(authority->certificate, &authority->pem);
-    authority->leaf_key = must(EVP_EC_gen("P-256"));
     return true;
 }
 
@@ -199,13 +200,46 @@ struct authority *authority_load(struct error *error)
     return NULL;
 }
 
+/* An ECPrivateKey on P-256 (RFC 5915), from which OpenSSL computes the public key. */
+static EVP_PKEY *key_from_scalar(struct bytes scalar)
+{
+    AUTO_BUF der = GUARDED_BUF;
+    buf_add(&der, BYTES("\x30\x31\x02\x01\x01\x04\x20"));
+    buf_add(&der, scalar);
+    buf_add(&der, BYTES("\xa0\x0a\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"));
+    const unsigned char *next = (const unsigned char *)buf_view(&der).ptr;
+    return must(d2i_PrivateKey(EVP_PKEY_EC, NULL, &next, (long)buf_len(&der)));
+}
+
+struct authority *authority_derive(const struct authority *authority, const char *label)
+{
+    struct {
+        unsigned char scalar[32];
+        uint32_t number;
+    } seed;
+    AUTO_BUF input = GUARDED_BUF;
+    private_key_export(authority->key, &input);
+    buf_add_text(&input, label);
+    crypto_generichash((unsigned char *)&seed, sizeof seed,
+                       (const unsigned char *)buf_view(&input).ptr, buf_len(&input), NULL, 0);
+    seed.scalar[0] &= 0x7f; /* so that it is below the group's order */
+
+    struct authority *derived = NEW(struct authority);
+    derived->key = key_from_scalar(bytes_at(seed.scalar, sizeof seed.scalar));
+    derived->certificate = must(X509_new());
+    if (!self_sign(derived->certificate, derived->key, seed.number))
+        must(NULL);
+    certificate_to_pem(derived->certificate, &derived->pem);
+    sodium_memzero(&seed, sizeof seed);
+    return derived;
+}
+
 void authority_free(struct authority *authority)
 {
     if (!authority)
         return;
     X509_free(authority->certificate);
     EVP_PKEY_free(authority->key);
-    EVP_PKEY_free(authority->leaf_key);
     buf_free(&authority->pem);
     free(authority);
 }
@@ -215,10 +249,24 @@ struct bytes authority_certificate(const struct authority *authority)
     return buf_view(&authority->pem);
 }
 
-void authority_export_leaf_key(const struct authority *authority, struct buf *out)
+bool authority_owns(const struct authority *authority, struct bytes certificate)
+{
+    AUTO_BIO *pem = bio_reading(certificate);
+    AUTO_X509 *parsed = PEM_read_bio_X509(pem, NULL, NULL, "");
+    bool owns = parsed && X509_verify(parsed, authority->key) == 1;
+    ERR_clear_error();
+    return owns;
+}
+
+EVP_PKEY *private_key_new(void)
+{
+    return must(EVP_EC_gen("P-256"));
+}
+
+void private_key_export(const EVP_PKEY *key, struct buf *out)
 {
     unsigned char *der = NULL;
-    int length = i2d_PrivateKey(authority->leaf_key, &der);
+    int length = i2d_PrivateKey(key, &der);
     buf_add(out, bytes_at(must(der), (size_t)length));
     OPENSSL_clear_free(der, (size_t)length);
 }

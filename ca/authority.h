@@ -2,6 +2,8 @@
  * The supervisor and the commands that set it up load its key; workers never do. */
 #pragma once
 
+#include <openssl/types.h>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/host.h"
@@ -23,16 +25,22 @@ MUST_CHECK bool authority_replace(struct bytes roots, struct error *error);
 MUST_CHECK bool authority_write_bundle(const struct authority *authority, struct bytes roots,
                                        struct error *error);
 
-/* Also makes the one key that all of this run's leaves share. */
 struct authority *authority_load(struct error *error);
+
+/* A sandbox's own CA, which nobody else trusts. The same CA and `label` always give the same name
+ * and key, so no key of it is stored, and it is replaced together with the CA. */
+struct authority *authority_derive(const struct authority *authority, const char *label);
+
 void authority_free(struct authority *authority);
 
 /* In PEM. */
 struct bytes authority_certificate(const struct authority *authority);
+bool authority_owns(const struct authority *authority, struct bytes certificate);
 
-/* In DER. */
-void authority_export_leaf_key(const struct authority *authority, struct buf *out);
+/* A new key for leaves; and any key in DER. */
+EVP_PKEY *private_key_new(void);
+void private_key_export(const EVP_PKEY *key, struct buf *out);
 
 /* Builds and signs a server certificate for exactly this name, in DER. */
 MUST_CHECK bool authority_issue(const struct authority *authority, const struct host *host,
-                                struct buf *out);
+                                EVP_PKEY *leaf_key, struct buf *out);

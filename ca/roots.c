@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "ca/openssl.h"
 #include "state/folder.h"
 
@@ -62,6 +63,15 @@ static bool add_file(struct roots *roots, const char *path, struct error *error)
                                path);
 }
 
+/* SSL_CERT_FILE names one after `eval "$(hermes-egress env)"`, and under the local backend. */
+static bool is_our_bundle(const char *path)
+{
+    AUTO_STRING *file = realpath(path, NULL);
+    AUTO_STRING *bundle = realpath(state_path(STATE_BUNDLE), NULL);
+    AUTO_STRING *sandboxes = realpath(state_path(STATE_SANDBOXES), NULL);
+    return file && (string_is(file, bundle) || (sandboxes && path_is_within(file, sandboxes)));
+}
+
 static void add_system_roots(struct roots *roots)
 {
     const char *const candidates[] = {
@@ -74,9 +84,8 @@ static void add_system_roots(struct roots *roots)
     };
     struct error ignored;
 
-    /* After `eval "$(hermes-egress env)"` the variable names our own bundle. */
     for (size_t i = 0; i < COUNT(candidates) && buf_len(&roots->index) == 0; i++)
-        if (candidates[i] && !string_is(candidates[i], state_path(STATE_BUNDLE)))
+        if (candidates[i] && !is_our_bundle(candidates[i]))
             (void)add_file(roots, candidates[i], &ignored);
 }
 

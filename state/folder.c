@@ -18,6 +18,8 @@ static const char *const file_names[STATE_FILE_COUNT] = {
     [STATE_TOKENS] = "tokens.json",
     [STATE_TOKEN_JOURNAL] = "tokens.journal",
     [STATE_AUDIT_LOG] = "audit.log",
+    [STATE_CONNECTION_LOG] = "connections.log",
+    [STATE_ROTATION_LOCK] = "rotation.lock",
     [STATE_LEDGER] = "ledger.db",
     [STATE_DAEMON_LOG] = "daemon.log",
     [STATE_DAEMON_LOCK] = "daemon.lock",
@@ -146,8 +148,8 @@ int state_lock(struct error *error)
     return -1;
 }
 
-char *state_audit_log_path(size_t age)
+char *state_log_path(enum state_file log, size_t age)
 {
-    const char *path = state_path(STATE_AUDIT_LOG);
+    const char *path = state_path(log);
     return age ? string_format("%s.%zu", path, age) : string_copy(path);
 }

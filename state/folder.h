@@ -13,6 +13,8 @@ enum state_file {
     STATE_TOKENS,
     STATE_TOKEN_JOURNAL,
     STATE_AUDIT_LOG,
+    STATE_CONNECTION_LOG,
+    STATE_ROTATION_LOCK,
     STATE_LEDGER,
     STATE_DAEMON_LOG,
     STATE_DAEMON_LOCK,
@@ -35,8 +37,8 @@ enum state_file {
 
 const char *state_path(enum state_file file);
 
-/* 0 is the present audit log, 1 the one before it. */
-char *state_audit_log_path(size_t age);
+/* 0 is the present file of that log, 1 the one before it. */
+char *state_log_path(enum state_file log, size_t age);
 
 /* Reads the variables that name the folders again. Earlier paths are then no longer valid. */
 void state_relocate(void);

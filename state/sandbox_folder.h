@@ -2,6 +2,7 @@
  *
  *     sandboxes/NAME/lock          shared by the launchers that are running a command in it
  *     sandboxes/NAME/record.json   what it is; see sandbox_spec.h
+ *     sandboxes/NAME/ca.crt        its own CA, which the daemon writes as it starts to serve it
  *     sandboxes/NAME/denied        what it was refused, from one daemon to the next
  *     sandboxes/NAME/notices       what the daemon has to tell its user
  *     sandboxes/NAME/link/         all that it sees: the link's socket, the helper, trust files
@@ -13,6 +14,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strvec.h"
+
+#define SANDBOX_CA_NAME "ca.crt"
 
 /* The name of a sandbox, or of another holder of tokens, is also a folder's and a container's. */
 bool holder_name_is_valid(struct bytes name);

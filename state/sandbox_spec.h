@@ -13,6 +13,7 @@ struct sandbox_spec {
 
     /* What the daemon grants it. */
     bool is_air_gap;
+    bool has_own_ca;         /* one of an earlier release trusts the daemon's */
     bool asks, checks_fetch; /* even where the config does not say so */
     bool is_limited;         /* to the credentials of `only` */
     struct strvec only;

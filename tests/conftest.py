@@ -21,6 +21,7 @@ from harness.network import Network, namespaces_work
 from harness.peers import Port
 from harness.podman import Podman
 from harness.project import Project
+from harness.puppet import Puppets
 from harness.upstream import API, PLAIN, TLS_HOSTS, Upstream
 from image import find_engine
 
@@ -208,6 +209,14 @@ def network(egress, tmp_path):
         egress.pins = {}
         yield namespace
         egress.program = outside
+
+
+@pytest.fixture
+def puppets(egress):
+    """Name it before `proxy`."""
+    strings = Puppets(egress.home)
+    egress.environment |= strings.environment
+    return strings
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import pytest
 from harness.egress import DEFAULT_KEYS
 from harness.keys import ACME_KEY, bearer, make_key
 from harness.launcher import CALL, ECHO_SERVER, NAMED, echoes, free_port, listed
+from harness.neighbours import Neighbour
 from harness.upstream import API, DENIED
 from harness.waiting import wait_for
 
@@ -75,3 +76,15 @@ def test_a_running_named_sandbox_goes_on(egress, launcher, upstream, link):
     assert listed(egress) == before
     assert not published or echoes(port)
     egress("sandbox", "rm", "--purge", "dev")
+
+
+def test_a_sandbox_that_was_made_under_the_old_daemon_keeps_its_ca(egress):
+    with as_released(egress):
+        egress.serve()
+    neighbour = Neighbour(egress)
+    assert neighbour.is_served()
+
+    egress("restart")
+
+    assert neighbour.is_served()
+    assert Path(Neighbour(egress).bundle).read_text() != Path(neighbour.bundle).read_text()

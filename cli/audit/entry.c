@@ -38,8 +38,10 @@ static const struct entry_field {
     FIELD("usd", cost, MONEY),
     FIELD("estimated", estimated, FLAG),
 
-    /* And only the record of an answer to `approve` this one. */
+    /* And only the supervisor's own records these. */
     FIELD("approval", approval, TEXT),
+    FIELD("address", address, TEXT),
+    FIELD("note", note, TEXT),
 };
 
 /* The line is our own copy, so the closing quote can become the text's end. */

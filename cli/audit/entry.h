@@ -19,6 +19,7 @@ struct audit_entry {
     bool estimated;
 
     const char *approval; /* if it records the user's answer, and no exchange */
+    const char *address, *note;
 };
 
 /* Owns the texts of the entry that it has parsed last. It starts zeroed. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -131,15 +132,18 @@ static bool is_older(int a, int b)
  * The file being read may have been moved elsewhere, and then only its age shows where it stood. */
 bool audit_reader_read(struct audit_reader *reader, struct error *error)
 {
-    int newer[MOST_AUDIT_FILES + 1];
+    int newer[MOST_AUDIT_FILES + 2];
     size_t count = 0;
     bool is_readable = true, is_first = !reader->has_begun;
     if (is_first)
         reader->fd = -1;
     reader->has_begun = true;
 
+    AUTO_FD no_rotation = open(state_path(STATE_ROTATION_LOCK), O_RDONLY | O_CLOEXEC);
+    flock(no_rotation, LOCK_SH);
     for (size_t age = 0; age < COUNT(newer) && is_readable; age++) {
-        AUTO_STRING *path = state_audit_log_path(age);
+        AUTO_STRING *path =
+            state_log_path(reader->reads_connections ? STATE_CONNECTION_LOG : STATE_AUDIT_LOG, age);
         AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
             is_readable = errno == ENOENT || fail_errno(error, "cannot read %s", path);
@@ -148,6 +152,7 @@ bool audit_reader_read(struct audit_reader *reader, struct error *error)
         else if (count == 0 || !is_same_file(fd, newer[count - 1]))
             newer[count++] = take_fd(&fd);
     }
+    release_fd(&no_rotation);
     if (is_first && reader->begins_at_end)
         count = keep_last(reader, newer, count);
 

@@ -12,6 +12,8 @@ struct audit_reader {
     bool begins_at_end;
     size_t last;
 
+    bool reads_connections; /* the broker's log, in place of that of the requests */
+
     bool has_begun;
     int fd;
     struct buf pending; /* the start of a line */

@@ -94,10 +94,12 @@ static void print_record(struct listing *listing, const struct audit_entry *entr
         enum colour colour;
     } remarks[] = {
         {answer, verdict},
+        {entry->address, FAINT},
+        {entry->note, RED},
         {layout.is_wide ? entry->credential : NULL, FAINT},
         {layout.is_wide ? entry->model : NULL, FAINT},
         {cost, PLAIN},
-        {code || entry->complete ? code : "cut", verdict},
+        {code || entry->complete || entry->note ? code : "cut", verdict},
         {entry->scrubbed ? "key masked" : NULL, YELLOW},
     };
 
@@ -164,8 +166,11 @@ static bool read_last(const struct arguments *arguments, struct listing *listing
 
 static bool logs(const struct arguments *arguments, UNUSED int *exit_code, struct error *error)
 {
-    struct listing listing = {.reader = {.visit = visit, .admits = admits},
-                              .prints_json = flag_given(arguments, "--json")};
+    struct listing listing = {
+        .reader = {.visit = visit,
+                   .admits = admits,
+                   .reads_connections = flag_given(arguments, "--connections")},
+        .prints_json = flag_given(arguments, "--json")};
     if (!audit_filter_read(arguments, &listing.filter, error) ||
         !read_last(arguments, &listing, error))
         return false;
@@ -191,6 +196,7 @@ const struct command logs_command = {
         (const struct flag[]){
             {"--follow", "-f", .help = "go on as records come, from the last 10"},
             {"--last", "-n", "N", "only the last N"},
+            {"--connections", .help = "list the connections that were dialled, not the requests"},
             AUDIT_FILTER_FLAGS,
             {"--json", .help = "print the records as they are, one JSON object a line"},
             {0},

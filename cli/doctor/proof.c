@@ -22,6 +22,7 @@
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
+#include "state/sandbox_folder.h"
 
 #define PROVIDER "provider.doctor.test"
 #define VARIABLE "DOCTOR_KEY"
@@ -67,9 +68,11 @@ static bool play_provider(const struct trial *trial)
     AUTO_BUF leaf = {0};
     AUTO_BUF key = GUARDED_BUF;
     AUTO_BUF request = {0};
-    if (!authority || !authority_issue(authority, &(struct host){.name = PROVIDER}, &leaf))
+    EVP_PKEY *leaf_key = private_key_new();
+    if (!authority ||
+        !authority_issue(authority, &(struct host){.name = PROVIDER}, leaf_key, &leaf))
         return false;
-    authority_export_leaf_key(authority, &key);
+    private_key_export(leaf_key, &key);
 
     SSL *ssl = must(SSL_new(must(SSL_CTX_new(TLS_server_method()))));
     if (!SSL_use_certificate_ASN1(ssl, (unsigned char *)leaf.data, (int)buf_len(&leaf)) ||
@@ -158,10 +161,13 @@ static void call_provider(const struct trial *trial, int probe, struct bytes rep
     SSL_CTX *context = must(SSL_CTX_new(TLS_client_method()));
     SSL *ssl = must(SSL_new(context));
     SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
-    if (SSL_CTX_load_verify_file(context, state_path(STATE_CA_CERTIFICATE)) &&
-        SSL_set_fd(ssl, probe) && SSL_set1_host(ssl, PROVIDER) &&
-        SSL_set_tlsext_host_name(ssl, PROVIDER) && SSL_connect(ssl) == 1 &&
-        SSL_write(ssl, request, (int)strlen(request)) > 0)
+    AUTO_STRVEC only_one = {0};
+    sandbox_folders(&only_one);
+    AUTO_STRING *trusted =
+        only_one.count ? sandbox_link_path(*only_one.items, CERTIFICATE_NAME) : NULL;
+    if (trusted && SSL_CTX_load_verify_file(context, trusted) && SSL_set_fd(ssl, probe) &&
+        SSL_set1_host(ssl, PROVIDER) && SSL_set_tlsext_host_name(ssl, PROVIDER) &&
+        SSL_connect(ssl) == 1 && SSL_write(ssl, request, (int)strlen(request)) > 0)
         read_until(ssl, "\r\n\r\n", &response);
     SSL_free(ssl);
     SSL_CTX_free(context);

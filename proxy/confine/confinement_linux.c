@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -48,7 +50,7 @@ struct permit {
 /* By name, since no architecture has them all. */
 static const char *const common_calls[] = {
     "read", "write", "writev", "close", "poll", "ppoll", "ppoll_time64",
-    "recv", "recvfrom", "recvmsg", "send", "sendto", "shutdown", "getsockopt", "setsockopt",
+    "recv", "recvfrom", "recvmsg", "shutdown", "getsockopt",
     "brk", "munmap", "mremap", "madvise", "mlock", "munlock",
     "clock_gettime", "clock_gettime64", "gettimeofday", "time", "getrandom", "getpid",
     "futex", "futex_time64", "rt_sigreturn", "sigreturn", "rt_sigprocmask", "restart_syscall",
@@ -58,7 +60,7 @@ static const char *const common_calls[] = {
 /* Not sendmsg: a worker could give its channel to the sandbox, or give the supervisor a socket that
  * blocks whoever closes it. */
 static const char *const worker_calls[] = {
-    "accept4", "connect", "getsockname", "getpeername",
+    "accept4", "getsockname", "getpeername",
     "epoll_ctl", "epoll_wait", "epoll_pwait", "epoll_pwait2", NULL,
 };
 // clang-format on
@@ -71,8 +73,18 @@ static const struct permit permits[] = {
     {"fcntl", BOTH, {IS(1, F_SETFL), LACKS(2, O_ASYNC)}},
     {"fcntl64", BOTH, {IS(1, F_GETFL)}},
     {"fcntl64", BOTH, {IS(1, F_SETFL), LACKS(2, O_ASYNC)}},
-    {"socket", WORKER, {IS(0, AF_INET), IS_STREAM(1), IS(2, 0)}},
-    {"socket", WORKER, {IS(0, AF_INET6), IS_STREAM(1), IS(2, 0)}},
+
+    /* MSG_FASTOPEN would connect. A worker answers DNS to an address, whose size is too large for a
+     * Unix socket's: with one that its sandbox had made, it could otherwise reach any path. */
+    {"send", BOTH, {LACKS(3, MSG_FASTOPEN)}},
+    {"sendto", BOTH, {LACKS(3, MSG_FASTOPEN), IS(5, 0)}},
+    {"sendto", WORKER, {LACKS(3, MSG_FASTOPEN), IS(5, sizeof(struct sockaddr_storage))}},
+
+    /* Others, such as a source route, would send a connection's packets elsewhere. */
+    {"setsockopt", BOTH, {IS(1, IPPROTO_TCP), IS(2, TCP_NODELAY)}},
+    {"setsockopt", BOTH, {IS(1, SOL_SOCKET), IS(2, SO_LINGER)}},
+    {"setsockopt", BRIDGE, {IS(1, SOL_SOCKET)}},
+
     {"socketpair", BOTH, {IS(0, AF_UNIX), IS_STREAM(1)}},
     {"ioctl", BRIDGE, {IS(1, TIOCGWINSZ)}},
     {"dup", BRIDGE, {{0}}},
@@ -131,10 +143,10 @@ static bool is_known(struct landlock_rules rules)
 }
 
 /* No rule is added, so every kind of access that this kernel can judge is denied. */
-static bool restrict_files(enum confined_role role)
+static bool restrict_files(void)
 {
     struct landlock_rules rules = {0};
-    uint64_t network = LANDLOCK_TCP_BIND | (role == CONFINED_BRIDGE ? LANDLOCK_TCP_CONNECT : 0);
+    uint64_t network = LANDLOCK_TCP_BIND | LANDLOCK_TCP_CONNECT;
     while (rules.files < UINT32_MAX &&
            is_known((struct landlock_rules){.files = rules.files << 1 | 1}))
         rules.files = rules.files << 1 | 1;
@@ -160,7 +172,7 @@ unsigned confinement_enter(enum confined_role role)
 {
     tzset(); /* while its file can be read */
     unsigned parts = drop_privileges() ? CONFINED_PRIVILEGES : 0;
-    if (!IS_INSTRUMENTED && restrict_files(role))
+    if (!IS_INSTRUMENTED && restrict_files())
         parts |= CONFINED_FILES;
     if (!IS_INSTRUMENTED && restrict_calls(role))
         parts |= CONFINED_CALLS;

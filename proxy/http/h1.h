@@ -69,6 +69,7 @@ struct h1_framing {
     bool says_keep_alive; /* for an HTTP/1.0 peer */
 };
 
+/* Without a target, the first line is left out. */
 void h1_write_request(const struct head *head, struct h1_framing framing, struct buf *out);
 void h1_write_response(const struct head *head, struct h1_framing framing, struct buf *out);
 void h1_write_data(struct bytes data, struct h1_framing framing, struct buf *out);

@@ -64,10 +64,12 @@ static void write_fields(const struct head *head, struct h1_framing framing, str
 void h1_write_request(const struct head *head, struct h1_framing framing, struct buf *out)
 {
     buf_reserve(out, 2 * KIB);
-    buf_add(out, head->method);
-    buf_add_byte(out, ' ');
-    buf_add(out, head->target);
-    buf_add(out, BYTES(" HTTP/1.1\r\n"));
+    if (head->target.len) {
+        buf_add(out, head->method);
+        buf_add_byte(out, ' ');
+        buf_add(out, head->target);
+        buf_add(out, BYTES(" HTTP/1.1\r\n"));
+    }
     if (!fields_find(&head->fields, FIELD_HOST))
         write_field(BYTES("Host"), head->authority, out);
     write_fields(head, framing, out);

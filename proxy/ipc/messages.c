@@ -218,35 +218,49 @@ struct policy *rules_unpack(struct wire *in)
     return policy;
 }
 
-void addresses_pack(const struct addresses *addresses, struct buf *out)
+void refusal_pack(const struct refusal *refusal, struct buf *out)
 {
-    wire_put_number(out, addresses->count);
-    for (size_t i = 0; i < addresses->count; i++) {
-        const struct address *address = &addresses->items[i];
-        wire_put_bytes(out, bytes_at(address->ip, sizeof address->ip));
-        wire_put_number(out, address->port);
-    }
+    wire_put_number(out, refusal ? refusal->code : REFUSAL_NONE);
+    wire_put_number(out, refusal ? refusal->retry_after : 0);
+    wire_put_text(out, refusal ? refusal->message : NULL);
 }
 
-void addresses_unpack(struct wire *in, struct addresses *addresses)
+const struct refusal *refusal_unpack(struct wire *in, struct refusal *out)
 {
-    addresses->count = (size_t)wire_number(in, MOST_ADDRESSES);
-    for (size_t i = 0; i < addresses->count; i++) {
-        addresses->items[i] = address_from_bytes(wire_bytes(in));
-        addresses->items[i].port = (uint16_t)wire_number(in, UINT16_MAX);
-    }
+    enum refusal_code code = (enum refusal_code)wire_number(in, REFUSAL_COUNT - 1);
+    unsigned seconds = (unsigned)wire_number(in, UINT32_MAX);
+    struct bytes text = wire_bytes(in);
+    if (!code)
+        return NULL;
+    refusal_set(out, code, "%.*s", BYTES_ARG(text));
+    out->retry_after = seconds;
+    return out;
 }
 
-void lookup_pack(const struct lookup *lookup, struct buf *out)
+void connection_request_pack(const struct connection_request *request, struct buf *out)
 {
-    wire_put_text(out, lookup->problem);
-    addresses_pack(&lookup->addresses, out);
+    wire_put_text(out, request->host.name);
+    wire_put_number(out, request->host.port);
+    wire_put_bytes(out, request->method);
+    wire_put_bytes(out, request->target);
 }
 
-void lookup_unpack(struct wire *in, struct lookup *lookup)
+static bool is_target_byte(int c)
 {
-    in->broken |= !bytes_to_string(wire_bytes(in), lookup->problem, sizeof lookup->problem);
-    addresses_unpack(in, &lookup->addresses);
+    return c > ' ' && c != 0x7f;
+}
+
+void connection_request_unpack(struct wire *in, struct connection_request *request)
+{
+    struct bytes name = wire_bytes(in);
+    *request = (struct connection_request){0};
+    in->broken |= !host_parse_name(name, &request->host) || !bytes_is(name, request->host.name);
+    request->host.port = (uint16_t)wire_number(in, UINT16_MAX);
+    request->method = wire_bytes(in);
+    request->target = wire_bytes(in);
+    in->broken |= !request->host.port || !bytes_all(request->method, is_token_byte) ||
+                  !bytes_all(request->target, is_target_byte) ||
+                  (request->target.len && !bytes_starts(request->target, "/"));
 }
 
 void cost_pack(const struct cost *cost, struct buf *out)

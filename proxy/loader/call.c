@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "ca/openssl.h"
+#include "proxy/net/lookup.h"
 #include "proxy/net/tls.h"
 #include "proxy/policy/addresses.h"
-#include "proxy/relay/lookups.h"
 
 #define ADDRESS_PATIENCE SECONDS(3) /* while another is left to try */
 

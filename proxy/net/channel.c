@@ -9,12 +9,13 @@
 #include "proxy/net/sockets.h"
 
 /* The header is the type (1 byte), whether the body is guarded (1) and its length (4). */
-enum { HEADER_SIZE = 6, READS_PER_WAKE = 32 };
+enum { HEADER_SIZE = 6, READS_PER_WAKE = 32, SMALL_BODY = 1024 };
 
 struct parcel {
     struct node node;
     struct buf header, body;
     struct descriptors fds;
+    bool is_gift;
 };
 
 struct channel {
@@ -26,7 +27,7 @@ struct channel {
     struct watch reader, writer;
 
     struct list outgoing;
-    size_t backlog;
+    size_t backlog, unsent_descriptors;
     struct parcel incoming;
     uint64_t type, length; /* from the incoming header, once it is whole */
 };
@@ -52,6 +53,9 @@ static bool send_part(struct channel *channel, struct parcel *parcel, struct buf
             descriptors_send(channel->fd, buf_view(part).ptr, buf_len(part), &parcel->fds);
         if (count < 0)
             return false;
+        channel->unsent_descriptors -= parcel->fds.count;
+        if (parcel->is_gift && parcel->fds.count)
+            socket_close_at_once(take_fd(&parcel->fds.items[0]));
         descriptors_close(&parcel->fds);
         buf_consume(part, (size_t)count);
         channel->backlog -= (size_t)count;
@@ -109,8 +113,9 @@ static enum { MOVED, WAITING, BROKEN } read_some(struct channel *channel)
     size_t wanted = (in_header ? HEADER_SIZE : (size_t)channel->length) - buf_len(part);
 
     char *room = buf_reserve(part, wanted);
-    ssize_t count = channel->takes_fds ? descriptors_receive(channel->fd, room, wanted, &in->fds)
-                                       : recv(channel->fd, room, wanted, 0);
+    ssize_t count = channel->takes_fds
+                        ? descriptors_receive_some(channel->fd, room, wanted, &in->fds)
+                        : recv(channel->fd, room, wanted, 0);
     if (count <= 0)
         return count < 0 && (errno == EAGAIN || errno == EINTR) ? WAITING : BROKEN;
     buf_commit(part, (size_t)count);
@@ -150,21 +155,46 @@ struct channel *channel_open(int fd, size_t largest_body, bool takes_fds,
     return channel;
 }
 
-void channel_send(struct channel *channel, unsigned type, struct buf *body,
-                  const struct descriptors *fds)
+/* A small body goes with its header, so that the peer wakes once. */
+static void post(struct channel *channel, struct parcel *parcel, unsigned type, struct buf *body)
 {
-    struct parcel *parcel = NEW(struct parcel);
     if (body)
         parcel->body = buf_take(body);
-    for (size_t i = 0; fds && i < fds->count; i++)
-        parcel->fds.items[parcel->fds.count++] = fcntl(fds->items[i], F_DUPFD_CLOEXEC, 0);
     buf_add_number(&parcel->header, 1, type);
     buf_add_number(&parcel->header, 1, parcel->body.care == BUF_GUARDED);
     buf_add_number(&parcel->header, 4, buf_len(&parcel->body));
 
     channel->backlog += HEADER_SIZE + buf_len(&parcel->body);
+    channel->unsent_descriptors += parcel->fds.count;
+    if (parcel->body.care == BUF_PLAIN && buf_len(&parcel->body) <= SMALL_BODY) {
+        buf_add(&parcel->header, buf_view(&parcel->body));
+        buf_free(&parcel->body);
+    }
     list_append(&channel->outgoing, &parcel->node);
     on_writable(channel);
+}
+
+void channel_send(struct channel *channel, unsigned type, struct buf *body,
+                  const struct descriptors *fds)
+{
+    struct parcel *parcel = NEW(struct parcel);
+    for (size_t i = 0; fds && i < fds->count; i++)
+        parcel->fds.items[parcel->fds.count++] = fcntl(fds->items[i], F_DUPFD_CLOEXEC, 0);
+    post(channel, parcel, type, body);
+}
+
+void channel_give(struct channel *channel, unsigned type, struct buf *body, int fd)
+{
+    struct parcel *parcel = NEW(struct parcel);
+    parcel->fds.items[0] = fd;
+    parcel->fds.count = fd >= 0;
+    parcel->is_gift = true;
+    post(channel, parcel, type, body);
+}
+
+size_t channel_unsent_descriptors(const struct channel *channel)
+{
+    return channel->unsent_descriptors;
 }
 
 size_t channel_backlog(const struct channel *channel)

@@ -10,7 +10,7 @@ struct channel;
 struct message {
     unsigned type;
     struct wire body;
-    struct descriptors fds; /* those that the receiver does not take are closed */
+    struct descriptors fds; /* as many as the process had room for; those not taken are closed */
 };
 
 struct channel_events {
@@ -27,9 +27,13 @@ struct channel *channel_open(int fd, size_t largest_body, bool takes_fds,
 void channel_send(struct channel *channel, unsigned type, struct buf *body,
                   const struct descriptors *fds);
 
+/* The same with one connected socket, which it takes; or with -1. */
+void channel_give(struct channel *channel, unsigned type, struct buf *body, int fd);
+
 /* How much the peer has yet to take. */
 size_t channel_backlog(const struct channel *channel);
 size_t channel_queued(const struct channel *channel); /* in messages */
+size_t channel_unsent_descriptors(const struct channel *channel);
 
 /* Blocks until all is written, for a second at most. False if the peer has gone. */
 bool channel_flush(struct channel *channel);

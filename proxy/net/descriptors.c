@@ -45,7 +45,7 @@ static bool collect(const struct cmsghdr *header, struct descriptors *fds)
     return all_fit;
 }
 
-ssize_t descriptors_receive(int socket, void *data, size_t size, struct descriptors *fds)
+static ssize_t receive(int socket, void *data, size_t size, struct descriptors *fds, bool *whole)
 {
     union control control;
     struct iovec part = {data, size};
@@ -58,12 +58,24 @@ ssize_t descriptors_receive(int socket, void *data, size_t size, struct descript
     if (count < 0)
         return -1;
 
-    bool whole = !(message.msg_flags & (MSG_CTRUNC | MSG_TRUNC));
+    *whole = !(message.msg_flags & (MSG_CTRUNC | MSG_TRUNC));
     for (struct cmsghdr *h = CMSG_FIRSTHDR(&message); h; h = CMSG_NXTHDR(&message, h))
         if (h->cmsg_level == SOL_SOCKET && h->cmsg_type == SCM_RIGHTS)
-            whole = collect(h, fds) && whole;
-    errno = EMSGSIZE;
+            *whole = collect(h, fds) && *whole;
+    return count;
+}
+
+ssize_t descriptors_receive(int socket, void *data, size_t size, struct descriptors *fds)
+{
+    bool whole = true;
+    ssize_t count = receive(socket, data, size, fds, &whole);
+    errno = whole ? errno : EMSGSIZE;
     return whole ? count : -1;
+}
+
+ssize_t descriptors_receive_some(int socket, void *data, size_t size, struct descriptors *fds)
+{
+    return receive(socket, data, size, fds, &(bool){true});
 }
 
 void descriptors_close(struct descriptors *fds)

@@ -18,5 +18,8 @@ struct descriptors {
 ssize_t descriptors_send(int socket, const void *data, size_t size, const struct descriptors *fds);
 ssize_t descriptors_receive(int socket, void *data, size_t size, struct descriptors *fds);
 
+/* The same, but those that this process has no room for are just lost. */
+ssize_t descriptors_receive_some(int socket, void *data, size_t size, struct descriptors *fds);
+
 /* Skips those that were taken, and so are -1. */
 void descriptors_close(struct descriptors *fds);

@@ -99,7 +99,7 @@ static void on_query(UNUSED void *owner)
         if (address_from_socket((struct sockaddr *)&peer, &asker) && address_is_loopback(&asker) &&
             dns_answer(bytes_at(query, (size_t)count), link.events->lookup, &answer))
             sendto(link.dns, buf_view(&answer).ptr, buf_len(&answer), MSG_DONTWAIT,
-                   (struct sockaddr *)&peer, size);
+                   (struct sockaddr *)&peer, sizeof peer); /* the one size that a worker may give */
     }
 }
 

@@ -5,8 +5,10 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -120,4 +122,22 @@ void socket_set_blocking(int fd, bool blocking)
 {
     int flags = fcntl(fd, F_GETFL);
     fcntl(fd, F_SETFL, blocking ? flags & ~O_NONBLOCK : flags | O_NONBLOCK);
+}
+
+static void interrupt(UNUSED int number)
+{
+}
+
+/* Lingering ignores O_NONBLOCK, and only a signal ends it. */
+void socket_close_at_once(int fd)
+{
+    static const struct itimerval soon = {{.tv_usec = 20000}, {.tv_usec = 20000}}, never;
+    static bool is_prepared;
+    if (!is_prepared)
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
+                  NULL);
+    is_prepared = true;
+    setitimer(ITIMER_REAL, &soon, NULL);
+    close(fd);
+    setitimer(ITIMER_REAL, &never, NULL);
 }

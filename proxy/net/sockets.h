@@ -28,3 +28,7 @@ void socket_keep_alive(int fd);
 bool socket_is_shut(int fd);
 
 void socket_set_blocking(int fd, bool blocking);
+
+/* For a socket that an untrusted process has had too, and may have set to linger. It uses SIGALRM.
+ */
+void socket_close_at_once(int fd);

@@ -126,5 +126,9 @@ void audit_format(const struct audit_record *record, const char *sandbox, struct
         put_usage(record, out);
     if (record->approval)
         put_text("approval", bytes_of(record->approval), out);
+    if (record->address)
+        put_text("address", bytes_of(record->address), out);
+    if (record->note)
+        put_text("note", bytes_of(record->note), out);
     buf_add(out, BYTES("}\n"));
 }

@@ -22,7 +22,10 @@ struct audit_record {
     money cost;
     bool lacks_price, is_estimated;
 
-    const char *approval; /* only in the supervisor's record of an answer to a question */
+    /* Only the supervisor sets these. Each may be NULL. */
+    const char *approval; /* the answer to a question */
+    const char *address;  /* that the broker connected to */
+    const char *note;     /* why the worker did not write this record itself */
 };
 
 void audit_pack(const struct audit_record *record, struct buf *out);

@@ -24,8 +24,8 @@ struct destination {
     struct host host;
     bool secure;
     enum upstream_protocol protocol;
-    bool via_parent, is_host_port; /* for the caller to fill in */
-    bool is_approved;              /* by the user, for this one request */
+    bool via_parent;  /* for the caller to fill in */
+    bool is_approved; /* by the user, for this one request */
 };
 
 /* What the connection alone says. */

@@ -27,7 +27,7 @@ static void ask_more(struct cache *cache)
         if (!next)
             return;
         list_append(&cache->open, next);
-        cache->ask(OWNER(next, struct cache_entry, node)->name);
+        cache->ask(cache, OWNER(next, struct cache_entry, node)->name);
     }
 }
 

@@ -1,4 +1,4 @@
-/* A cache of the supervisor's answers about host names. Callers that want the same name share one
+/* A cache of slow answers about host names. Callers that want the same name share one
  * question, the number of open questions is limited, and the oldest answers are evicted first. */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct cache {
     size_t capacity, most_open;
-    void (*ask)(const char *name);
+    void (*ask)(struct cache *cache, const char *name);
     void (*discard)(void *answer);
 
     struct table entries;

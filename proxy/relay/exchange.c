@@ -39,23 +39,38 @@ void exchange_release_upstream(struct exchange *exchange)
     release_side(&exchange->upstream);
 }
 
-static void write_record(struct exchange *exchange)
+/* `host` gets what the record then points into. */
+static void fill_record(struct exchange *exchange, struct buf *host)
 {
     struct audit_record *record = &exchange->record;
     const struct grant *grant = exchange->verdict.grant;
     const struct token_entry *entry =
         exchange->verdict.token_count ? exchange->verdict.token_entries[0] : exchange->login;
-    AUTO_BUF host = {0};
-    policy_mask(exchange->policy, bytes_of(exchange->to.host.name), &host);
+    policy_mask(exchange->policy, bytes_of(exchange->to.host.name), host);
 
-    record->duration = clock_steady() - exchange->started;
-    record->host = buf_view(&host);
+    record->host = buf_view(host);
     record->port = exchange->to.host.port;
     record->credential = bytes_of(grant ? grant->credential->name : NULL);
     record->minted_holder =
         bytes_of(entry && entry->minted_holder ? entry->minted_holder->name : NULL);
+}
+
+void exchange_journal(struct exchange *exchange)
+{
+    AUTO_BUF host = {0};
+    fill_record(exchange, &host);
+    audit_journal_put(&relay.journal, &exchange->journal_entry, &exchange->record);
+}
+
+static void write_record(struct exchange *exchange)
+{
+    struct audit_record *record = &exchange->record;
+    AUTO_BUF host = {0};
+    fill_record(exchange, &host);
+    record->duration = clock_steady() - exchange->started;
     record->complete = exchange->phase == PHASE_RESPONDED && !metering_has_lost_client(exchange);
     relay.hooks->audit(record);
+    audit_journal_remove(&relay.journal, exchange->journal_entry);
 }
 
 /* The one exit. */
@@ -311,6 +326,8 @@ void exchange_begin(struct side *client, const struct connection_info *connectio
     }
     exchange_note_activity(exchange);
     gates_continue(exchange);
+    if (exchange->node.list && !exchange->journal_entry)
+        exchange_journal(exchange);
 }
 
 void exchange_reject(struct side *client, const struct connection_info *connection_info,

@@ -72,6 +72,7 @@ struct exchange {
 
     struct audit_record record;
     struct buf record_text; /* what the record's method and path point into */
+    uint32_t journal_entry;
     millis started;
 };
 
@@ -104,6 +105,9 @@ void exchange_refuse(struct exchange *exchange, const struct refusal *refusal);
 
 /* The same on a WebSocket whose upstream is between messages: the reason is its last message. */
 void exchange_refuse_message(struct exchange *exchange, const struct refusal *refusal);
+
+/* Notes it as open, so that it is recorded even if the worker dies. */
+void exchange_journal(struct exchange *exchange);
 
 /* Gives a response of our own, whose body it frees, and finishes. */
 void exchange_respond(struct exchange *exchange, struct own_response *response);

@@ -22,8 +22,8 @@ static enum gate_result policy_gate(struct exchange *exchange, struct refusal *r
         !policy_admits_trailers(verdict->host_rules, request_trailers(exchange), refusal))
         return GATE_REFUSES;
 
-    to->is_host_port = verdict->host_rules->is_host_port;
-    to->via_parent = !to->is_host_port && addresses_via_parent(exchange->policy->config, &to->host);
+    to->via_parent = !verdict->host_rules->is_host_port &&
+                     addresses_via_parent(exchange->policy->config, &to->host);
     return GATE_ADMITS;
 }
 

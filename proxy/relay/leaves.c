@@ -8,7 +8,7 @@
 /* A small part of a leaf's life, so that a client whose clock is fast still accepts it. */
 #define KEPT_FOR (LEAF_LIFETIME / 7)
 
-static void ask(const char *name)
+static void ask(UNUSED struct cache *asker, const char *name)
 {
     relay.hooks->want_leaf(name);
 }

@@ -8,7 +8,8 @@ bool parent_takes_urls(const struct destination *to)
     return to->via_parent && !to->secure && to->protocol == UPSTREAM_HTTP;
 }
 
-struct host_text parent_authority(const struct config *config, const struct host *host)
+/* The host, or its `connect_to` address. */
+static struct host_text parent_authority(const struct config *config, const struct host *host)
 {
     struct address pinned;
     struct host asked = *host;
@@ -37,6 +38,19 @@ void parent_write_connect(const struct config *config, const struct secret *logi
         buf_add_text(out, "\r\n");
     }
     buf_add_text(out, "\r\n");
+}
+
+/* The worker writes the other fields, and could fold a line into the last of these. */
+void parent_write_start(const struct config *config, const struct connection_request *request,
+                        struct buf *out)
+{
+    struct host_text authority = parent_authority(config, &request->host);
+    struct bytes named = bytes_of(authority.text);
+    if (bytes_ends(named, ":80"))
+        named.len -= strlen(":80"); /* the parent writes Host anew from this (RFC 9112 §3.2.2) */
+    buf_printf(out, "%.*s http://%.*s", BYTES_ARG(request->method), BYTES_ARG(named));
+    buf_add(out, request->target);
+    buf_add_text(out, " HTTP/1.1\r\nConnection: close\r\nProxy-Connection: close\r\n");
 }
 
 void parent_refusal(const struct host *host, unsigned status, struct refusal *refusal)

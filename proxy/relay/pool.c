@@ -8,10 +8,13 @@
 enum { MOST_IDLE = 256 };
 
 /* A destination. It exists while anything refers to it. */
+/* So that a host which does not answer leaves the broker's places to the others. */
+enum { MOST_ATTEMPTS = MOST_OPEN_CONNECTION_REQUESTS / 8 };
+
 struct origin {
     struct node node;
     struct destination to;
-    struct buf key;
+    struct buf key, line;
     bool is_retired;
     bool may_multiplex; /* so that one attempt may do for all who wait */
     struct list waiters, attempts, available, busy, starting;
@@ -57,6 +60,7 @@ static void origin_free(struct origin *origin)
     list_remove(&origin->node);
     task_cancel(&origin->dispatch);
     buf_free(&origin->key);
+    buf_free(&origin->line);
     loop_free_later(origin);
 }
 
@@ -115,14 +119,15 @@ static void dispatch(void *owner)
     struct origin *origin = owner;
     serve_waiters(origin);
 
-    size_t wanted = origin->waiters.count;
+    size_t wanted = size_min(origin->waiters.count, MOST_ATTEMPTS);
     if (origin->may_multiplex)
         wanted = size_min(wanted, origin->starting.count == 0);
     cancel_attempts(origin, wanted);
     while (origin->attempts.count < wanted) {
         struct attempt *attempt = NEW(struct attempt);
         attempt->origin = origin;
-        attempt->connector = connector_start(&origin->to, on_connected, attempt);
+        attempt->connector =
+            connector_start(&origin->to, buf_view(&origin->line), on_connected, attempt);
         list_append(&origin->attempts, &attempt->node);
     }
 
@@ -162,6 +167,11 @@ static struct origin *origin_for(const struct destination *to)
 void pool_request(struct pool_waiter *waiter, const struct destination *to)
 {
     struct origin *origin = waiter->origin = origin_for(to);
+    if (waiter->line.len) { /* its connection is for it alone */
+        origin->line.care = BUF_WIPED;
+        buf_add(&origin->line, waiter->line);
+        retire(origin);
+    }
     list_append(&origin->waiters, &waiter->node);
     if (origin->waiters.count == 1)
         serve_waiters(origin);

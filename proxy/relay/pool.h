@@ -11,6 +11,7 @@ struct pool_waiter {
     struct node node;
     struct origin *origin;
     bool is_repeatable; /* so a connection that turns out to be dead does no harm */
+    struct bytes line;  /* as in connector_start(); read only by pool_request() */
     void (*served)(struct pool_waiter *waiter, struct side *upstream);
     void (*refused)(struct pool_waiter *waiter, const struct refusal *refusal);
 };

@@ -4,7 +4,6 @@
 #include "proxy/relay/client.h"
 #include "proxy/relay/exchange.h"
 #include "proxy/relay/leaves.h"
-#include "proxy/relay/lookups.h"
 #include "proxy/relay/pool.h"
 
 enum { SHARED_SCALE = 8 };
@@ -57,7 +56,6 @@ void relay_end(void)
     clients_close();
     exchanges_end();
     pool_close();
-    lookups_end();
     leaves_end();
     policy_drop(relay.policy);
     token_index_free(&relay.tokens);

@@ -4,15 +4,20 @@
 
 #include <openssl/ssl.h>
 
-#include "proxy/net/dial.h"
 #include "proxy/policy/audit.h"
+#include "proxy/policy/audit_journal.h"
 #include "proxy/policy/decide.h"
 #include "proxy/policy/policy.h"
+#include "proxy/relay/connector.h"
 #include "proxy/relay/permits.h"
 
 struct relay_hooks {
-    void (*want_leaf)(const char *name);      /* answered through leaves_fill() */
-    void (*want_addresses)(const char *name); /* answered through lookups_fill() */
+    void (*want_leaf)(const char *name); /* answered through leaves_fill() */
+
+    /* Answered through connector_answer(), even if it is cancelled. */
+    void (*want_connection)(uint64_t id, const struct connection_request *request);
+    void (*cancel_connection)(uint64_t id);
+
     void (*want_permit)(uint64_t id, const struct permit_request *request); /* permit_answer() */
 
     /* `permit` is 0 if nothing was reserved. A cost without a model and an amount is no request. */
@@ -31,8 +36,8 @@ extern struct relay {
     struct policy *policy;
     struct token_index tokens;
     SSL_CTX *upstream_tls;
-    struct addresses own_listeners; /* never to be dialled */
-    bool is_shared;                 /* it serves the shared listener, not one sandbox */
+    struct audit_journal journal;
+    bool is_shared; /* it serves the shared listener, not one sandbox */
     bool draining;
 } relay;
 

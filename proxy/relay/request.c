@@ -27,25 +27,23 @@ void request_forget(struct exchange *exchange)
     buf_free(&exchange->body);
 }
 
-/* `space` gets the parts that the head then points into. */
-static void address_to_parent(const struct exchange *exchange, struct injected *injected,
-                              struct buf *space)
+/* The broker has written the first line. `space` gets what the head then points into. */
+static void address_to_parent(const struct exchange *exchange, struct head *head, struct buf *space)
 {
-    struct head *head = &injected->head;
-    struct host_text authority = parent_authority(exchange->policy->config, &exchange->to.host);
-    struct bytes named = bytes_of(authority.text);
-    if (bytes_ends(named, ":80"))
-        named.len -= strlen(":80"); /* the parent writes Host anew from this (RFC 9112 §3.2.2) */
-    buf_printf(space, "http://%.*s", BYTES_ARG(named));
-    buf_add(space, bytes_is(head->target, "*") ? NO_BYTES : head->target);
-    size_t target_length = buf_len(space);
     parent_authorization(exchange->policy->parent.key, space);
-
-    struct bytes authorization = buf_view(space);
-    head->target = bytes_take(&authorization, target_length);
-    if (authorization.len)
+    head->target = NO_BYTES;
+    if (buf_len(space))
         head->fields.items[head->fields.count++] =
-            (struct field){.name = BYTES("Proxy-Authorization"), authorization};
+            (struct field){.name = BYTES("Proxy-Authorization"), buf_view(space)};
+}
+
+static void write_line_for_parent(const struct exchange *exchange, struct buf *out)
+{
+    struct injected injected;
+    inject(exchange->request, buf_view(&exchange->body), &exchange->verdict, &injected);
+    buf_printf(out, "%.*s ", BYTES_ARG(injected.head.method));
+    buf_add(out, bytes_is(injected.head.target, "*") ? NO_BYTES : injected.head.target);
+    inject_wipe(&injected);
 }
 
 static enum flow send_start(struct exchange *exchange, struct side *upstream)
@@ -62,7 +60,7 @@ static enum flow send_start(struct exchange *exchange, struct side *upstream)
     AUTO_BUF space = {.care = BUF_WIPED};
     inject(&request, buf_view(&exchange->body), &exchange->verdict, &injected);
     if (parent_takes_urls(&exchange->to))
-        address_to_parent(exchange, &injected, &space);
+        address_to_parent(exchange, &injected.head, &space);
 
     upstream->ops->head(upstream, &injected.head);
     enum flow flow = injected.body.len ? upstream->ops->data(upstream, injected.body) : FLOW_GO;
@@ -112,16 +110,24 @@ static void on_refused(struct pool_waiter *waiter, const struct refusal *refusal
     exchange_refuse(OWNER(waiter, struct exchange, waiter), refusal);
 }
 
+static void await_connection(struct exchange *exchange, bool is_repeatable)
+{
+    AUTO_BUF line = {.care = BUF_WIPED};
+    if (parent_takes_urls(&exchange->to))
+        write_line_for_parent(exchange, &line);
+    exchange->phase = PHASE_CONNECTING;
+    exchange->waiter = (struct pool_waiter){.is_repeatable = is_repeatable,
+                                            .line = buf_view(&line),
+                                            .served = on_served,
+                                            .refused = on_refused};
+    pool_request(&exchange->waiter, &exchange->to);
+}
+
 void request_send(struct exchange *exchange)
 {
-    exchange->phase = PHASE_CONNECTING;
-    exchange->waiter = (struct pool_waiter){
-        .is_repeatable =
-            request_is_idempotent(exchange->request) && !request_has_body(exchange->request),
-        .served = on_served,
-        .refused = on_refused,
-    };
-    pool_request(&exchange->waiter, &exchange->to);
+    exchange_journal(exchange);
+    await_connection(exchange, request_is_idempotent(exchange->request) &&
+                                   !request_has_body(exchange->request));
 }
 
 enum flow request_pass_on(struct exchange *exchange, struct bytes data)
@@ -182,8 +188,6 @@ bool request_retry(struct exchange *exchange, enum upstream_failure failure)
 
     /* The other connections in the pool are as likely to be dead, so this time they are checked. */
     exchange_release_upstream(exchange);
-    exchange->phase = PHASE_CONNECTING;
-    exchange->waiter.is_repeatable = false;
-    pool_request(&exchange->waiter, &exchange->to);
+    await_connection(exchange, false);
     return true;
 }

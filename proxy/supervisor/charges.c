@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/path_set.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/notices.h"
 #include "state/sandbox_folder.h"
@@ -20,13 +21,30 @@ struct charge {
 static struct list summing;
 static struct table by_key;
 
+static struct path_set removed;
+static millis removed_until;
+
+static bool was_just_removed(struct bytes name)
+{
+    if (clock_steady() >= removed_until)
+        path_set_free(&removed);
+    return path_set_has(&removed, name);
+}
+
+void holder_note_removal(const char *name)
+{
+    if (!was_just_removed(bytes_of(name)))
+        path_set_add(&removed, bytes_of(name));
+    removed_until = clock_steady() + MINUTES(1);
+}
+
 char *holder_for(const struct worker_slot *slot, struct bytes minted_holder)
 {
     if (slot->spec || !holder_name_is_valid(minted_holder))
         return string_copy(slot->holder);
     char *name = bytes_copy(minted_holder);
     const struct holder *holder = token_store_find(supervisor.tokens, name);
-    if (!holder || holder_is_minted(holder))
+    if (holder ? holder_is_minted(holder) : was_just_removed(minted_holder))
         return name;
     release_string(&name);
     return string_copy(slot->holder);

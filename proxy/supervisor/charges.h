@@ -28,3 +28,6 @@ void charges_flush(void);
 /* Writes what is pending, and then reads what a holder has spent. `out` has to last as long as the
  * waiter waits. */
 void charges_read_spent(const char *holder, millis created, money *out, struct waiter *waiter);
+
+/* Its last records are still to come. A worker can use no other name that has no tokens. */
+void holder_note_removal(const char *name);

@@ -74,15 +74,20 @@ void jobs_begin(void)
     watch_start(&jobs.woken);
 }
 
-static bool start_thread(struct job_queue *queue)
+bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, work, queue) == 0;
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started && pthread_detach(thread) == 0;
+    return started;
+}
+
+static bool start_thread(struct job_queue *queue)
+{
+    pthread_t thread;
+    return thread_start(&thread, work, queue) && pthread_detach(thread) == 0;
 }
 
 void job_start(struct job_queue *queue, struct job *job)

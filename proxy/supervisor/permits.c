@@ -46,9 +46,7 @@ void permits_send_answer(struct worker *worker, uint64_t id, const struct refusa
 {
     struct buf body = {0};
     wire_put_number(&body, id);
-    wire_put_number(&body, refusal ? refusal->code : REFUSAL_NONE);
-    wire_put_number(&body, refusal ? refusal->retry_after : 0);
-    wire_put_text(&body, refusal ? refusal->message : NULL);
+    refusal_pack(refusal, &body);
     channel_send(worker->channel, TO_WORKER_PERMIT, &body, NULL);
 }
 

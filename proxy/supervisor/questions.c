@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "proxy/policy/audit.h"
 #include "proxy/supervisor/audit_writer.h"
+#include "proxy/supervisor/broker.h"
 #include "proxy/supervisor/charges.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/notices.h"
@@ -320,7 +321,7 @@ static void record(const struct question *question, enum answer answer)
         .approval = answer_name(answer),
     };
     audit_format(&record, question->sandbox, &line);
-    audit_log_write(buf_view(&line), &supervisor.snapshot->config->limits);
+    audit_log_write(AUDIT_REQUESTS, buf_view(&line));
 }
 
 /* A lasting yes is in the policy by now, and has let the requests go on; one that still waits was
@@ -342,8 +343,10 @@ bool questions_answer(struct wire *in, struct error *error)
         if (slot->spec)
             remember(&slot->asking.refused, &question->host);
     }
-    if (answer == ANSWER_ONCE)
+    if (answer == ANSWER_ONCE) {
+        broker_approve(slot, &question->host);
         tell(first_of(question), NULL);
+    }
     if (answer == ANSWER_ONCE && first_of(question))
         pose(question);
     else

@@ -1,20 +1,21 @@
-/* Name look-ups. Only the system's resolver follows a VPN's split DNS, and it blocks. */
+/* Name look-ups. Only the system's resolver follows a VPN's split DNS, and it blocks, so it runs on
+ * a bounded pool of threads. */
 #pragma once
 
-#include "proxy/relay/lookups.h"
+#include "proxy/net/lookup.h"
+#include "proxy/relay/cache.h"
 
-/* Embedded in whoever asks. */
-struct resolver_client {
-    struct list questions, forgotten;
-    size_t started; /* of both */
-    void (*answered)(struct resolver_client *client, const char *name, const struct lookup *lookup);
+/* Each worker's slot has its own, so that one sandbox can neither evict another's answers nor time
+ * them. It starts zeroed. */
+struct resolver {
+    struct cache cache;
+    struct list questions;
 };
 
-/* On a bounded pool of threads; the answer comes on the loop. */
-void resolver_ask(struct resolver_client *client, const char *name);
+/* As cache_get(); the answer is a struct lookup. */
+const struct lookup *resolver_get(struct resolver *resolver, const char *name,
+                                  struct cache_wait *wait);
+void resolver_cancel(struct resolver *resolver, struct cache_wait *wait);
 
-/* Its questions get no answer. Those that have a thread count against its share until they end. */
-void resolver_forget(struct resolver_client *client);
-
-/* After that, before the client is freed. */
-void resolver_release(struct resolver_client *client);
+/* Nobody may be waiting. */
+void resolver_free(struct resolver *resolver);

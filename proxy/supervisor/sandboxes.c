@@ -9,6 +9,7 @@
 #include "proxy/net/sockets.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/jobs.h"
+#include "proxy/supervisor/leaf_signer.h"
 #include "proxy/supervisor/published_ports.h"
 #include "proxy/supervisor/state_change.h"
 #include "state/daemon_lock.h"
@@ -108,8 +109,6 @@ static void closed(struct worker_slot *slot)
     if (supervisor.stopping)
         save_refusals(sandbox);
     sandbox_spec_release(&slot->spec);
-    strvec_free(&slot->asking.refused);
-    strvec_free(&slot->asking.noticed);
     list_remove(&sandbox->node);
     loop_free_later(sandbox->name);
     loop_free_later(sandbox);
@@ -197,7 +196,7 @@ static bool mint_tokens(struct state_change *change, struct error *error)
     holder_reconcile(holder, change->snapshot->config, &change->keys);
     if (holder_equal(holder, present))
         token_store_clear(&change->edits);
-    return true;
+    return leaf_signer_save_authority(name, spec, error);
 }
 
 static bool finish_opening(struct state_change *change, bool has_succeeded, struct error *error)

@@ -10,6 +10,7 @@
 #include "proxy/supervisor/audit_writer.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/control_server.h"
+#include "proxy/supervisor/daemon_log.h"
 #include "proxy/supervisor/metrics_listener.h"
 #include "proxy/supervisor/permits.h"
 #include "proxy/supervisor/questions.h"
@@ -113,6 +114,7 @@ static void on_tick(UNUSED void *owner)
     renewal_tick();
     permits_tick();
     questions_tick();
+    daemon_log_rotate();
     sweep_start();
     worker_pool_tick();
     supervisor_note_progress();
@@ -198,6 +200,7 @@ static void serve(void)
     control_close();
     metrics_listener_close();
     permits_end();
+    audit_log_flush();
     jobs_end();
     worker_pool_end();
     timer_stop(&self.tick);

@@ -1,7 +1,9 @@
 #include "proxy/supervisor/worker_pool.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/platform.h"
@@ -9,7 +11,13 @@
 #include "proxy/confine/confinement.h"
 #include "proxy/ipc/messages.h"
 #include "proxy/net/channel.h"
+#include "proxy/policy/audit_journal.h"
+#include "proxy/supervisor/broker.h"
+#include "proxy/supervisor/charges.h"
 #include "proxy/supervisor/context.h"
+#include "proxy/supervisor/daemon_log.h"
+#include "proxy/supervisor/leaf_signer.h"
+#include "proxy/supervisor/worker_records.h"
 #include "proxy/supervisor/worker_requests.h"
 
 #define TOKEN_BATCH (128 * KIB)
@@ -38,18 +46,12 @@ static void kill_worker(void *owner)
         kill(worker->pid, SIGKILL);
 }
 
-static void release(struct worker_slot *slot)
-{
-    strvec_free(&slot->refusals);
-    resolver_release(&slot->client);
-}
-
 static void empty_slot(struct worker_slot *slot, const struct worker *worker)
 {
     slot->worker = NULL;
     slot->linked = false;
     if (worker->is_leaving) {
-        release(slot);
+        requests_release(slot);
         return;
     }
     pool.empty_slots++;
@@ -62,6 +64,7 @@ static void free_if_gone(struct worker *worker)
     if (worker->pid || worker->channel)
         return;
     list_remove(&worker->node);
+    daemon_log_unwatch(worker);
     timer_stop(&worker->last_chance);
     loop_free_later(worker);
 
@@ -134,27 +137,23 @@ static void on_child_ended(UNUSED void *owner)
     }
 }
 
-static void send_leaf_key(struct worker *worker)
-{
-    AUTO_BUF key = GUARDED_BUF;
-    struct buf body = GUARDED_BUF;
-    authority_export_leaf_key(supervisor.authority, &key);
-    wire_put_bytes(&body, buf_view(&key));
-    channel_send(worker->channel, TO_WORKER_HELLO, &body, NULL);
-}
-
 static struct worker *start_worker(void)
 {
     static const struct channel_events events = {on_message, on_broken};
     struct error error;
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
+    int pair[2] = {-1, -1}, errors[2] = {-1, -1};
+    AUTO_FD journal = audit_journal_create();
+    bool has_all = journal >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0 &&
+                   pipe2(errors, O_CLOEXEC) == 0;
+    AUTO_FD ours = pair[0];
+    AUTO_FD theirs = pair[1];
+    AUTO_FD our_errors = errors[0];
+    AUTO_FD their_errors = errors[1];
+    if (!has_all) {
         log_line("cannot start a worker: %m");
         return NULL;
     }
 
-    AUTO_FD ours = pair[0];
-    AUTO_FD theirs = pair[1];
     AUTO_STRVEC environment = {0};
     confinement_environment(&environment);
     pid_t pid;
@@ -163,6 +162,7 @@ static struct worker *start_worker(void)
                           strvec_items(&environment),
                           .in = CHILD_NULL,
                           .out = CHILD_NULL,
+                          .err = CHILD_FD(their_errors),
                           .extra = CHILD_FD(theirs),
                           .own_group = true};
     if (!process_start(&child, &pid, &error)) {
@@ -171,13 +171,15 @@ static struct worker *start_worker(void)
     }
 
     struct worker *worker = NEW(struct worker);
-    *worker = (struct worker){.pid = pid, .started = clock_steady()};
+    *worker = (struct worker){.pid = pid,
+                              .started = clock_steady(),
+                              .journal = take_fd(&journal),
+                              .errors = take_fd(&our_errors)};
     worker->channel = channel_open(take_fd(&ours), LARGEST_FROM_WORKER, false, &events, worker);
     requests_begin(worker);
     timer_init(&worker->last_chance, kill_worker, worker);
     list_append(&pool.workers, &worker->node);
-
-    send_leaf_key(worker);
+    daemon_log_watch(worker);
     return worker;
 }
 
@@ -187,8 +189,10 @@ static void keep_a_spare(UNUSED void *owner)
         pool.spare = start_worker();
 }
 
+/* Whatever changes a worker's rules or grants ends with this. */
 static void pack_keys(const struct worker *worker, struct buf *out)
 {
+    broker_drop_policy(worker->slot);
     keys_pack(supervisor.snapshot->config, &supervisor.snapshot->keyring,
               token_store_find(supervisor.tokens, worker->slot->holder), out);
 }
@@ -199,7 +203,6 @@ static void send_policy(struct worker *worker)
     struct buf body = GUARDED_BUF;
     wire_put_number(&body, ++worker->policy_sent);
     wire_put_bytes(&body, buf_view(&snapshot->roots.index));
-    addresses_pack(&supervisor.listeners, &body);
     rules_pack(snapshot->config, worker->slot->spec, &body);
     pack_keys(worker, &body);
     channel_send(worker->channel, TO_WORKER_POLICY, &body, NULL);
@@ -231,6 +234,8 @@ static void batch_tokens(struct worker *worker, const char *name, struct buf *ba
 
     const struct holder *holder = token_store_find(supervisor.tokens, name);
     bool is_served = is_own || (holder_is_minted(holder) && !holder_has_expired(holder));
+    if (!holder && !is_own)
+        holder_note_removal(name);
     if (buf_len(batch) == 0)
         wire_put_number(batch, ++worker->policy_sent);
     tokens_pack(name, is_served ? holder : NULL, batch);
@@ -299,7 +304,7 @@ void slot_close(struct worker_slot *slot, millis grace)
     pool.empty_slots--;
     if (slot->closed)
         slot->closed(slot);
-    release(slot);
+    requests_release(slot);
 }
 
 void slot_send(struct worker_slot *slot, unsigned type, struct buf *body,
@@ -368,7 +373,7 @@ void worker_pool_change_authority(void)
 {
     LIST_EACH (struct worker, worker, &pool.workers, node)
         if (worker->channel)
-            send_leaf_key(worker);
+            leaf_signer_renew(worker);
     worker_pool_update();
 }
 
@@ -389,8 +394,10 @@ bool worker_pool_is_current(void)
 void worker_pool_tick(void)
 {
     LIST_EACH (struct worker, worker, &pool.workers, node) {
+        daemon_log_resume(worker);
         if (!worker->channel || worker->is_leaving)
             continue;
+        records_tick(worker);
         if (++worker->unanswered_pings > MOST_UNANSWERED_PINGS) {
             log_line("worker %ld is stuck, and is killed", (long)worker->pid);
             kill_worker(worker);

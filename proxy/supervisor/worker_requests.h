@@ -11,3 +11,6 @@ MUST_CHECK bool requests_serve(struct worker *worker, struct message *message);
 
 /* Its channel has closed. */
 void requests_end(struct worker *worker);
+
+/* Frees what its workers have left in a slot that is closed. */
+void requests_release(struct worker_slot *slot);

@@ -18,8 +18,6 @@
 #include "proxy/relay/relay.h"
 #include "proxy/relay/transparent_listeners.h"
 
-#define AUDIT_BATCH     (32 * KIB)
-#define LARGEST_BACKLOG (16 * MIB)
 enum { AUDIT_DELAY = 100 };
 
 static struct {
@@ -30,13 +28,6 @@ static struct {
     struct timer audit_timer, drain_timer;
 } worker;
 
-static void send_name(enum from_worker type, const char *name)
-{
-    struct buf body = {0};
-    wire_put_text(&body, name);
-    channel_send(worker.channel, type, &body, NULL);
-}
-
 static void send_number(enum from_worker type, uint64_t number)
 {
     struct buf body = {0};
@@ -46,12 +37,23 @@ static void send_number(enum from_worker type, uint64_t number)
 
 static void want_leaf(const char *name)
 {
-    send_name(FROM_WORKER_WANT_LEAF, name);
+    struct buf body = {0};
+    wire_put_text(&body, name);
+    channel_send(worker.channel, FROM_WORKER_WANT_LEAF, &body, NULL);
 }
 
-static void want_addresses(const char *name)
+/* A target may have a key in it. */
+static void want_connection(uint64_t id, const struct connection_request *request)
 {
-    send_name(FROM_WORKER_WANT_ADDRESSES, name);
+    struct buf body = {.care = request->target.len ? BUF_GUARDED : BUF_PLAIN};
+    wire_put_number(&body, id);
+    connection_request_pack(request, &body);
+    channel_send(worker.channel, FROM_WORKER_WANT_CONNECTION, &body, NULL);
+}
+
+static void cancel_connection(uint64_t id)
+{
+    send_number(FROM_WORKER_CANCEL_CONNECTION, id);
 }
 
 static void put_payer(const struct token_entry *entry, struct buf *out)
@@ -107,15 +109,18 @@ static void flush_records(UNUSED void *owner)
     if (buf_len(&worker.records))
         channel_send(worker.channel, FROM_WORKER_AUDIT, &worker.records, NULL);
 
-    /* Serving goes no faster than it can be recorded. */
-    while (channel_backlog(worker.channel) > LARGEST_BACKLOG && channel_flush(worker.channel))
+    /* Serving goes no faster than it can be recorded. Until the socket has taken the records, only
+     * the journal would outlive us. */
+    while (channel_backlog(worker.channel) && channel_flush(worker.channel))
         ;
+    audit_journal_set_unsent(&relay.journal, NO_BYTES);
 }
 
 static void audit(const struct audit_record *record)
 {
     worker.quiet_pings = 0;
     audit_pack(record, &worker.records);
+    audit_journal_set_unsent(&relay.journal, buf_view(&worker.records));
     if (buf_len(&worker.records) >= AUDIT_BATCH)
         flush_records(NULL);
     else if (!timer_is_set(&worker.audit_timer))
@@ -177,7 +182,6 @@ static void on_policy(struct message *message)
 {
     uint64_t number = wire_number(&message->body, UINT64_MAX);
     struct bytes roots = wire_bytes(&message->body);
-    addresses_unpack(&message->body, &relay.own_listeners);
     struct policy *policy = rules_unpack(&message->body);
     if (!policy)
         log_fatal("the supervisor sent a malformed policy");
@@ -249,24 +253,24 @@ static void on_leaf(struct message *message)
     leaves_fill(name, wire_bytes(&message->body));
 }
 
-static void on_addresses(struct message *message)
+static void on_connection(struct message *message)
 {
-    struct bytes name = wire_bytes(&message->body);
-    struct lookup lookup;
-    lookup_unpack(&message->body, &lookup);
-    lookups_fill(name, &lookup);
+    uint64_t id = wire_number(&message->body, UINT64_MAX);
+    struct refusal refusal;
+    connector_answer(id, message->fds.count ? take_fd(&message->fds.items[0]) : -1,
+                     refusal_unpack(&message->body, &refusal));
 }
 
 static void on_permit(struct message *message)
 {
     uint64_t id = wire_number(&message->body, UINT64_MAX);
     struct refusal refusal;
-    enum refusal_code code = (enum refusal_code)wire_number(&message->body, REFUSAL_COUNT - 1);
-    unsigned seconds = (unsigned)wire_number(&message->body, UINT32_MAX);
-    struct bytes text = wire_bytes(&message->body);
-    refusal_set(&refusal, code, "%.*s", BYTES_ARG(text));
-    refusal.retry_after = seconds;
-    permit_answer(id, code ? &refusal : NULL);
+    permit_answer(id, refusal_unpack(&message->body, &refusal));
+}
+
+static void on_journal(struct message *message)
+{
+    audit_journal_open(&relay.journal, message->fds.count ? message->fds.items[0] : -1);
 }
 
 static void on_ping(UNUSED struct message *message)
@@ -291,11 +295,11 @@ static void on_message(UNUSED void *owner, struct message *message)
     static void (*const handlers[])(struct message *) = {
         [TO_WORKER_HELLO] = on_hello,     [TO_WORKER_POLICY] = on_policy,
         [TO_WORKER_LISTEN] = on_listen,   [TO_WORKER_LINK] = on_link,
-        [TO_WORKER_LEAF] = on_leaf,       [TO_WORKER_ADDRESSES] = on_addresses,
+        [TO_WORKER_LEAF] = on_leaf,       [TO_WORKER_CONNECTION] = on_connection,
         [TO_WORKER_PING] = on_ping,       [TO_WORKER_DRAIN] = on_drain,
         [TO_WORKER_PUBLISH] = on_publish, [TO_WORKER_SYNC] = on_sync,
         [TO_WORKER_PERMIT] = on_permit,   [TO_WORKER_KEYS] = on_keys,
-        [TO_WORKER_TOKENS] = on_tokens,
+        [TO_WORKER_TOKENS] = on_tokens,   [TO_WORKER_JOURNAL] = on_journal,
     };
     if (message->type < COUNT(handlers))
         handlers[message->type](message);
@@ -305,10 +309,12 @@ static void on_message(UNUSED void *owner, struct message *message)
 
 int worker_main(void)
 {
-    static const struct relay_hooks hooks = {want_leaf, want_addresses, want_permit, charge, audit,
-                                             loop_stop, want_approval,  end_approval};
+    static const struct relay_hooks hooks = {want_leaf,   want_connection, cancel_connection,
+                                             want_permit, charge,          audit,
+                                             loop_stop,   want_approval,   end_approval};
     static const struct channel_events events = {on_message, stop};
 
+    log_is_relayed = true;
     platform_die_with_parent();
     platform_name_process("hermes-egress");
     platform_close_from(CHILD_EXTRA_FD + 1);
@@ -334,6 +340,7 @@ int worker_main(void)
     link_close();
     relay_end();
     flush_records(NULL);
+    audit_journal_close(&relay.journal);
     channel_flush(worker.channel);
     channel_close(worker.channel);
     timer_stop(&worker.drain_timer);

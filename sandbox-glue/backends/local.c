@@ -9,6 +9,7 @@
 #include "proxy/net/sockets.h"
 #include "sandbox-glue/backends/backend.h"
 #include "sandbox-glue/launch/environment.h"
+#include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/listener_holder.h"
@@ -49,6 +50,10 @@ static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
     AUTO_STRING *link = sandbox_link_path(sandbox->name, NULL);
+    AUTO_STRING *bundle = sandbox_link_path(sandbox->name, BUNDLE_NAME);
+    if (!injected_bundle_write(sandbox->name, error))
+        return false;
+
     AUTO_FD proxy = loopback_listeners_bind(LOOPBACK_BYTES, 0, SOCK_STREAM);
     int listener_holder = proxy < 0 ? -1 : listener_holder_start(link, proxy, HOLDS_PROXY_PORT);
     if (listener_holder < 0)
@@ -58,7 +63,7 @@ static bool run(const struct plan *plan, struct registration *sandbox,
     struct address address = socket_address(proxy);
     AUTO_STRING *url = string_format("http://%s", address_format(&address).text);
     AUTO_STRVEC environment = {0};
-    environment_for_proxy(url, state_path(STATE_BUNDLE), &environment);
+    environment_for_proxy(url, bundle, &environment);
     environment_merge(&environment, strvec_items(&admitted->variables));
     environment_add_base_urls(&environment);
 

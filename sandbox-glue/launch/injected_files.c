@@ -12,9 +12,11 @@
 #include "sandbox-glue/link/inside.h"
 #include "state/folder.h"
 #include "state/sandbox_folder.h"
+#include "state/sandbox_spec.h"
 #include "tokens/kinds/google_stand_in.h"
 
-#define LARGEST_FILE (32 * MIB)
+#define LARGEST_FILE       (32 * MIB)
+#define END_OF_CERTIFICATE "-----END CERTIFICATE-----\n"
 
 const char *const injected_file_names[] = {
     BUNDLE_NAME, CERTIFICATE_NAME, JAVA_STORE_NAME, RESOLVER_NAME, ACCOUNT_NAME, GIT_CONFIG_NAME,
@@ -30,6 +32,33 @@ static bool place(const char *sandbox, const char *name, struct bytes data, mode
     return file_create(path, data, mode, error);
 }
 
+/* The daemon's bundle starts with its CA, whose place the sandbox's own takes. */
+static bool read_trust(const char *sandbox, struct buf *ca, struct buf *bundle, struct error *error)
+{
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(sandbox);
+    AUTO_STRING *own = sandbox_path(sandbox, SANDBOX_CA_NAME);
+    AUTO_BUF shared = {0};
+    if (!file_read(spec->has_own_ca && !spec->is_air_gap ? own : state_path(STATE_CA_CERTIFICATE),
+                   MIB, ca, error) ||
+        !file_read(state_path(STATE_BUNDLE), LARGEST_FILE, &shared, error))
+        return false;
+
+    struct bytes roots = buf_view(&shared);
+    bytes_take(&roots, bytes_find(roots, BYTES(END_OF_CERTIFICATE)));
+    bytes_skip(&roots, END_OF_CERTIFICATE);
+    buf_add(bundle, buf_view(ca));
+    buf_add(bundle, roots);
+    return true;
+}
+
+bool injected_bundle_write(const char *sandbox, struct error *error)
+{
+    AUTO_BUF bundle = {0};
+    AUTO_BUF ca = {0};
+    return read_trust(sandbox, &ca, &bundle, error) &&
+           place(sandbox, BUNDLE_NAME, buf_view(&bundle), 0644, error);
+}
+
 /* They are copies, so that SELinux labels go on our own files alone. */
 bool injected_files_write(const char *sandbox, struct error *error)
 {
@@ -40,8 +69,7 @@ bool injected_files_write(const char *sandbox, struct error *error)
     AUTO_BUF java = {0};
     AUTO_BUF chromium = {0};
     if (!helper_path || !file_read(helper_path, LARGEST_FILE, &helper, error) ||
-        !file_read(state_path(STATE_BUNDLE), LARGEST_FILE, &bundle, error) ||
-        !file_read(state_path(STATE_CA_CERTIFICATE), MIB, &ca, error))
+        !read_trust(sandbox, &ca, &bundle, error))
         return false;
     store_for_java(buf_view(&bundle), &java);
     store_for_chromium(buf_view(&ca), &chromium);

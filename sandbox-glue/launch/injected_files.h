@@ -9,6 +9,7 @@ extern const char *const injected_file_names[];
 
 /* Writes them into the link's folder. */
 MUST_CHECK bool injected_files_write(const char *sandbox, struct error *error);
+MUST_CHECK bool injected_bundle_write(const char *sandbox, struct error *error); /* just that one */
 
 struct injection {
     bool is_air_gap;

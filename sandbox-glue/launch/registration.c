@@ -66,13 +66,25 @@ bool registration_claim(struct registration *registration, const char *name, str
                 registration->name);
 }
 
+/* A daemon of an earlier release makes the sandbox no CA, and its successor must not start to. */
+static bool settle_authority(const struct registration *registration, struct error *error)
+{
+    AUTO_STRING *path = sandbox_path(registration->name, SANDBOX_CA_NAME);
+    registration->spec->has_own_ca = file_exists(path);
+    return sandbox_spec_save(registration->name, registration->spec, error);
+}
+
 bool registration_serve(struct registration *registration, struct error *error)
 {
-    if (!registration->spec->created)
-        registration->spec->created = clock_wall();
-    return sandbox_spec_save(registration->name, registration->spec, error) &&
-           (registration->spec->is_air_gap ||
-            call_about(CONTROL_OPEN_SANDBOX, registration->name, NULL, error));
+    struct sandbox_spec *spec = registration->spec;
+    bool is_new = !spec->exists && !spec->created;
+    spec->has_own_ca |= is_new;
+    if (!spec->created)
+        spec->created = clock_wall();
+    return sandbox_spec_save(registration->name, spec, error) &&
+           (spec->is_air_gap ||
+            (call_about(CONTROL_OPEN_SANDBOX, registration->name, NULL, error) &&
+             (!is_new || settle_authority(registration, error))));
 }
 
 void registration_restore(struct registration *registration, const struct sandbox_spec *spec)

@@ -141,7 +141,9 @@ def test_the_browsers_calls_find_their_state_with_only_path_and_home(
 
 def test_each_build_of_chrome_finds_the_policy_that_trusts_the_ca(egress, wrapper):
     container = wrapper.detach()
-    certificate = "".join((egress.state / "ca.crt").read_text().splitlines()[1:-1])
+    certificate = "".join(
+        next(egress.state.glob("sandboxes/*/ca.crt")).read_text().splitlines()[1:-1]
+    )
 
     for folder in POLICIES:
         file = f"{folder}/policies/managed/hermes-egress.json"

@@ -18,6 +18,12 @@ FUZZ_PARTS = $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/li
 $(BUILD)/tests/fuzz/fuzz_exchange $(BUILD)/tests/fuzz/replay_exchange: \
     WRAPPED := -Wl,--wrap=pool_request
 
+# The target does the slow work itself, so nothing is resolved, dialled or written.
+$(BUILD)/tests/fuzz/fuzz_supervisor $(BUILD)/tests/fuzz/replay_supervisor: \
+    WRAPPED := -Wl,--wrap=job_start,--wrap=job_cancel,--wrap=lookup_resolve,--wrap=dial_start \
+               -Wl,--wrap=ledger_queue_add,--wrap=audit_log_write,--wrap=audit_log_write_soon \
+               -Wl,--wrap=notice_leave
+
 # The target acts whenever the bridge would wait, and stands in for its clock and standard streams.
 $(BUILD)/tests/fuzz/fuzz_stream $(BUILD)/tests/fuzz/replay_stream: \
     WRAPPED := -Wl,--wrap=poll,--wrap=clock_steady,--wrap=dup

@@ -30,22 +30,18 @@ static void read_record(struct bytes input)
     require(record.path.len > 2 * KIB || bytes_equal(buf_view(&packed), input));
 }
 
-static void read_lookup(struct bytes input)
+static void read_connection_request(struct bytes input)
 {
     AUTO_BUF packed = {0};
     struct wire in = {.rest = input};
-    struct lookup lookup = {0}, again = {0};
-    lookup_unpack(&in, &lookup);
+    struct connection_request request;
+    connection_request_unpack(&in, &request);
     if (!wire_done(&in))
         return;
 
-    lookup_pack(&lookup, &packed);
-    in = (struct wire){.rest = buf_view(&packed)};
-    lookup_unpack(&in, &again);
-    require(wire_done(&in) && string_is(lookup.problem, again.problem));
-    require(lookup.addresses.count == again.addresses.count);
-    for (size_t i = 0; i < lookup.addresses.count; i++)
-        require(address_equal(&lookup.addresses.items[i], &again.addresses.items[i]));
+    require_canonical(&request.host);
+    connection_request_pack(&request, &packed);
+    require_same(buf_view(&packed), input);
 }
 
 static void read_policy(struct bytes input)
@@ -69,7 +65,8 @@ static void read_policy(struct bytes input)
 
 void fuzz(struct bytes input)
 {
-    static void (*const readers[])(struct bytes) = {read_record, read_lookup, read_policy};
+    static void (*const readers[])(struct bytes) = {read_record, read_connection_request,
+                                                    read_policy};
     unsigned kind = take_options(&input) % COUNT(readers);
     readers[kind](input);
 }

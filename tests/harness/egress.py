@@ -106,13 +106,17 @@ class Egress:
         files = (file for file in self.home.rglob("*") if file.is_file())
         return {file: file.read_bytes() for file in files if file.suffix not in {".log", ".lock"}}
 
-    def audit(self, count: int) -> list[dict]:
+    def audit(self, count: int, name: str = "audit.log") -> list[dict]:
         """The audit records, once there are at least that many."""
-        log = self.state / "audit.log"
+        log = self.state / name
         wait_for(
             f"{count} audit records", lambda: log.exists() and log.read_text().count("\n") >= count
         )
         return [json.loads(line) for line in log.read_text().split("\n")[:-1]]
+
+    def connections(self, count: int) -> list[dict]:
+        """The broker's records, likewise."""
+        return self.audit(count, "connections.log")
 
     # Commands
 

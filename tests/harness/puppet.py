@@ -13,7 +13,7 @@ from harness.waiting import wait_for
 CHANNEL = 3  # a worker's descriptor for the supervisor
 
 # What a worker says, as in proxy/ipc/messages.h.
-CONFIRM, WANT_LEAF, WANT_ADDRESSES, AUDIT, LINKED, PONG, WANT_PERMIT, CONFINED = range(8)
+CONFIRM, WANT_LEAF, WANT_CONNECTION, AUDIT, LINKED, PONG, WANT_PERMIT, CONFINED = range(8)
 
 
 def number(value: int) -> bytes:
@@ -26,6 +26,11 @@ def text(value: bytes) -> bytes:
 
 def message(kind: int, body: bytes = b"") -> bytes:
     return bytes([kind, 0]) + text(body)
+
+
+def want_connection(host: str, port: int = 443, method: bytes = b"", target: bytes = b"") -> bytes:
+    request = text(host.encode()) + number(port) + text(method) + text(target)
+    return message(WANT_CONNECTION, number(1 << 40) + request)
 
 
 class Puppets:

@@ -1,5 +1,6 @@
 """What code that had subverted a worker or a bridge could still do, and what it could not."""
 
+import ctypes
 import errno
 import fcntl
 import mmap
@@ -20,7 +21,7 @@ from harness.egress import is_instrumented
 from harness.neighbours import Neighbour
 from harness.preload import preloaded
 from harness.processes import family_of, status_of, visible_text, wait_until_gone
-from harness.puppet import CHANNEL, Puppets, message, number, text
+from harness.puppet import CHANNEL, message, number, text, want_connection
 from harness.upstream import API, DOCS
 from harness.waiting import PATIENCE, wait_for
 
@@ -34,12 +35,8 @@ NOBODY = 65534
 STATUS_REQUEST = message(1, number(0))
 
 
-@pytest.fixture
-def puppets(egress):
-    """Name it before `proxy`."""
-    strings = Puppets(egress.home)
-    egress.environment |= strings.environment
-    return strings
+def unix_address(egress, name: str = "control.sock") -> bytes:
+    return struct.pack("H108s", socket.AF_UNIX, bytes(egress.state / name))
 
 
 def forbidden_calls(egress) -> dict[str, tuple]:
@@ -58,6 +55,12 @@ def forbidden_calls(egress) -> dict[str, tuple]:
         "signal through a descriptor": ("fcntl", CHANNEL, fcntl.F_SETOWN, supervisor),
         "type on a terminal": ("ioctl", 0, termios.TIOCSTI, b"x"),
         "a Unix socket": ("socket", socket.AF_UNIX, socket.SOCK_STREAM),
+        "a TCP socket": ("socket", socket.AF_INET, socket.SOCK_STREAM),
+        "a TCP socket for IPv6": ("socket", socket.AF_INET6, socket.SOCK_STREAM),
+        "connect": ("connect", CHANNEL, unix_address(egress), 110),
+        "connect by sending": ("sendto", CHANNEL, b"x", 1, socket.MSG_FASTOPEN, 0, 0),
+        "send to a path": ("sendto", CHANNEL, 0, 0, 0, unix_address(egress), 110),
+        "a source route": ("setsockopt", CHANNEL, socket.IPPROTO_IP, socket.IP_OPTIONS),
         "a UDP socket": ("socket", socket.AF_INET, socket.SOCK_DGRAM),
         "an SCTP socket": ("socket", socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_SCTP),
         "listen": ("listen", CHANNEL, 1),
@@ -101,8 +104,7 @@ def test_forbidden_calls_fail_in_a_bridge_which_cannot_dial_either(egress, puppe
     family = start_bridged_sandbox(egress)
     bridge = next(pid for pid in family if "--bridge" in visible_text(pid, "cmdline"))
 
-    calls = forbidden_calls(egress) | {"dial": ("socket", socket.AF_INET, socket.SOCK_STREAM)}
-    assert_confined(puppets, bridge, calls)
+    assert_confined(puppets, bridge, forbidden_calls(egress))
 
 
 @confined
@@ -168,7 +170,10 @@ HOSTILE_MESSAGES = {
     "a leaf for two names": message(puppet.WANT_LEAF, text(b"a.test,DNS:b.test")),
     "a leaf for a wildcard": message(puppet.WANT_LEAF, text(b"*.acme.test")),
     "a name with a NUL": message(puppet.WANT_LEAF, text(b"a.test\0.b.test")),
-    "a look-up of nothing": message(puppet.WANT_ADDRESSES, text(b"")),
+    "a connection to nothing": want_connection(""),
+    "a name that is not canonical": want_connection("DOCS.acme.test"),
+    "a line that names another host": want_connection(DOCS, 80, b"GET", b"@denied.acme.test/"),
+    "a line that ends early": want_connection(DOCS, 80, b"GET", b"/ HTTP/1.1\r\n\r\n"),
     "half a record": message(puppet.AUDIT, record()[:-3]),
     "a record with an unknown code": message(puppet.AUDIT, record(code=9999)),
     "a permit for too many tokens": message(puppet.WANT_PERMIT, text(b"") * 800),
@@ -199,37 +204,31 @@ def test_a_worker_cannot_record_as_another_or_break_a_line(egress, puppets, prox
 
     puppets.say(liar.worker, forged)
     egress.audit(1)
-    puppets.say(shared, forged)
+    puppets.say(shared, forged + message(puppet.AUDIT, record(bearer=b"made-up")))
 
-    assert [entry["sandbox"] for entry in egress.audit(2)] == [liar.name, "shared"]
+    assert [entry["sandbox"] for entry in egress.audit(3)] == [liar.name, "shared", "shared"]
     assert (egress.state / "audit.log").read_text().replace("\n", "").isprintable()
 
 
-def test_a_worker_gains_no_look_ups_by_asking_for_more_or_by_dying(egress, puppets, network):
-    egress.environment["RES_OPTIONS"] = "timeout:30 attempts:5"
-    names = [f"{count}.acme.test" for count in range(17)]
-    network.dns.ignored.update(names)
+@confined
+def test_a_worker_cannot_send_to_a_path_with_a_socket_from_its_sandbox(egress, puppets):
+    """The one size of address that it may give is too large for a Unix socket."""
     egress.serve()
-    bystander = Neighbour(egress)
+    neighbour = Neighbour(egress)
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as handed,
+    ):
+        server.bind(str(egress.state / "own.sock"))
+        address = ctypes.create_string_buffer(unix_address(egress, "own.sock"), 128)
+        sendto = ctypes.CDLL(None, use_errno=True).sendto
+        assert sendto(handed.fileno(), b"x", 1, 0, address, 110) == 1
+        assert sendto(handed.fileno(), b"x", 1, 0, address, 128) == -1
+        assert ctypes.get_errno() == errno.EINVAL
 
-    def ask(wanted: list[str]) -> int:
-        (worker,) = wait_for("a worker", lambda: [*filter(None, egress.status()["workers"])])
-        egress("reload")  # which returns once that worker serves
-        egress.harm_worker(worker, 0)
-        asked = (message(puppet.WANT_ADDRESSES, text(name.encode())) for name in wanted)
-        puppets.say(worker, b"".join(asked))
-        return worker
-
-    first = ask(names[:8])
-    wait_for("the look-ups", lambda: set(network.dns.questions) == set(names[:8]))
-    egress.kill_worker(first)
-    second = ask(names[8:16])
-
-    assert bystander.proxy.get(f"https://{DOCS}/").refusal == (502, "upstream_unreachable")
-    assert set(network.dns.questions) & set(names) == set(names[:8])
-
-    puppets.say(second, message(puppet.WANT_ADDRESSES, text(names[16].encode())))
-    wait_until_gone(second)
+    for size in (2, 16, 110):
+        call = ("sendto", CHANNEL, 0, 0, 0, address.raw, size)
+        assert puppets.call(neighbour.worker, *call) == -errno.EPERM
 
 
 # The control socket
@@ -294,7 +293,7 @@ def test_the_control_socket_answers_no_worker(egress, puppets):
         egress.environment["LD_PRELOAD"] += f" {kernel['LD_PRELOAD']}"
     egress.serve()
     (worker,) = egress.status()["workers"]
-    address = struct.pack("H108s", socket.AF_UNIX, bytes(egress.state / "control.sock"))
+    address = unix_address(egress)
 
     caller = puppets.call(worker, "socket", socket.AF_UNIX, socket.SOCK_STREAM)
     assert puppets.call(worker, "connect", caller, address, len(address)) == 0

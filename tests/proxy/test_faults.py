@@ -256,6 +256,7 @@ def test_a_worker_without_a_descriptor_for_the_upstream_says_so_and_recovers(egr
 
 def test_a_supervisor_without_descriptors_serves_on_and_fills_its_posts_later(egress, proxy):
     sandbox = Neighbour(egress)
+    assert sandbox.is_served()
     status = egress.status()
     spared = {status["pid"], sandbox.worker}
 
@@ -263,8 +264,9 @@ def test_a_supervisor_without_descriptors_serves_on_and_fills_its_posts_later(eg
     for worker in set(family_of(status["pid"])) - spared:
         egress.kill_worker(worker)
     wait_for("a complaint", lambda: "cannot start a worker" in egress.log)
-    assert sandbox.is_served()
-    assert egress.audit(1)
+    assert sandbox.is_served()  # on the connection that it has
+    assert sandbox.proxy.get(f"https://{DOCS}/").refusal == (503, "overloaded")
+    assert egress.audit(3)
 
     resource.prlimit(status["pid"], resource.RLIMIT_NOFILE, usual)
     assert proxy.get(f"https://{DOCS}/").status == 200

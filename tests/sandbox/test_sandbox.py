@@ -60,7 +60,10 @@ def test_no_key_or_other_part_of_the_host_reaches_the_container(egress, sandboxe
 
 def test_every_runtime_is_pointed_at_the_proxy_and_the_ca(egress, public_roots, sandboxes):
     shell = sandboxes.shell()
-    variables, ca = variables_in(shell), (egress.state / "ca.crt").read_text().strip()
+    variables, ca = (
+        variables_in(shell),
+        next(egress.state.glob("sandboxes/*/ca.crt")).read_text().strip(),
+    )
 
     assert variables["HERMES_EGRESS_PROXY"] == "1"
     for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):

@@ -6,7 +6,7 @@
 /* The questions that were asked, the answers that were heard, and those that were discarded. */
 static struct buf asked, heard, discarded;
 
-static void ask(const char *name)
+static void ask(UNUSED struct cache *asker, const char *name)
 {
     buf_add_text(&asked, name);
 }

@@ -50,7 +50,8 @@ static void pack_briefly(struct audit_record record, struct buf *out)
     struct bytes *texts[] = {&record.path, &record.credential, &record.host};
     buf_clear(out);
     audit_pack(&record, out);
-    for (size_t i = 0, room = sizeof(struct entry){0}.packed; buf_len(out) > room; i++) {
+    size_t room = sizeof(struct entry){0}.packed;
+    for (size_t i = 0; i < COUNT(texts) && buf_len(out) > room; i++) {
         *texts[i] = bytes_first(*texts[i], LONGEST_NAME);
         buf_clear(out);
         audit_pack(&record, out);

@@ -9,8 +9,8 @@
 /* Zeroed if there is nothing to read. */
 struct content_rules {
     const struct git_rule *git;
-    enum git_body git_body;
     strv tools;
+    enum git_body git_body;
     bool checks_fetch;
 };
 

@@ -83,9 +83,10 @@ static void read_files(void (*visit)(struct bytes line))
 /* What a holder does not need of its share goes to the others. */
 static void divide_room(void)
 {
-    while (merge.shares.count > MOST_HOLDERS) {
-        OWNER(merge.shares.first, struct share, node)->is_too_stale = true;
-        list_remove(merge.shares.first);
+    LIST_EACH (struct share, share, &merge.shares, node) {
+        share->is_too_stale = merge.shares.count > MOST_HOLDERS;
+        if (share->is_too_stale)
+            list_remove(&share->node);
     }
     for (size_t step = (size_t)1 << 62; step; step /= 2) {
         size_t tried = merge.largest_share + step, total = 0;

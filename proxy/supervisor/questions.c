@@ -61,8 +61,8 @@ static struct request *first_of(const struct question *question)
 
 static void close_question(struct question *question, const struct refusal *refusal)
 {
-    while (first_of(question))
-        tell(first_of(question), refusal);
+    LIST_EACH (struct request, request, &question->requests, node)
+        tell(request, refusal);
     list_remove(&question->node);
     free(question);
 }

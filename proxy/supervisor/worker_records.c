@@ -193,9 +193,9 @@ void records_end(struct worker *worker)
         audit_journal_read(worker->journal, &unsent, &open);
         write_records(worker, &(struct wire){buf_view(&unsent), false}, NULL);
         write_records(worker, &(struct wire){buf_view(&open), false}, "worker_died");
+        LIST_EACH (struct unreported, unreported, &worker->unreported_list, node)
+            write_unreported(worker, unreported);
     }
-    LIST_EACH (struct unreported, unreported, &worker->unreported_list, node)
-        write_unreported(worker, unreported);
     table_free(&worker->unreported);
     release_fd(&worker->journal);
 }

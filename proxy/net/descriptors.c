@@ -45,7 +45,7 @@ static bool collect(const struct cmsghdr *header, struct descriptors *fds)
     return all_fit;
 }
 
-static ssize_t receive(int socket, void *data, size_t size, struct descriptors *fds, bool *whole)
+static ssize_t receive(int socket, void *data, size_t size, struct descriptors *fds, int flaws)
 {
     union control control;
     struct iovec part = {data, size};
@@ -58,24 +58,22 @@ static ssize_t receive(int socket, void *data, size_t size, struct descriptors *
     if (count < 0)
         return -1;
 
-    *whole = !(message.msg_flags & (MSG_CTRUNC | MSG_TRUNC));
+    bool is_whole = !(message.msg_flags & flaws);
     for (struct cmsghdr *h = CMSG_FIRSTHDR(&message); h; h = CMSG_NXTHDR(&message, h))
         if (h->cmsg_level == SOL_SOCKET && h->cmsg_type == SCM_RIGHTS)
-            *whole = collect(h, fds) && *whole;
-    return count;
+            is_whole = collect(h, fds) && is_whole;
+    errno = is_whole ? errno : EMSGSIZE;
+    return is_whole ? count : -1;
 }
 
 ssize_t descriptors_receive(int socket, void *data, size_t size, struct descriptors *fds)
 {
-    bool whole = true;
-    ssize_t count = receive(socket, data, size, fds, &whole);
-    errno = whole ? errno : EMSGSIZE;
-    return whole ? count : -1;
+    return receive(socket, data, size, fds, MSG_CTRUNC | MSG_TRUNC);
 }
 
 ssize_t descriptors_receive_some(int socket, void *data, size_t size, struct descriptors *fds)
 {
-    return receive(socket, data, size, fds, &(bool){true});
+    return receive(socket, data, size, fds, MSG_TRUNC);
 }
 
 void descriptors_close(struct descriptors *fds)

@@ -2,45 +2,64 @@
 
 VERSION := 0.1.0
 BUILD   ?= build
-JOBS    := -j$(shell nproc)
+JOBS    := -j$(shell getconf _NPROCESSORS_ONLN)
 
-LIBRARIES := openssl libevent_core yaml-0.1 libcjson libsodium libnghttp2 zlib libseccomp \
-             libzstd sqlite3 hiredis
+# What the compiler builds for, such as aarch64-linux-gnu. PLATFORM chooses between the files that
+# end in _linux.c and in _portable.c.
+TARGET     := $(shell $(CC) -dumpmachine)
+FOR_MACOS  := $(findstring darwin,$(TARGET))$(findstring macos,$(TARGET))
+PLATFORM   ?= $(if $(FOR_MACOS),portable,linux)
+PKG_CONFIG ?= pkg-config
+
+LIBRARIES := openssl libevent_core yaml-0.1 libcjson libsodium libnghttp2 zlib libzstd sqlite3 \
+             hiredis $(if $(filter linux,$(PLATFORM)),libseccomp)
 
 CFLAGS    ?= -O2 -g
 WARNINGS  := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
              -Wmissing-prototypes -Wvla $(if $(filter true,$(CI)),-Werror)
-HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
-             -fstack-clash-protection -fPIE $(if $(filter x86_64,$(shell uname -m)),-fcf-protection)
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fPIE
 LINKING   := -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
-LANGUAGE   = -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
-             $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(LIBRARIES)))
+STANDARD  := -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I.
+ifdef FOR_MACOS
+STANDARD  += -D_DARWIN_C_SOURCE -include base/macos_names.h
+LINKING   :=
+else
+HARDENING += -fstack-clash-protection $(if $(filter x86_64%,$(TARGET)),-fcf-protection)
+endif
+
+# clang warns of a variable that is there only for its cleanup, of fields that are left zero, and of
+# a text in a table that takes two lines.
+ifneq ($(findstring clang,$(shell $(CC) --version)),)
+WARNINGS  += -Wno-unused-variable -Wno-missing-field-initializers -Wno-string-concatenation
+endif
+
+LANGUAGE   = $(STANDARD) \
+             $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(LIBRARIES)))
 COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBS       = $(shell pkg-config --libs $(LIBRARIES)) -pthread
+LIBS       = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread $(if $(FOR_MACOS),-liconv)
 
 # From the top down: a folder includes only from itself and from those after it.
 LAYERS  := cli $(addprefix cli/,commands agents launcher policy copies doctor hermes setup audit common output) \
            $(addprefix sandbox-glue/,docker_wrapper agents backends engine copy launch workspace helper link) \
            $(addprefix proxy/,supervisor worker ledger loader ipc confine relay content meter policy http net) \
            ca tokens/store tokens/kinds tokens/sources tokens config state base
-SOURCES := $(filter-out cli/main.c sandbox-glue/helper/%,$(wildcard $(LAYERS:%=%/*.c)))
-HELPER  := $(wildcard sandbox-glue/helper/*.c) proxy/net/descriptors.c base/platform_linux.c \
-           $(addprefix sandbox-glue/link/,listener_holder.c loopback_listeners.c mux.c \
-                                          mux_stream.c control_messages.c)
+SOURCES := $(filter-out cli/main.c sandbox-glue/helper/% %_linux.c %_portable.c, \
+                        $(wildcard $(LAYERS:%=%/*.c))) $(wildcard $(LAYERS:%=%/*_$(PLATFORM).c))
 UNITS   := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
                       tests/programs/*.c bench/*.[ch] packaging/*.[ch])
+ADAPTERS := $(wildcard cloud/*.py)
 VENV    := build/venv/bin
 
-.PHONY: all libraries sanitized units check test test-agents test-upgrade picture demo lint prices format clean
+.PHONY: all libraries sanitized units check test test-agents test-kubernetes test-cloud test-upgrade picture demo lint prices format clean
 .SECONDARY:
 
-all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-helper $(BUILD)/hermes-egress-docker
+all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-docker $(ADAPTERS:%=$(BUILD)/%)
 
 libraries:
-	@pkg-config --exists $(LIBRARIES) || { \
+	@$(PKG_CONFIG) --exists $(LIBRARIES) || { \
 	    echo "Libraries are missing. On Debian or Ubuntu: scripts/packages.sh build"; \
-	    pkg-config --print-errors --short-errors --exists $(LIBRARIES); exit 1; }
+	    $(PKG_CONFIG) --print-errors --short-errors --exists $(LIBRARIES); exit 1; }
 
 $(BUILD)/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
@@ -62,15 +81,9 @@ $(BUILD)/hermes-egress: $(BUILD)/cli/main.o $(BUILD)/libegress.a
 $(BUILD)/hermes-egress-docker: | $(BUILD)/hermes-egress
 	@ln -sf hermes-egress $@
 
-# The helper runs inside any image, so it is static, uses libc and nghttp2 alone, and is
-# never sanitized.
-$(BUILD)/helper/%.o: %.c Makefile
+$(BUILD)/cloud/%.py: cloud/%.py
 	@mkdir -p $(@D)
-	@$(COMPILE) -c -o $@ $<
-
-$(BUILD)/hermes-egress-helper: $(HELPER:%.c=$(BUILD)/helper/%.o)
-	@echo "  LD  $@"
-	@$(CC) -static-pie -s $(LINKING) -o $@ $^ $(shell pkg-config --static --libs libnghttp2)
+	@cp $< $@
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libegress.a
 	@$(CC) $(CFLAGS) $(SANITIZE) -pie $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
@@ -87,7 +100,7 @@ sanitized:
 	@$(MAKE) --no-print-directory $(SANITIZED) all
 
 units: $(UNITS)
-	@set -e; for unit in $(UNITS); do $$unit; done
+	@set -e; for unit in $(UNITS); do $(EMULATOR) $$unit; done
 
 # The main flows, for a quick look after each change. None of them needs a container.
 QUICK := $(addprefix tests/,proxy/test_main_flow.py proxy/test_policy.py proxy/test_messages.py \
@@ -110,6 +123,7 @@ test:
 	@scripts/packages.sh test
 	@scripts/venv.sh
 	@scripts/venv.sh hermes
+	@scripts/venv.sh cloud
 	@scripts/tools.sh
 	@$(MAKE) --no-print-directory $(JOBS) all bench-tools units
 	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all units
@@ -126,6 +140,22 @@ test-agents:
 	@scripts/venv.sh agents
 	@$(MAKE) --no-print-directory $(JOBS) all
 	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -n 2 -m agents
+
+# A real cluster in namespaces of its own. Needs root, and containerd, which comes with Docker.
+test-kubernetes:
+	@scripts/packages.sh cluster
+	@scripts/venv.sh
+	@scripts/tools.sh kubernetes
+	@$(MAKE) --no-print-directory $(JOBS) all
+	HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -n0 tests/cluster.py
+
+# The backends' contract, on your own account and at your cost.
+test-cloud: all
+	$(if $(CLOUD),,$(error Add CLOUD=modal, daytona or vercel_sandbox))
+	@scripts/venv.sh
+	@scripts/venv.sh cloud
+	HERMES_EGRESS_CLOUD=$(CLOUD) HERMES_EGRESS_BINARY=build/hermes-egress $(VENV)/pytest -n0 \
+	    --timeout 900 -k $(CLOUD) tests/sandbox/test_backends.py tests/sandbox/test_remote_copy.py
 
 # Needs an earlier `make test-agents`.
 picture: all
@@ -147,15 +177,17 @@ demo:
 lint:
 	@scripts/packages.sh lint
 	@scripts/venv.sh
+	@scripts/venv.sh cloud
 	@scripts/check-files.sh
 	@scripts/check-secrets.sh $(LAYERS)
 	@scripts/check-includes.sh $(LAYERS)
 	@clang-format --dry-run -Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
-	    xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+	    xargs -P $(JOBS:-j%=%) -I {} clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
 	$(VENV)/ruff check .
 	$(VENV)/ruff format --check .
 	$(VENV)/mypy demo bench scripts
+	$(VENV)/mypy --python-executable build/cloud-venv/bin/python cloud
 	shellcheck .ci/run scripts/*.sh deploy/*.sh packaging/*.sh packaging/*.bash
 
 # Renews the table of prices from the release of genai-prices in tests/requirements.txt.
@@ -170,6 +202,8 @@ format:
 clean:
 	rm -rf build
 
+include sandbox-glue/helper/helper.mk
+include tests/systems.mk
 include tests/fuzz/fuzz.mk
 include tests/coverage.mk
 include bench/bench.mk

@@ -65,7 +65,7 @@ upstream:
   # no_proxy: [corp.test, 10.0.0.0/8]
 
 sandbox:                      # Hermes' `terminal:` keys, by the same names
-  backend: docker             # or podman, bwrap, apptainer, ssh, exec; `local` does not isolate
+  backend: docker             # or another of docs/backends.md, such as bwrap, ssh, kubernetes or modal
   link: auto                  # `stream` carries a container's link over the engine's `exec`
   # ssh_host: ada@build.acme.test   # for the ssh backend
   # via: kubectl exec -i pod --     # for the exec backend

@@ -106,3 +106,11 @@ char *bytes_copy(struct bytes view)
     char *copy = allocate(view.len + 1);
     return view.len ? memcpy(copy, view.ptr, view.len) : copy;
 }
+
+const char *bytes_last_of(struct bytes text, char byte)
+{
+    while (text.len--)
+        if (text.ptr[text.len] == byte)
+            return text.ptr + text.len;
+    return NULL;
+}

@@ -190,3 +190,6 @@ MUST_CHECK bool bytes_to_number(struct bytes view, unsigned base, uint64_t max, 
 /* As a C string: in `out`, if it fits and holds no NUL, or newly allocated. */
 MUST_CHECK bool bytes_to_string(struct bytes view, char *out, size_t size);
 char *bytes_copy(struct bytes view);
+
+/* Where that byte stands last, or NULL. */
+const char *bytes_last_of(struct bytes text, char byte);

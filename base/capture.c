@@ -61,21 +61,10 @@ static bool follow(pid_t *pid, struct pollfd pipes[2], struct capture *capture, 
 static bool make_pipe(int *reader, int *writer)
 {
     int ends[2] = {-1, -1};
-    bool made = pipe2(ends, O_CLOEXEC) == 0;
+    bool made = platform_pipe(ends, BLOCKING);
     *reader = ends[0];
     *writer = ends[1];
     return made;
-}
-
-/* When one end of a pipe is closed, the kernel signals the owner of the other. Both ends are ours,
- * so however this process ends, even by SIGKILL, the group is killed. A group of 0 undoes that. */
-static void kill_group_with_us(const int ends[2], pid_t group)
-{
-    for (size_t i = 0; i < 2; i++) {
-        fcntl(ends[i], F_SETOWN, -group);
-        fcntl(ends[i], F_SETSIG, SIGKILL);
-        fcntl(ends[i], F_SETFL, group ? O_ASYNC : 0);
-    }
 }
 
 bool capture_run(const struct child *wanted, struct capture *capture, struct error *error)
@@ -97,13 +86,13 @@ bool capture_run(const struct child *wanted, struct capture *capture, struct err
     child.err = CHILD_FD(its_errors);
     if (!process_start(&child, &pid, error))
         return false;
-    kill_group_with_us((int[]){one_end, other_end}, child.own_group ? pid : 0);
+    platform_kill_group_with_us((int[]){one_end, other_end}, child.own_group ? pid : 0);
     release_fd(&its_output);
     release_fd(&its_errors);
 
     struct pollfd pipes[] = {{output, POLLIN, 0}, {errors, POLLIN, 0}};
     bool has_finished = follow(&pid, pipes, capture, error);
-    kill_group_with_us((int[]){one_end, other_end}, 0);
+    platform_kill_group_with_us((int[]){one_end, other_end}, 0);
     if (has_finished)
         return true;
     if (pid) {

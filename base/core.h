@@ -18,9 +18,13 @@
 #define OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* Defines `name` as the text of one of the project's files. The Makefile has to name that file. */
+#ifdef __APPLE__
+#define EMBED_START(name) ".const\n.private_extern _" #name "\n_" #name
+#else
+#define EMBED_START(name) ".section .rodata\n.global " #name "\n.hidden " #name "\n" #name
+#endif
 #define EMBED(name, path)                                                                          \
-    __asm__(".section .rodata\n.global " #name "\n.hidden " #name "\n" #name ": .incbin \"" path   \
-            "\"\n.byte 0\n.previous");                                                             \
+    __asm__(EMBED_START(name) ": .incbin \"" path "\"\n.byte 0\n.text");                           \
     extern const char(name)[]
 
 #define KIB ((size_t)1024)

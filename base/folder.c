@@ -5,10 +5,22 @@
 
 #include "base/file.h"
 
+static int by_version(const struct dirent **first, const struct dirent **second)
+{
+    const char *a = (*first)->d_name, *b = (*second)->d_name;
+    for (;; a++, b++) {
+        size_t digits = strspn(a, "0123456789"), other_digits = strspn(b, "0123456789");
+        if (digits && other_digits && digits != other_digits)
+            return digits < other_digits ? -1 : 1;
+        if (*a != *b || !*a)
+            return (unsigned char)*a - (unsigned char)*b;
+    }
+}
+
 void folder_list(const char *folder, struct strvec *out)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, versionsort);
+    int count = scandir(folder, &entries, NULL, by_version);
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
             strvec_printf(out, "%s/%s", folder, entries[i]->d_name);

@@ -50,7 +50,8 @@ static bool remove_entry(struct removal *removal, int folder, const char *name, 
         fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) != 0)
         return unlinkat(folder, name, AT_REMOVEDIR) == 0;
     if (depth == DEEPEST_REMOVAL) {
-        AUTO_STRING *higher = string_format(".deep-%lu-%lu", removal->moved++, status.st_ino);
+        AUTO_STRING *higher =
+            string_format(".deep-%lu-%llu", removal->moved++, (unsigned long long)status.st_ino);
         return renameat(folder, name, removal->top, higher) == 0;
     }
 

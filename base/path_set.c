@@ -3,7 +3,7 @@
 /* Empty for a path of one part. */
 static struct bytes parent_of(struct bytes path)
 {
-    const char *slash = memrchr(path.ptr, '/', path.len);
+    const char *slash = bytes_last_of(path, '/');
     return bytes_first(path, slash ? (size_t)(slash - path.ptr) : 0);
 }
 

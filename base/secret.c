@@ -1,9 +1,10 @@
 #include "base/secret.h"
 
-#include <malloc.h>
 #include <sodium.h>
 #include <stdalign.h>
 #include <stdlib.h>
+
+#include "base/platform.h"
 
 struct secret {
     size_t len;
@@ -91,6 +92,6 @@ bool equal_in_constant_time(struct bytes a, struct bytes b)
 void free_wiped(void *memory)
 {
     if (memory)
-        sodium_memzero(memory, malloc_usable_size(memory));
+        sodium_memzero(memory, platform_allocated_size(memory));
     free(memory);
 }

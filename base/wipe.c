@@ -1,9 +1,9 @@
 #include "base/wipe.h"
 
-#include <malloc.h>
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "base/platform.h"
 #include "base/secret.h"
 
 /* More than our deepest calls use, with a signal's frame on top. tests/proxy/test_wiping.py checks
@@ -65,7 +65,7 @@ void *realloc_wiped(void *memory, size_t size)
 {
     void *moved = malloc(size);
     if (moved && memory) {
-        memcpy(moved, memory, size_min(size, malloc_usable_size(memory)));
+        memcpy(moved, memory, size_min(size, platform_allocated_size(memory)));
         free_wiped(memory);
     }
     return moved;

@@ -76,7 +76,7 @@ static bool read_workers(struct reader *reader, const struct yaml *node, void *t
     return read_number(reader, node, 64, target);
 }
 
-static bool read_connections(struct reader *reader, const struct yaml *node, void *target)
+static bool read_count(struct reader *reader, const struct yaml *node, void *target)
 {
     return read_number(reader, node, 1000000, target);
 }
@@ -93,9 +93,11 @@ static bool read_limits(struct reader *reader, const struct yaml *node, void *ta
         {"buffered_body_bytes", read_size, offsetof(struct limits, buffered_body_bytes)},
         {"head_timeout", read_duration, offsetof(struct limits, head_timeout)},
         {"silence_timeout", read_duration, offsetof(struct limits, silence_timeout)},
-        {"connections", read_connections, offsetof(struct limits, connections)},
+        {"connections", read_count, offsetof(struct limits, connections)},
         {"memory", read_size, offsetof(struct limits, memory)},
         {"audit_bytes", read_size, offsetof(struct limits, audit_bytes)},
+        {"returned_bytes", read_size, offsetof(struct limits, returned_bytes)},
+        {"returned_files", read_count, offsetof(struct limits, returned_files)},
         {"audit_files", read_audit_files, offsetof(struct limits, audit_files)},
         {0},
     };
@@ -137,10 +139,11 @@ const char config_defaults[] =
     "listen: 127.0.0.1:9090\n"
     "workers: 1\n"
     "sandbox: {container_cpu: 1, container_memory: 5120, container_disk: 51200,\n"
-    "  lifetime_seconds: 300, container_persistent: true, docker_network: true}\n"
+    "  lifetime_seconds: 300, container_persistent: true, docker_network: true,\n"
+    "  python: python3, network_probes: [1.1.1.1:443, 8.8.8.8:443]}\n"
     "limits: {head_bytes: 64KiB, buffered_body_bytes: 16MiB, head_timeout: 30s,\n"
     "  silence_timeout: 15m, connections: 2048, memory: 256MiB, audit_bytes: 64MiB,\n"
-    "  audit_files: 4}\n";
+    "  audit_files: 4, returned_bytes: 2048MiB, returned_files: 200000}\n";
 
 static bool read_document(struct reader *reader, struct bytes text)
 {

@@ -148,6 +148,10 @@ struct upstream_settings {
 
 struct sandbox_settings {
     const char *backend, *engine, *docker_image, *cwd, *ssh_host, *via;
+    const char *modal_image, *modal_mode, *daytona_image, *vercel_image, *vercel_runtime;
+    const char *python;              /* for the cloud adapters */
+    millis max_lifetime;             /* at a vendor; 0 for its usual one */
+    ARRAY_OF(struct address) probes; /* which a closed network must not reach */
     bool forces_stream;
     double cores; /* a limit of 0 is none, here and below */
     size_t memory_mb, disk_mb;
@@ -185,7 +189,8 @@ struct listener_tls {
 struct limits {
     size_t head_bytes, buffered_body_bytes, connections, memory;
     millis head_timeout, silence_timeout;
-    size_t audit_bytes, audit_files; /* of one file, and how many rotated ones are kept */
+    size_t audit_bytes, audit_files;       /* of one file, and how many rotated ones are kept */
+    size_t returned_bytes, returned_files; /* by which a remote sandbox may grow its folders here */
 };
 
 /* An entry of `prices`, in dollars for a million tokens. NULL where it is not set. */
@@ -235,7 +240,7 @@ struct config {
 #define PROJECT_FILE         "hermes-egress.yaml"
 #define LARGEST_CONFIG       MIB
 #define LARGEST_PROJECT_FILE (64 * KIB)
-enum { MOST_LISTENERS = 16, MOST_AUDIT_FILES = 100 };
+enum { MOST_LISTENERS = 16, MOST_AUDIT_FILES = 100, MOST_NETWORK_PROBES = 8 };
 
 struct config *config_parse(struct bytes text, const char *file, struct error *error);
 

@@ -92,6 +92,28 @@ static bool read_link(struct reader *reader, const struct yaml *node, void *targ
            schema_fail(reader, node, "write auto or stream");
 }
 
+static bool read_modal_mode(struct reader *reader, const struct yaml *node, void *target)
+{
+    return read_text(reader, node, target) &&
+           (strv_has(STRV("auto", "direct", "managed"), bytes_of(node->text)) ||
+            schema_fail(reader, node, "write auto or direct"));
+}
+
+static bool read_probe(struct reader *reader, const struct yaml *node, void *target)
+{
+    return schema_expect_text(reader, node) &&
+           (value_listen_address(node->text, target, reader->error) || schema_locate(reader, node));
+}
+
+static bool read_probes(struct reader *reader, const struct yaml *node, void *target)
+{
+    struct sandbox_settings *sandbox = target;
+    return SCHEMA_ARRAY(reader, node, read_probe, &sandbox->probes) &&
+           ((sandbox->probes.count && sandbox->probes.count <= MOST_NETWORK_PROBES) ||
+            schema_fail(reader, node, "write from 1 to %d addresses with their ports",
+                        MOST_NETWORK_PROBES));
+}
+
 #define AT(member) offsetof(struct sandbox_settings, member)
 
 /* Hermes' own come first, up to `backend`, whose values differ from ours. */
@@ -111,11 +133,19 @@ static const struct setting settings[] = {
     {"docker_forward_env", read_variables, AT(forwarded)},
     {"docker_env", read_environment, AT(environment)},
     {"docker_extra_args", read_texts, AT(extra_args)},
+    {"modal_image", read_text, AT(modal_image)},
+    {"modal_mode", read_modal_mode, AT(modal_mode)},
+    {"daytona_image", read_text, AT(daytona_image)},
+    {"vercel_image", read_text, AT(vercel_image)},
+    {"vercel_runtime", read_text, AT(vercel_runtime)},
     {"backend", read_text, AT(backend)},
     {"engine", read_text, AT(engine)},
     {"link", read_link, AT(forces_stream)},
     {"ssh_host", read_text, AT(ssh_host)},
     {"via", read_text, AT(via)},
+    {"python", read_text, AT(python)},
+    {"max_lifetime", read_time_limit, AT(max_lifetime)},
+    {"network_probes", read_probes, 0},
     {"budget", read_dollars, AT(budget)},
     {"only", read_only, AT(only)},
     {"host_ports", read_ports, AT(host_ports)},

@@ -36,6 +36,7 @@ Maintainer: ${MAINTAINER:-Local build <root@localhost>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
 Depends: ${libraries#shlibs:Depends=}, ca-certificates
 Recommends: bubblewrap | docker.io | docker-ce | podman
+Suggests: python3
 Built-Using: ${linked_in%, }
 Section: net
 Priority: optional

@@ -20,6 +20,9 @@ DATA_FILES = $(DESCRIBED)/hermes-egress.1:share/man/man1/hermes-egress.1 \
              $(DESCRIBED)/completion.bash:share/bash-completion/completions/hermes-egress \
              $(DESCRIBED)/completion.zsh:$(ZSH_FOLDER)/_hermes-egress \
              $(DESCRIBED)/completion.fish:share/fish/vendor_completions.d/hermes-egress.fish \
+             packaging/hermes-egress.service:$(UNIT) \
+             packaging/apparmor.profile:libexec/hermes-egress/apparmor.profile \
+             $(foreach file,$(ADAPTERS),$(file):libexec/hermes-egress/$(file)) \
              $(foreach file,$(DOCUMENTS),$(file):share/doc/hermes-egress/$(file))
 
 ROFF = awk -f packaging/roff.awk -v version=$(VERSION)
@@ -27,6 +30,7 @@ ROFF = awk -f packaging/roff.awk -v version=$(VERSION)
 .PHONY: install uninstall deb
 .DELETE_ON_ERROR:
 
+all: $(BUILD)/apparmor.profile
 all: $(addprefix $(DESCRIBED)/,hermes-egress.1 egress.yaml.5 \
                                completion.bash completion.zsh completion.fish)
 
@@ -34,10 +38,10 @@ $(DESCRIBED)/describe: $(DESCRIBED)/describe.o $(BUILD)/libegress.a
 	@$(CC) $(CFLAGS) $(SANITIZE) -pie $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(DESCRIBED)/completion.%: packaging/completion.% $(DESCRIBED)/describe
-	@$(DESCRIBED)/describe $* <$< >$@
+	@$(EMULATOR) $(DESCRIBED)/describe $* <$< >$@
 
 $(DESCRIBED)/hermes-egress.md: packaging/hermes-egress.md docs/commands.md $(DESCRIBED)/describe
-	@$(DESCRIBED)/describe markdown <$< >$@
+	@$(EMULATOR) $(DESCRIBED)/describe markdown <$< >$@
 	@sed -n '/^| Exit code/,/^Otherwise/p' docs/commands.md >>$@
 
 $(DESCRIBED)/hermes-egress.1: $(DESCRIBED)/hermes-egress.md packaging/roff.awk
@@ -49,15 +53,25 @@ $(DESCRIBED)/egress.yaml.5: docs/configuration.md packaging/roff.awk Makefile
 	@$(ROFF) -v name=egress.yaml -v section=5 -v also='hermes-egress 1' \
 	    -v summary='the configuration and state of hermes-egress' $< >$@
 
-install: all
-	@install -D -m 755 $(BUILD)/hermes-egress "$(ROOT)/bin/hermes-egress"
+$(BUILD)/apparmor.profile: packaging/apparmor.profile
+	@mkdir -p $(@D)
+	@sed 's|@FOLDER@|'"$$(cd $(@D) && pwd -P)"'|' $< >$@
+
+# The install program of macOS makes no folders.
+PLACE := place() { mkdir -p "$$(dirname "$$3")" && install -m "$$1" "$$2" "$$3"; }; umask 022; place
+OWN_FOLDER = $(ROOT)/libexec/hermes-egress
+
+# A helper that was built for another machine is brought up to date.
+install: all $(wildcard $(BUILD)/hermes-egress-helper-*)
+	@$(PLACE) 755 $(BUILD)/hermes-egress "$(ROOT)/bin/hermes-egress"
 	@ln -sf hermes-egress "$(ROOT)/bin/hermes-egress-docker"
-	@install -D -m 755 $(BUILD)/hermes-egress-helper \
-	    "$(ROOT)/libexec/hermes-egress/hermes-egress-helper"
-	@set -e; for file in $(DATA_FILES); do \
-	    install -D -m 644 "$${file%:*}" "$(ROOT)/$${file#*:}"; done
-	@sed 's|@PREFIX@|$(PREFIX)|' packaging/hermes-egress.service | \
-	    install -D -m 644 /dev/stdin "$(ROOT)/$(UNIT)"
+	@rm -f "$(OWN_FOLDER)"/hermes-egress-helper-*
+	@set -e; for file in $(BUILD)/hermes-egress-helper*; do \
+	    $(PLACE) 755 "$$file" "$(OWN_FOLDER)/$${file##*/}"; done
+	@set -e; for file in $(DATA_FILES); do $(PLACE) 644 "$${file%:*}" "$(ROOT)/$${file#*:}"; done
+	@sed -i.old 's|@PREFIX@|$(PREFIX)|; s|@FOLDER@|$(PREFIX)/libexec/hermes-egress|' \
+	    "$(ROOT)/$(UNIT)" "$(OWN_FOLDER)/apparmor.profile"
+	@rm "$(ROOT)/$(UNIT).old" "$(OWN_FOLDER)/apparmor.profile.old"
 	@echo "Installed in $(ROOT)."
 	@[ -n "$(DESTDIR)" ] || case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; \
 	    *) echo "Add $(PREFIX)/bin to your PATH." ;; esac
@@ -68,5 +82,7 @@ uninstall:
 	@rm -rf "$(ROOT)/libexec/hermes-egress" "$(ROOT)/share/doc/hermes-egress"
 	@echo "Removed from $(ROOT). Each user's config, CA and tokens are kept."
 
-deb: all
+deb: all $(if $(ZIG)$(wildcard build/debian-aarch64),helpers)
+	@[ -e $(BUILD)/hermes-egress-helper-aarch64 ] || \
+	    echo "The package gets only this machine's helper. For both, run scripts/cross.sh first."
 	@MAKE='$(MAKE)' packaging/deb.sh $(VERSION) "$(DEB_FOLDER)"

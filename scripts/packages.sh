@@ -17,6 +17,9 @@ test=("${demo[@]}" libcmocka-dev python3-venv git=git nodejs=node node-undici ip
 bench=("${demo[@]}" python3-venv haproxy nginx)
 lint=("${build[@]}" libcmocka-dev python3-venv clang-format=clang-format clang-tidy=clang-tidy
     shellcheck=shellcheck)
+cross=("${build[@]}" gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+systems=("${test[@]}" "${cross[@]}" qemu-user-static)
+cluster=("${test[@]}" containernetworking-plugins iptables=iptables)
 fuzz=("${build[@]}" clang-14 libclang-rt-14-dev)
 coverage=("${test[@]}" gcovr=gcovr)
 
@@ -26,10 +29,13 @@ case "$#:${1-}" in
 1:bench) wanted=("${bench[@]}") ;;
 1:test) wanted=("${test[@]}") ;;
 1:lint) wanted=("${lint[@]}") ;;
+1:cross) wanted=("${cross[@]}") ;;
+1:systems) wanted=("${systems[@]}") ;;
+1:cluster) wanted=("${cluster[@]}") ;;
 1:fuzz) wanted=("${fuzz[@]}") ;;
 1:coverage) wanted=("${coverage[@]}") ;;
 *)
-    echo "usage: $0 build|demo|test|lint|fuzz|coverage|bench" >&2
+    echo "usage: $0 build|demo|test|lint|cross|systems|cluster|fuzz|coverage|bench" >&2
     exit 2
     ;;
 esac

@@ -32,6 +32,7 @@ static const struct json_field fields[] = {
     {"allow", FIELD_LIST, offsetof(struct sandbox_spec, allow)},
     {"budget", FIELD_TEXT, offsetof(struct sandbox_spec, budget)},
     {"created", FIELD_NUMBER, offsetof(struct sandbox_spec, created)},
+    {"machine", FIELD_TEXT, offsetof(struct sandbox_spec, machine)},
     {"has_own_ca", FIELD_FLAG, offsetof(struct sandbox_spec, has_own_ca)},
     {"asks", FIELD_FLAG, offsetof(struct sandbox_spec, asks)},
     {"checks_fetch", FIELD_FLAG, offsetof(struct sandbox_spec, checks_fetch)},

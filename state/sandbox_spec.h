@@ -9,7 +9,8 @@
 /* It owns its strings, any of which may be NULL. A new field also needs a row in sandbox_spec.c. */
 struct sandbox_spec {
     char *backend, *image;
-    bool exists; /* it was read from a file; otherwise all of it starts empty */
+    char *machine; /* its architecture, where that may not be ours */
+    bool exists;   /* it was read from a file; otherwise all of it starts empty */
 
     /* What the daemon grants it. */
     bool is_air_gap;

@@ -3,18 +3,22 @@
 import os
 import pwd
 import shutil
+import subprocess
 import tempfile
+import uuid
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from authority import Authority
 from harness import backends
-from harness.backends import Apptainer, Bwrap, Container, DockerExec, DockerStream, Ssh
+from harness.backends import Apptainer, Bwrap, Container, DockerExec, DockerStream, EngineRelay, Ssh
 from harness.clock import Clock
-from harness.containers import Sandboxes, build_once, clients_image, shell_image
-from harness.egress import BINARY, DEFAULT_KEYS, Egress, is_sanitized
+from harness.clouds import CLOUDS, OWN_ACCOUNT, Cloud, OwnCloud
+from harness.containers import Sandboxes, build_once, clients_image, docker, shell_image
+from harness.egress import BINARY, DEFAULT_KEYS, REPOSITORY, Egress, is_sanitized
 from harness.http2 import Origin
 from harness.launcher import tools_image
 from harness.network import Network, namespaces_work
@@ -179,6 +183,15 @@ def large_image(images):
 
 
 @pytest.fixture
+def proxy_image(engine):
+    name = f"hermes-egress-test-proxy:{uuid.uuid4().hex}"
+    command = ["make", f"--old-file={BINARY}", "image", f"BUILD={BINARY.parent}", f"IMAGE={name}"]
+    subprocess.run(command, cwd=REPOSITORY, check=True)
+    yield name
+    docker("rmi", name)
+
+
+@pytest.fixture
 def sandboxes(egress, engine, small_image):
     egress.environment["DOCKER_HOST"] = engine
     with closing(Sandboxes(egress, small_image)) as ours:
@@ -236,17 +249,23 @@ def folder_image():
 def backend(request, configured):
     get = request.getfixturevalue
 
-    def docker_exec():
+    def docker_exec(name="far", recipe=backends.far_image):
         configured.environment["DOCKER_HOST"] = get("engine")
-        return DockerExec(configured, get("images")("far", backends.far_image))
+        return DockerExec(configured, get("images")(name, recipe))
 
-    def docker():
+    def remote_engine():
+        made, relay = container(), EngineRelay(get("engine"))
+        request.addfinalizer(relay.close)
+        configured.environment["DOCKER_HOST"] = relay.url
+        return made
+
+    def container():
         return Container(
             configured, get("sandboxes") and get("images")("work", backends.work_image)
         )
 
     def podman():
-        image = docker().flags[-1]
+        image = container().flags[-1]
         configured.configure(sandbox={"backend": "podman"})
         engine = Podman(configured, rootless=False)
         request.addfinalizer(engine.close)
@@ -254,13 +273,19 @@ def backend(request, configured):
         return Container(configured, image)
 
     make = {
-        "docker": docker,
+        "docker": container,
         "podman": podman,
         "bwrap": lambda: Bwrap(configured),
         "ssh": lambda: Ssh(configured),
         "apptainer": lambda: Apptainer(configured, get("folder_image")),
         "exec": docker_exec,
+        "remote exec": lambda: docker_exec("remote", backends.remote_image),
+        "remote engine": remote_engine,
         "stream": lambda: DockerStream(configured, get("launcher")),
+        **{
+            name: partial(OwnCloud if name == OWN_ACCOUNT else Cloud, configured, name)
+            for name in CLOUDS
+        },
     }
     with closing(make[request.param]()) as made:
         yield made

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
@@ -36,3 +36,25 @@ jobs:
       - name: Give the checkout back
         if: always()
         run: sudo chown -R "$USER" .
+
+  # The runners have no Docker, so this runs the proxy's main flows.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      - name: Install the libraries
+        run: |
+          brew install pkgconf openssl@3 libevent libyaml cjson libsodium libnghttp2 zstd hiredis \
+              cmocka zig nghttp2
+          brew unpack --destdir "$RUNNER_TEMP" libnghttp2
+
+      - name: Build and test
+        run: |
+          make -j3 all units ZIG=zig NGHTTP2_SOURCE="$(echo "$RUNNER_TEMP"/libnghttp2-*)"
+          scripts/venv.sh
+          HERMES_EGRESS_BINARY=build/hermes-egress build/venv/bin/pytest \
+              tests/proxy/test_main_flow.py tests/credentials/test_swap.py

@@ -80,7 +80,11 @@ static bool choose_project(struct agent *agent, struct error *error)
 /* The project's image need not have the agent, which is then brought from this machine. */
 static bool choose_program(struct agent *agent, struct error *error)
 {
-    return flag_given(&agent->arguments, "--image") ||
+    const char *named = flag_value(&agent->arguments, "--backend");
+    struct plan plan = {agent->config, .backend = named ? named : agent->config->sandbox.backend};
+    if (plan.backend && !(plan.kind = backend_choose(&plan, error)))
+        return false;
+    return flag_given(&agent->arguments, "--image") || (plan.kind && plan_is_remote(&plan)) ||
            (agent->program = program_find(&agent->preset, error)) || agent->config->project.image;
 }
 
@@ -187,8 +191,9 @@ static void write_command(struct agent *agent, struct plan *plan)
 {
     strv words = agent->preset.settings.command;
     AUTO_STRING *workdir = plan_workdir(plan);
+    AUTO_STRING *project = project_place(plan);
     strvec_printf(&agent->values, "HOME=%s", plan->home);
-    strvec_printf(&agent->values, "PROJECT=%s", project_place(plan));
+    strvec_printf(&agent->values, "PROJECT=%s", project);
     strvec_printf(&agent->values, "WORKDIR=%s", workdir);
 
     STRVEC_ADD(&agent->command, agent->program ? agent->program : *words);
@@ -206,12 +211,14 @@ static bool plan_agent(struct launch *launch, struct error *error)
     struct agent *agent = OWNER(launch, struct agent, launch);
     struct plan *plan = &launch->plan;
     agent->home = named_data_path(launch->name, "home");
-    plan->home =
+    AUTO_STRING *usual_home =
         plan->kind->takes & TAKES_IMAGE ? string_copy(HOME_IN_IMAGE) : path_resolve("~", NULL);
-    mounts_add(&plan->mounts, agent->home, plan->home, false)->is_own = true;
+    plan->home = plan_add_own_folder(plan, launch->name, SYNC_HOME, agent->home, usual_home);
+    if (plan->synced_path)
+        release_string(&agent->program);
     write_command(agent, plan);
-    return add_programs(agent, plan, error) && folder_make(agent->home, 0755, error) &&
-           lasting_tokens_enable(launch->name, error);
+    return (plan->synced_path || add_programs(agent, plan, error)) &&
+           folder_make(agent->home, 0755, error) && lasting_tokens_enable(launch->name, error);
 }
 
 static void add_grants(struct launch *launch, struct sandbox_spec *spec)

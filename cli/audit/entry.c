@@ -130,7 +130,8 @@ static millis read_time(struct audit_parser *parser, struct bytes text)
         return clock_parse(text, &time) ? time : 0;
 
     if (memcmp(parser->minute, minute.ptr, minute.len) != 0) {
-        memcpy(mempcpy(parser->minute, minute.ptr, minute.len), "00Z", sizeof "00Z");
+        memcpy(parser->minute, minute.ptr, minute.len);
+        memcpy(parser->minute + minute.len, "00Z", sizeof "00Z");
         parser->minute_time = clock_parse(bytes_of(parser->minute), &time) ? time : 0;
     }
     return parser->minute_time ? parser->minute_time + SECONDS(seconds) + (millis)thousandths : 0;

@@ -55,7 +55,7 @@ static void read_to_end(struct audit_reader *reader)
 
 static size_t after_last_newline(struct bytes text)
 {
-    const char *newline = memrchr(text.ptr, '\n', text.len);
+    const char *newline = bytes_last_of(text, '\n');
     return newline ? (size_t)(newline - text.ptr) + 1 : 0;
 }
 

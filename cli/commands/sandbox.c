@@ -25,8 +25,7 @@ static const char *state_of(const char *name, const struct sandbox_spec *spec)
         return "stopped";
     if (!spec->is_durable)
         return sandbox_folder_is_claimed(name) ? "running" : "gone";
-    return engine_container_state(engine_of(spec), spec->container, &state, &error) ? states[state]
-                                                                                    : "unknown";
+    return backend_lasting_ops(spec)->state(name, spec, &state, &error) ? states[state] : "unknown";
 }
 
 static void describe(const char *name, const struct sandbox_spec *spec, cJSON *entry)
@@ -136,7 +135,7 @@ static struct sandbox_spec *load(const char *name, bool must_be_durable, struct 
 static bool stop(UNUSED const struct arguments *arguments, const char *name, struct error *error)
 {
     AUTO_SANDBOX_SPEC *spec = load(name, true, error);
-    if (!spec || !named_stop(name, spec, error))
+    if (!spec || !backend_lasting_ops(spec)->stop(name, spec, error))
         return false;
     printf("%s has stopped. Its next command starts it again.\n", name);
     return true;
@@ -167,14 +166,17 @@ static bool remove_sandbox(const struct arguments *arguments, const char *name, 
     if (flag_given(arguments, "--if-idle") &&
         (!lifetime || sandbox_folder_idle_time(name) <= lifetime))
         return true;
-    if ((spec && !named_remove(name, spec, error)) || (purges && !named_purge(name, error)) ||
+    AUTO_STRING *record = named_data_path(name, "record.json");
+    AUTO_SANDBOX_SPEC *origin = sandbox_spec_read(record);
+    if ((spec && !backend_lasting_ops(spec)->remove(name, spec, error)) ||
+        (purges && !backend_lasting_ops(origin)->purge(name, origin, error)) ||
         !remove_copy(name, purges, error))
         return false;
 
     printf("%s is removed.\n", name);
     if (file_exists(data))
         printf("Its files stay in %s for the next sandbox of that name; --purge removes them.\n",
-               data);
+               backend_lasting_ops(origin) == docker_backend.lasting ? data : origin->backend);
     return true;
 }
 

@@ -181,12 +181,12 @@ static bool spawn(struct start_mode mode, struct error *error)
 {
     int ends[2];
     fflush(stdout);
-    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t pid = platform_pipe(ends, BLOCKING) ? fork() : -1;
     if (pid < 0)
         return fail_errno(error, "cannot start the daemon");
     if (pid == 0) {
         setsid();
-        dup3(ends[1], REPORT_FD, O_CLOEXEC);
+        fcntl(dup2(ends[1], REPORT_FD), F_SETFD, FD_CLOEXEC);
         platform_close_from(REPORT_FD + 1);
         mode.detaches = true;
         exit(!serve(mode));

@@ -138,7 +138,7 @@ bool doctor_run(const struct arguments *arguments, int *exit_code, struct error 
 {
     findings = flag_given(arguments, "--json") ? must(cJSON_CreateArray()) : NULL;
     AUTO_VARIABLES shell = {0};
-    AUTO_STRING *helper = helper_find(error);
+    AUTO_STRING *helper = helper_find(NULL, error);
     doctor_note(helper, "the helper is installed", error);
 
     variables_add_environment(&shell, (strv)environ);

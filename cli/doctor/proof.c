@@ -193,7 +193,7 @@ static int open_complaints(const char *folder)
 static bool examine(const struct trial *trial, struct error *error)
 {
     int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+    if (!platform_socket_pair(pair, BLOCKING))
         return fail_errno(error, "cannot make a socket");
     AUTO_FD ours = pair[0];
     AUTO_FD theirs = pair[1];

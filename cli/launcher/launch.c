@@ -123,6 +123,12 @@ static bool claim_spec(const struct launch *launch, struct error *error)
 {
     const struct plan *plan = &launch->plan;
     struct sandbox_spec *spec = launch->sandbox.spec;
+    if (plan->kind->runs_one_command && !launch->sandbox.is_alone)
+        return fail(error,
+                    "%s is running a command already, and a sandbox of its kind runs one at a time",
+                    launch->sandbox.name);
+    if (spec->is_durable && backend_lasting_ops(spec) != plan->kind->lasting)
+        return backend_take_exclusively(launch->sandbox.name, spec, error);
     if (plan->name)
         return !plan->kind->compare || plan->kind->compare(plan, spec, error);
     return !launch->name || backend_take_exclusively(launch->name, spec, error);

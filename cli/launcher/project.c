@@ -43,26 +43,32 @@ static bool can_be_at_own_path(const struct plan *plan)
            (strchr(project + 1, '/') || (project[1] && !(plan->kind->takes & TAKES_IMAGE)));
 }
 
-const char *project_place(const struct plan *plan)
+char *project_place(const struct plan *plan)
 {
-    return can_be_at_own_path(plan) ? plan->project : WORKSPACE;
+    return plan->synced_path ? path_join(plan->synced_path, SYNC_WORKSPACE)
+                             : string_copy(can_be_at_own_path(plan) ? plan->project : WORKSPACE);
+}
+
+static bool plan_copy(struct launch *launch, struct error *error)
+{
+    struct plan *plan = &launch->plan;
+    if (!copy_judge_project(plan->project, launch->config, error))
+        return false;
+    if (!launch->name)
+        launch->name = unused_name(plan->project);
+    launch->copy = copy_new(launch->name);
+    free(plan_add_own_folder(plan, launch->name, SYNC_WORKSPACE, launch->copy->work, WORKSPACE));
+    return true;
 }
 
 bool project_plan(struct launch *launch, struct error *error)
 {
     struct plan *plan = &launch->plan;
-    if (plan->has_copy || launch->agent)
-        plan->workdir =
-            path_resolve(launch->subfolder ? launch->subfolder : ".", project_place(plan));
-    if (!plan->has_copy)
-        return true;
-    if (!copy_judge_project(plan->project, launch->config, error))
+    if (plan->has_copy && !plan_copy(launch, error))
         return false;
-
-    if (!launch->name)
-        launch->name = unused_name(plan->project);
-    launch->copy = copy_new(launch->name);
-    mounts_add(&plan->mounts, launch->copy->work, WORKSPACE, false)->is_own = true;
+    AUTO_STRING *place = plan->has_copy || launch->agent ? project_place(plan) : NULL;
+    if (place)
+        plan->workdir = path_resolve(launch->subfolder ? launch->subfolder : ".", place);
     return true;
 }
 

@@ -21,5 +21,6 @@ MUST_CHECK bool project_furnish(struct launch *launch, strv exposed, struct admi
 /* Lets go of the copy, and has the user review it. */
 void project_close(struct launch *launch);
 
-/* Where a sandbox has the plan's project: at its own path, or else only at /workspace. */
-const char *project_place(const struct plan *plan);
+/* Where a sandbox has the plan's project: at its own path, or else only at /workspace; a remote one
+ * has it among its synced folders. */
+char *project_place(const struct plan *plan);

@@ -21,16 +21,16 @@ static const struct {
     {"--via", "via", .needs = TAKES_VIA},
     {"--link", "link", .needs = TAKES_ENGINE},
     {"--image", "docker_image", .needs = TAKES_IMAGE},
-    {"--cpus", "container_cpu", .needs = TAKES_ENGINE},
-    {"--memory", "container_memory", .needs = TAKES_ENGINE},
-    {"--disk", "container_disk", .needs = TAKES_ENGINE},
+    {"--cpus", "container_cpu", .needs = TAKES_LIMITS},
+    {"--memory", "container_memory", .needs = TAKES_LIMITS},
+    {"--disk", "container_disk", .needs = TAKES_LIMITS},
     {"--lifetime", "lifetime_seconds", .needs = TAKES_ENGINE},
-    {"--ephemeral", "container_persistent", "false", .needs = TAKES_ENGINE},
+    {"--ephemeral", "container_persistent", "false", .needs = TAKES_LIMITS | TAKES_NAME},
     {"--no-network", "docker_network", "false", .needs = TAKES_MOUNTS},
     {"--host-user", "docker_run_as_host_user", "true", .needs = TAKES_ENGINE},
     {"--workspace", .is_path = true, .needs = TAKES_MOUNTS},
-    {"--copy", .is_path = true, .needs = TAKES_MOUNTS},
-    {"--include", .needs = TAKES_MOUNTS},
+    {"--copy", .is_path = true, .needs = TAKES_COPY},
+    {"--include", .needs = TAKES_COPY},
     {"--volume", .is_path = true, .needs = TAKES_MOUNTS},
     {"--unsafe-mount", .is_path = true, .needs = TAKES_MOUNTS},
     {"--host-port", .needs = TAKES_PORTS},
@@ -142,6 +142,15 @@ static bool add_volumes(struct plan *plan, strv specs, const char *base, struct 
     return true;
 }
 
+static bool find_copy(strv lasting, struct plan *plan, struct error *error)
+{
+    AUTO_STRVEC copy = {0};
+    run_lasting_values(lasting, "--copy", &copy);
+    plan->has_copy = copy.count;
+    return !copy.count ||
+           (plan->project = workspace_find(&plan->mounts, copy.items[copy.count - 1], error));
+}
+
 static bool collect_mounts(strv lasting, struct plan *plan, struct error *error)
 {
     const struct sandbox_settings *settings = &plan->config->sandbox;
@@ -166,8 +175,7 @@ static bool collect_mounts(strv lasting, struct plan *plan, struct error *error)
         return fail_usage(error, "--workspace works in the project and --copy in a copy of it; "
                                  "leave one of them out");
     if (copy.count)
-        return (plan->project = workspace_find(&plan->mounts, copy.items[copy.count - 1], error)) &&
-               (plan->has_copy = true);
+        return find_copy(lasting, plan, error);
 
     if (!workspace.count && settings->mounts_cwd &&
         !mounts_have_target(&plan->mounts, "/workspace"))
@@ -200,7 +208,7 @@ static bool check_flags(const struct arguments *arguments, const struct plan *pl
             backend->name);
     if (flag_given(arguments, "--include") && !flag_given(arguments, "--copy") && !plan->name)
         return fail_usage(error, "--include brings a path into a copy; add --copy DIR");
-    return check_flag(arguments, "--name", TAKES_MOUNTS, backend, error) &&
+    return check_flag(arguments, "--name", TAKES_NAME, backend, error) &&
            check_flag(arguments, "--publish", TAKES_PORTS, backend, error);
 }
 
@@ -215,6 +223,8 @@ const struct backend *run_plan(const struct arguments *arguments, strv lasting,
     const struct sandbox_settings *settings = &config->sandbox;
     plan->config = config;
     plan->backend = settings->backend;
+    plan->asked_image =
+        strv_value(lasting, "--image") || config->project.image ? settings->docker_image : NULL;
     plan->command = strvec_items(&arguments->operands);
     plan->time_limit =
         terminal_is_interactive() && !flag_given(arguments, "--timeout") ? 0 : settings->timeout;
@@ -224,8 +234,9 @@ const struct backend *run_plan(const struct arguments *arguments, strv lasting,
         error_add_context(error, "sandbox.docker_env");
         return NULL;
     }
-    bool is_sound = backend && check_flags(arguments, plan, backend, error) &&
-                    (!(backend->takes & TAKES_MOUNTS) || collect_mounts(lasting, plan, error));
+    bool is_sound =
+        backend && check_flags(arguments, plan, backend, error) &&
+        (backend->takes & TAKES_MOUNTS ? collect_mounts : find_copy)(lasting, plan, error);
     return plan->kind = is_sound ? backend : NULL;
 }
 
@@ -303,6 +314,7 @@ bool run_fill_spec(const struct arguments *arguments, strv lasting, const struct
                                   : plan->traits.is_podman            ? "podman"
                                                                       : "docker");
     string_assign(&spec->image, plan->image_name);
+    string_assign(&spec->machine, plan->traits.machine);
     spec->is_air_gap = plan_is_air_gap(plan);
     string_assign(&spec->budget, strv_value(lasting, "--budget") ? settings->budget
                                                                  : plan->config->project.budget);

@@ -26,7 +26,8 @@ void run_lasting_values(strv lasting, const char *flag, struct strvec *out);
 /* clang-format off */
 #define RUN_FLAGS \
     {"--backend", NULL, "NAME", \
-     "docker, podman, bwrap, apptainer, ssh, exec, or local (no isolation)"}, \
+     "docker, podman, bwrap, apptainer, ssh, exec, kubernetes, modal, daytona, " \
+     "vercel_sandbox, or local (no isolation)"}, \
     {"--ssh-host", NULL, "[USER@]HOST", "with --backend ssh: the remote machine"}, \
     {"--via", NULL, "PREFIX", "with --backend exec: what runs a command in the sandbox"}, \
     {"--link", NULL, "auto|stream", \

@@ -178,12 +178,3 @@ unsigned confinement_enter(enum confined_role role)
         parts |= CONFINED_CALLS;
     return parts;
 }
-
-void confinement_environment(struct strvec *out)
-{
-    strv prefixes = STRV("LD_", "OPENSSL_", "ASAN_", "UBSAN_", "LSAN_", "GCOV_", "TZ=");
-    for (char **entry = environ; *entry; entry++)
-        for (strv prefix = prefixes; *prefix; prefix++)
-            if (bytes_starts(bytes_of(*entry), *prefix))
-                STRVEC_ADD(out, *entry);
-}

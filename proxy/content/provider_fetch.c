@@ -216,7 +216,7 @@ static void read_tool_key(struct fetch_reader *reader, const struct json_value *
 static void read_member(struct fetch_reader *reader, const struct json_value *value,
                         struct bytes path)
 {
-    const char *dot = memrchr(path.ptr, '.', path.len);
+    const char *dot = bytes_last_of(path, '.');
     struct bytes key = path, parent = bytes_take(&key, dot ? (size_t)(dot - path.ptr) : 0);
     struct fetch_object *owner = &reader->objects[value->depth - 1];
     bytes_skip(&key, ".");

@@ -82,7 +82,7 @@ bool control_call_for_sockets(enum control_request type, struct buf *request, st
     AUTO_BUF body = request ? buf_take(request) : (struct buf){0};
     struct call call = {reply, sockets, .error = error};
     for (millis waited = 0; daemon_lock_holder(); clock_sleep(5), waited += 5) {
-        int fd = socket_connect_unix(path, SOCK_STREAM | SOCK_NONBLOCK);
+        int fd = socket_connect_unix(path, SOCK_STREAM);
         int cause = fd < 0 ? errno : ECONNRESET;
         if (fd >= 0 && ask(fd, type, &body, &call))
             return call.succeeded;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/platform.h"
 #include "ca/openssl.h"
 #include "proxy/net/lookup.h"
 #include "proxy/net/tls.h"
@@ -33,7 +34,7 @@ static int connect_to(const struct address *address, millis deadline)
 {
     struct sockaddr_storage peer;
     socklen_t size = address_to_socket(address, &peer);
-    AUTO_FD fd = socket(peer.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_FD fd = platform_socket(peer.ss_family, SOCK_STREAM, NONBLOCKING);
     int result = 0;
     if (fd < 0 || (connect(fd, (struct sockaddr *)&peer, size) != 0 && errno != EINPROGRESS) ||
         !await(fd, POLLOUT, deadline) ||

@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/platform.h"
+
 union control {
     struct cmsghdr header;
     char space[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
@@ -23,10 +25,10 @@ ssize_t descriptors_send(int socket, const void *data, size_t size, const struct
     memset(&control, 0, sizeof control);
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
-    control.header.cmsg_len = CMSG_LEN(length);
+    control.header.cmsg_len = (socklen_t)CMSG_LEN(length);
     memcpy(CMSG_DATA(&control.header), fds->items, length);
     message.msg_control = &control;
-    message.msg_controllen = CMSG_SPACE(length);
+    message.msg_controllen = (socklen_t)CMSG_SPACE(length);
     return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
@@ -54,14 +56,14 @@ static ssize_t receive(int socket, void *data, size_t size, struct descriptors *
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
 
-    ssize_t count = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    ssize_t count = platform_receive(socket, &message);
     if (count < 0)
         return -1;
 
     bool is_whole = !(message.msg_flags & flaws);
-    for (struct cmsghdr *h = CMSG_FIRSTHDR(&message); h; h = CMSG_NXTHDR(&message, h))
-        if (h->cmsg_level == SOL_SOCKET && h->cmsg_type == SCM_RIGHTS)
-            is_whole = collect(h, fds) && is_whole;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message); /* we ask for no other kind */
+    if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
+        is_whole = collect(header, fds) && is_whole;
     errno = is_whole ? errno : EMSGSIZE;
     return is_whole ? count : -1;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/platform.h"
 #include "proxy/net/loop.h"
 
 enum { ATTEMPT_DELAY = 250 }; /* RFC 8305 §5 */
@@ -52,7 +53,7 @@ static bool begin(struct attempt *attempt)
 {
     struct sockaddr_storage peer;
     socklen_t size = address_to_socket(&attempt->address, &peer);
-    attempt->fd = socket(peer.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    attempt->fd = platform_socket(peer.ss_family, SOCK_STREAM, NONBLOCKING);
     if (attempt->fd < 0 ||
         (connect(attempt->fd, (struct sockaddr *)&peer, size) != 0 && errno != EINPROGRESS)) {
         attempt->dial->error = errno;

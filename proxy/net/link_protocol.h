@@ -1,4 +1,4 @@
-/* What a worker and a sandbox's listener holder say over the link, a SOCK_SEQPACKET Unix socket. A
+/* What a worker and a sandbox's listener holder say over the link, a socket of packets.h. A
  * listener holder outlives upgrades of the daemon, so these messages may be added to but never
  * changed. Addresses and ports are in network order. A "listener" here is a transparent one.
  *

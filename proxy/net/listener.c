@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/platform.h"
 #include "proxy/net/sockets.h"
 
 enum { ACCEPTS_PER_WAKE = 16, REST = 50 };
@@ -36,7 +37,7 @@ static void on_readable(void *owner)
             rest(listener);
             return;
         }
-        int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = platform_accept(listener->fd);
         if (fd < 0) {
             on_accept_error(listener);
             return;

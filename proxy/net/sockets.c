@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/time.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -19,7 +17,7 @@ static int listen_on(const struct address *address, bool joins)
 {
     struct sockaddr_storage own;
     socklen_t size = address_to_socket(address, &own);
-    AUTO_FD fd = socket(own.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_FD fd = platform_socket(own.ss_family, SOCK_STREAM, BLOCKING);
     if (fd < 0)
         return -1;
 
@@ -47,25 +45,13 @@ void socket_share_port(int fd)
     setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int));
 }
 
-typedef int attach_fn(int fd, const struct sockaddr *address, socklen_t size);
-
-static int attach_unix(const char *path, int type, attach_fn *attach)
+static int attach_unix(const char *path, int type, enum blocking blocking, socket_attach *attach)
 {
-    AUTO_STRING *folder_path = path_folder(path);
-    AUTO_FD folder = open(folder_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return -1;
-
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *name = strrchr(path, '/') + 1;
-    if (!platform_short_path(folder, name, address.sun_path, sizeof address.sun_path)) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
-
-    AUTO_FD fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    return fd >= 0 && attach(fd, (struct sockaddr *)&address, sizeof address) == 0 ? take_fd(&fd)
-                                                                                   : -1;
+    AUTO_STRING *folder = path_folder(path);
+    AUTO_FD fd = platform_socket(AF_UNIX, type, blocking);
+    return fd >= 0 && platform_attach_unix(fd, folder, strrchr(path, '/') + 1, attach)
+               ? take_fd(&fd)
+               : -1;
 }
 
 /* The socket is made at a draft's name, and gets its mode there. No link is followed, as a sandbox
@@ -74,7 +60,7 @@ int socket_listen_unix(const char *path, int type, mode_t mode)
 {
     AUTO_STRING *draft = string_format("%s.new", path);
     unlink(draft);
-    AUTO_FD fd = attach_unix(draft, type, bind);
+    AUTO_FD fd = attach_unix(draft, type, BLOCKING, bind);
     if (fd < 0 || fchmodat(AT_FDCWD, draft, mode, AT_SYMLINK_NOFOLLOW) != 0 ||
         listen(fd, SOMAXCONN) != 0 || rename(draft, path) != 0)
         return -1;
@@ -83,7 +69,7 @@ int socket_listen_unix(const char *path, int type, mode_t mode)
 
 int socket_connect_unix(const char *path, int type)
 {
-    return attach_unix(path, type, connect);
+    return attach_unix(path, type, NONBLOCKING, connect);
 }
 
 static struct address address_by(int (*ask)(int, struct sockaddr *, socklen_t *), int fd)
@@ -111,11 +97,6 @@ void socket_keep_alive(int fd)
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){30}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){10}, sizeof(int));
-}
-
-bool socket_is_shut(int fd)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 void socket_set_blocking(int fd, bool blocking)

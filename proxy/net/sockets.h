@@ -15,7 +15,7 @@ int socket_listen_sharing(const struct address *address);
 /* Unix sockets, at a path of any length. The listening one replaces its predecessor atomically, so
  * that a peer is refused meanwhile, but never finds the path missing. */
 int socket_listen_unix(const char *path, int type, mode_t mode);
-int socket_connect_unix(const char *path, int type);
+int socket_connect_unix(const char *path, int type); /* it does not block */
 
 /* Its own address, and its peer's; zero if it has none. */
 struct address socket_address(int fd);
@@ -23,9 +23,6 @@ struct address socket_peer(int fd);
 
 /* Probes a silent peer, so that a NAT keeps the connection and a dead one is noticed. */
 void socket_keep_alive(int fd);
-
-/* Whether somebody shut it down for reading, which makes it readable for ever. */
-bool socket_is_shut(int fd);
 
 void socket_set_blocking(int fd, bool blocking);
 

@@ -95,7 +95,7 @@ static const char *judge_site(const struct git_rule *rule, const struct head *re
     struct bytes route = path;
     size_t end = size_min(bytes_find(path, BYTES("/info/")), bytes_find(path, BYTES(".git/")));
     if (bytes_ends(path, "/git-upload-pack") || bytes_ends(path, "/git-receive-pack"))
-        end = size_min(end, (size_t)((const char *)memrchr(path.ptr, '/', path.len) - path.ptr));
+        end = size_min(end, (size_t)(bytes_last_of(path, '/') - path.ptr));
     struct bytes name = end == NOT_FOUND ? take_two_segments(&route) : bytes_take(&route, end);
     bytes_skip(&route, ".git");
     if (git_rule_has_repository(rule, name))

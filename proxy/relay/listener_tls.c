@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
+#include "base/platform.h"
 #include "ca/identity.h"
 #include "proxy/http/h1.h"
 #include "proxy/net/client_hello.h"
@@ -110,8 +111,7 @@ static void on_secured(void *owner)
                                                       .drained = on_inner_drained};
     struct client *client = owner;
     int pair[2];
-    if (client->is_surplus ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0) {
+    if (client->is_surplus || !platform_socket_pair(pair, NONBLOCKING)) {
         client_close(client);
         return;
     }

@@ -12,7 +12,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/table.h"
-#include "proxy/supervisor/jobs.h"
+#include "base/thread.h"
 
 enum { OLDEST_AGE = MOST_AUDIT_FILES + 1, MOST_HOLDERS = 1024 };
 
@@ -136,7 +136,8 @@ static void *run_merge(UNUSED void *unused)
 {
     AUTO_STRING *last = state_log_path(merge.log, merge.kept);
     if (has_excess() && !write_merged(last))
-        log_line("cannot merge the oldest records into %s, so they are dropped: %m", last);
+        log_line("cannot merge the oldest records into %s, so they are dropped: %s", last,
+                 strerror(errno));
     for (size_t age = merge.kept + 1; age <= OLDEST_AGE; age++) {
         AUTO_STRING *path = state_log_path(merge.log, age);
         unlink(path);

@@ -1,5 +1,6 @@
 #include "proxy/supervisor/audit_writer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -76,7 +77,7 @@ static const char *title_of(const struct log *log)
 static void note_loss(struct log *log, struct bytes lines)
 {
     if (!log->is_failing) {
-        log_line("cannot write %s, so records are being lost: %m", title_of(log));
+        log_line("cannot write %s, so records are being lost: %s", title_of(log), strerror(errno));
         log->lost_before = log->lost;
     }
     log->is_failing = true;

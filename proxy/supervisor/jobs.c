@@ -9,6 +9,8 @@
 #include "base/capture.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/platform.h"
+#include "base/thread.h"
 #include "proxy/net/loop.h"
 
 enum { LAST_MOMENT = 100 };
@@ -68,20 +70,10 @@ static void on_woken(UNUSED void *owner)
 
 void jobs_begin(void)
 {
-    if (pipe2(jobs.wake, O_CLOEXEC | O_NONBLOCK) != 0)
+    if (!platform_pipe(jobs.wake, NONBLOCKING))
         log_fatal("cannot make a pipe");
     watch_init(&jobs.woken, WATCH_READ, jobs.wake[0], on_woken, NULL);
     watch_start(&jobs.woken);
-}
-
-bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, NULL, run, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
 }
 
 static bool start_thread(struct job_queue *queue)

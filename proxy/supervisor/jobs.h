@@ -1,8 +1,6 @@
 /* Work that blocks, done on other threads so that the supervisor's loop never waits for it. */
 #pragma once
 
-#include <pthread.h>
-
 #include "base/list.h"
 
 /* Jobs of one kind, which hold up no other kind. */
@@ -36,6 +34,3 @@ void jobs_collect(void);
 /* Gives running jobs a moment. Those that are stuck are left to the process's exit. */
 void jobs_end(void);
 bool jobs_are_over(void);
-
-/* For work that the loop has to be able to wait for. The thread gets no signal. */
-bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);

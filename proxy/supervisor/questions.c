@@ -243,7 +243,7 @@ void questions_forget(struct worker *worker)
                 list_remove(&request->node);
                 free(request);
             }
-        if (!first_of(question))
+        if (question->requests.count == 0)
             close_question(question, NULL);
     }
 }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "proxy/ipc/messages.h"
 #include "proxy/net/link_protocol.h"
+#include "proxy/net/packets.h"
 #include "proxy/net/sockets.h"
 #include "proxy/supervisor/context.h"
 #include "proxy/supervisor/jobs.h"
@@ -118,7 +119,7 @@ static void closed(struct worker_slot *slot)
 static struct sandbox *serve(const char *name, struct sandbox_spec *spec, struct error *error)
 {
     AUTO_STRING *path = sandbox_link_path(name, LINK_SOCKET_NAME);
-    int link = socket_listen_unix(path, SOCK_SEQPACKET, 0666);
+    int link = socket_listen_unix(path, packet_socket_type, 0666);
     if (link < 0) {
         error_set_errno(error, "cannot listen on %s", path);
         sandbox_spec_release(&spec);

@@ -143,14 +143,14 @@ static struct worker *start_worker(void)
     struct error error;
     int pair[2] = {-1, -1}, errors[2] = {-1, -1};
     AUTO_FD journal = audit_journal_create();
-    bool has_all = journal >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0 &&
-                   pipe2(errors, O_CLOEXEC) == 0;
+    bool has_all =
+        journal >= 0 && platform_socket_pair(pair, BLOCKING) && platform_pipe(errors, BLOCKING);
     AUTO_FD ours = pair[0];
     AUTO_FD theirs = pair[1];
     AUTO_FD our_errors = errors[0];
     AUTO_FD their_errors = errors[1];
     if (!has_all) {
-        log_line("cannot start a worker: %m");
+        log_line("cannot start a worker: %s", strerror(errno));
         return NULL;
     }
 

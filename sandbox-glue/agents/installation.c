@@ -79,7 +79,8 @@ bool installations_show(const struct installations *all, const char *path)
            (all->project && path_beneath(path, all->project));
 }
 
-static void add_mount(struct installations *all, const char *source, const char *target, int kind)
+static void add_mount(struct installations *all, const char *source, const char *target,
+                      enum mount_kind kind)
 {
     if (kind != MOUNT_BIND && !all->has_links)
         return;

@@ -121,7 +121,7 @@ static bool run(const struct plan *plan, struct registration *sandbox,
                                     exit_code, error);
 }
 
-const struct backend apptainer_backend = {"apptainer", TAKES_MOUNTS | TAKES_PORTS | TAKES_IMAGE,
-                                          prepare, engineless_compare, .run = run};
-const struct backend singularity_backend = {"singularity", TAKES_MOUNTS | TAKES_PORTS | TAKES_IMAGE,
-                                            prepare, engineless_compare, .run = run};
+const struct backend apptainer_backend = {"apptainer", TAKES_OWN_SANDBOX | TAKES_IMAGE, prepare,
+                                          engineless_compare, .run = run};
+const struct backend singularity_backend = {"singularity", TAKES_OWN_SANDBOX | TAKES_IMAGE, prepare,
+                                            engineless_compare, .run = run};

@@ -1,12 +1,29 @@
 #include "sandbox-glue/backends/backend.h"
 
+#include <sodium.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "state/folder.h"
+
+enum { LONGEST_NAME_PART = 32 };
 
 const struct backend *const backends[] = {
-    &docker_backend,    &podman_backend,      &bwrap_backend,
-    &apptainer_backend, &singularity_backend, &ssh_backend,
-    &exec_backend,      &local_backend,       NULL,
+    &docker_backend,
+    &podman_backend,
+    &bwrap_backend,
+    &apptainer_backend,
+    &singularity_backend,
+    &ssh_backend,
+    &exec_backend,
+    &kubernetes_backend,
+    &modal_backend,
+    &daytona_backend,
+    &vercel_backend,
+    &local_backend,
+    NULL,
 };
 
 static const struct backend *backend_find(const char *name, struct error *error)
@@ -38,6 +55,53 @@ const struct backend *backend_choose(struct plan *plan, struct error *error)
     return &bwrap_backend;
 }
 
+const struct lasting_ops *backend_lasting_ops(const struct sandbox_spec *spec)
+{
+    struct error unknown;
+    const struct backend *backend = spec->backend ? backend_find(spec->backend, &unknown) : NULL;
+    return backend && backend->lasting ? backend->lasting : docker_backend.lasting;
+}
+
+bool plan_is_remote(const struct plan *plan)
+{
+    return plan->kind->is_remote ? plan->kind->is_remote(plan)
+                                 : !(plan->kind->takes & TAKES_MOUNTS);
+}
+
+char *remote_name(const char *sandbox)
+{
+    unsigned char digest[crypto_generichash_BYTES_MIN];
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    AUTO_STRING *owner = string_format("%s %s %s", host, state_path(STATE_FOLDER), sandbox);
+    crypto_generichash(digest, sizeof digest, (const unsigned char *)owner, strlen(owner), NULL, 0);
+
+    AUTO_BUF name = {0};
+    buf_add_text(&name, "hermes-egress-");
+    for (size_t i = 0; sandbox[i] && i < LONGEST_NAME_PART; i++)
+        buf_add_byte(&name, is_alnum(sandbox[i]) ? to_lower(sandbox[i]) : '-');
+    buf_add_byte(&name, '-');
+    hex_encode(bytes_at(digest, 4), &name);
+    return string_copy(buf_string(&name));
+}
+
+/* The path is the same in each run, since agents keep their history by it. */
+char *plan_add_own_folder(struct plan *plan, const char *sandbox, const char *name,
+                          const char *source, const char *target)
+{
+    if (!plan->synced_path && !plan_is_remote(plan)) {
+        mounts_add(&plan->mounts, source, target, false)->is_own = true;
+        return string_copy(target);
+    }
+    AUTO_STRING *own = remote_name(sandbox);
+    size_t place = plan->synced_path != NULL;
+    if (!plan->synced_path)
+        plan->synced_path = path_join("/tmp", own);
+    plan->synced[place].name = name;
+    plan->synced[place].source = string_copy(source);
+    return path_join(plan->synced_path, name);
+}
+
 /* The spec of such a sandbox lasts only while its command runs. */
 bool backend_take_exclusively(const char *name, struct sandbox_spec *spec, struct error *error)
 {
@@ -48,6 +112,12 @@ bool backend_take_exclusively(const char *name, struct sandbox_spec *spec, struc
                           name, name);
     spec->is_exclusive = true;
     return true;
+}
+
+millis plan_longest_life(const struct plan *plan, millis usual)
+{
+    const millis start_and_end = MINUTES(10), most = plan->config->sandbox.max_lifetime;
+    return most ? most : plan->time_limit ? plan->time_limit + start_and_end : usual;
 }
 
 /* Hermes writes "." for "wherever it is usual". */
@@ -75,6 +145,9 @@ void plan_free(struct plan *plan)
     release_string(&plan->workdir);
     release_string(&plan->home);
     release_string(&plan->search_path);
+    release_string(&plan->synced_path);
+    for (size_t i = 0; i < COUNT(plan->synced); i++)
+        release_string(&plan->synced[i].source);
     release_string(&plan->engine);
     release_string(&plan->image_name);
     image_free(&plan->image);

@@ -5,6 +5,7 @@
 #include "sandbox-glue/engine/flags.h"
 #include "sandbox-glue/launch/admission.h"
 #include "sandbox-glue/launch/registration.h"
+#include "sandbox-glue/link/folder_sync.h"
 #include "sandbox-glue/workspace/mounts.h"
 #include "state/sandbox_spec.h"
 
@@ -21,6 +22,15 @@ struct plan {
     char *workdir; /* where the command starts if no setting says; or NULL for the usual place */
     char *home;    /* HOME inside, if that is not the usual one. It is among the mounts */
     char *search_path; /* PATH inside, for a backend that shows the host's programs; or NULL */
+    const char *asked_image; /* by a flag or by the project; or NULL */
+
+    /* A remote sandbox can mount nothing of ours. Its copy and its home are synced instead, to
+     * folders of their names under this path. */
+    char *synced_path;
+    struct {
+        const char *name;
+        char *source;
+    } synced[MOST_SYNC_ROOTS + 1];
     millis time_limit;
 
     /* From prepare(). */
@@ -36,11 +46,27 @@ struct plan {
 /* The groups of `run`'s flags that a backend can honour. */
 enum {
     TAKES_PORTS = 1 << 0,
-    TAKES_MOUNTS = 1 << 1, /* and names, and air gaps: it makes a sandbox of its own */
+    TAKES_MOUNTS = 1 << 1, /* and air gaps */
     TAKES_IMAGE = 1 << 2,
-    TAKES_ENGINE = 1 << 3, /* limits, users and lifetimes */
+    TAKES_ENGINE = 1 << 3, /* users, links and idle times */
     TAKES_SSH_HOST = 1 << 4,
     TAKES_VIA = 1 << 5,
+    TAKES_COPY = 1 << 6,
+    TAKES_NAME = 1 << 7,
+    TAKES_LIMITS = 1 << 8,
+
+    TAKES_OWN_SANDBOX = TAKES_PORTS | TAKES_MOUNTS | TAKES_COPY | TAKES_NAME,
+};
+
+/* What `sandbox` does with one that outlives its commands. */
+struct lasting_ops {
+    bool (*state)(const char *name, const struct sandbox_spec *spec, enum container_state *out,
+                  struct error *error);
+    bool (*stop)(const char *name, const struct sandbox_spec *spec, struct error *error);
+    bool (*remove)(const char *name, const struct sandbox_spec *spec, struct error *error);
+
+    /* Removes the files that it has kept. `origin` is the spec that it was made with. */
+    bool (*purge)(const char *name, const struct sandbox_spec *origin, struct error *error);
 };
 
 struct backend {
@@ -60,6 +86,11 @@ struct backend {
 
     const char *warning; /* said on every run, if it isolates less than it might seem to */
     strv kept_variables; /* of the host's, without being asked for */
+
+    /* Optional. Whether the sandbox is on another machine; by default, if it takes no mounts. */
+    bool (*is_remote)(const struct plan *plan);
+    const struct lasting_ops *lasting; /* NULL if none outlives its commands */
+    bool runs_one_command;             /* at a time, even in a lasting sandbox */
 };
 
 extern const struct backend *const backends[]; /* ends with NULL */
@@ -67,9 +98,26 @@ extern const struct backend *const backends[]; /* ends with NULL */
 /* The one that the plan names; or else an engine, or bubblewrap where there is none. */
 const struct backend *backend_choose(struct plan *plan, struct error *error);
 
+/* Those of the backend that made it. The spec need not exist. */
+const struct lasting_ops *backend_lasting_ops(const struct sandbox_spec *spec);
+
+bool plan_is_remote(const struct plan *plan);
+
+/* Gives a sandbox a folder of our state to write to, and returns where it has that: mounted at
+ * `target`, or synced under that name. */
+char *plan_add_own_folder(struct plan *plan, const char *sandbox, const char *name,
+                          const char *source, const char *target);
+
+/* A name for a sandbox on a machine or in an account that others use too. */
+char *remote_name(const char *sandbox);
+
 /* Takes a named sandbox for one command alone. Fails if it is a lasting container. */
 MUST_CHECK bool backend_take_exclusively(const char *name, struct sandbox_spec *spec,
                                          struct error *error);
+
+/* After this long, whoever hosts the sandbox is to end it, in case we cannot. `usual` applies if no
+ * setting says. */
+millis plan_longest_life(const struct plan *plan, millis usual);
 
 /* Where the command starts; it may begin with ~. NULL if nothing says. */
 char *plan_workdir(const struct plan *plan);
@@ -89,4 +137,5 @@ static inline bool plan_is_air_gap(const struct plan *plan)
 void plan_free(struct plan *plan);
 
 extern const struct backend docker_backend, podman_backend, bwrap_backend, apptainer_backend,
-    singularity_backend, ssh_backend, exec_backend, local_backend;
+    singularity_backend, ssh_backend, exec_backend, kubernetes_backend, modal_backend,
+    daytona_backend, vercel_backend, local_backend;

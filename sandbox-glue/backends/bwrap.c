@@ -146,5 +146,5 @@ static bool run(const struct plan *plan, struct registration *sandbox,
     return helper_command_run_local(&job, strvec_items(&argv), NULL, exit_code, error);
 }
 
-const struct backend bwrap_backend = {"bwrap", TAKES_MOUNTS | TAKES_PORTS, prepare,
-                                      engineless_compare, .run = run};
+const struct backend bwrap_backend = {"bwrap", TAKES_OWN_SANDBOX, prepare, engineless_compare,
+                                      .run = run};

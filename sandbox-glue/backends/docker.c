@@ -68,6 +68,22 @@ static void note_limits(struct plan *plan)
                     "overlay2 on XFS with project quotas");
 }
 
+/* A label changes a folder for good, so only those of our state get one unasked. */
+static void label_mounts(struct plan *plan)
+{
+    LIST_EACH (struct mount, mount, &plan->mounts.all, node) {
+        struct bytes options = bytes_of(mount->options);
+        if (mount->is_own && !options.len)
+            string_assign(&mount->options, "z");
+        else if (mount->shown && !mount->is_implied && !bytes_has(options, "z") &&
+                 !bytes_has(options, "Z"))
+            strvec_printf(&plan->notices,
+                          "SELinux may deny the sandbox %s. Use --copy, or run `chcon -R -t "
+                          "container_file_t` on it",
+                          mount->source);
+    }
+}
+
 static bool prepare(struct plan *plan, struct error *error)
 {
     if (!read_extra_args(plan, error))
@@ -81,7 +97,16 @@ static bool prepare(struct plan *plan, struct error *error)
                                &plan->streams, error))
         return false;
 
+    if (plan->traits.is_snap)
+        return fail(error, "this Docker is a snap, which can neither keep a container from gaining "
+                           "privileges nor read our state. Use --backend bwrap, or replace it: "
+                           "`sudo snap remove docker && sudo apt install docker.io`");
+    if (plan->traits.has_selinux)
+        label_mounts(plan);
     image_set_entrypoint(&plan->image, plan->extra.entrypoint);
+    if (plan->synced_path && !plan->name && image_has_own_init(&plan->image))
+        return fail_usage(
+            error, "on a remote engine, an image with its own init takes a copy only with --name");
     note_limits(plan);
     return *plan->command || plan->image.entrypoint.count || plan->image.command.count ||
            fail_usage(error, "the image has no command of its own; name one after --");
@@ -214,7 +239,7 @@ void docker_add_container(struct engine_command *command, const struct plan *pla
 
 void docker_add_workdir(struct engine_command *command, const struct plan *plan)
 {
-    AUTO_STRING *folder = plan_workdir(plan);
+    AUTO_STRING *folder = plan->synced_path ? string_copy("/") : plan_workdir(plan);
     bool is_in_home = folder && *folder == '~';
     if (folder)
         strvec_printf(&command->argv, "--workdir=%s%s", is_in_home ? plan_home(plan) : "",
@@ -224,16 +249,17 @@ void docker_add_workdir(struct engine_command *command, const struct plan *plan)
 }
 
 /* An image's own init writes to the standard streams, which would break the helper's. */
-bool docker_uses_helpers_terminal(const struct plan *plan)
+bool docker_uses_session(const struct plan *plan)
 {
-    return helper_command_wants_terminal() && (plan->name || !image_has_own_init(&plan->image));
+    return plan->synced_path ||
+           (helper_command_wants_terminal() && (plan->name || !image_has_own_init(&plan->image)));
 }
 
 /* A client holds back the keys that would detach it. Docker's cannot do without any on a terminal,
  * so it gets ones that nobody types. */
 void docker_add_session(struct engine_command *command, const struct plan *plan)
 {
-    bool has_terminal = helper_command_wants_terminal() && !docker_uses_helpers_terminal(plan);
+    bool has_terminal = helper_command_wants_terminal() && !docker_uses_session(plan);
     command->detach_flag = plan->traits.is_podman ? "--detach-keys="
                            : has_terminal         ? "--detach-keys=ctrl-^,ctrl-^,ctrl-^"
                                                   : NULL;
@@ -274,7 +300,7 @@ static bool run(const struct plan *plan, struct registration *sandbox,
 
     AUTO_STRVEC words = {0};
     docker_list_command(plan, admitted, true, &words);
-    if (docker_uses_helpers_terminal(plan)) {
+    if (docker_uses_session(plan)) {
         struct helper_command job = {plan, sandbox, .command = strvec_items(&words)};
         STRVEC_ADD(&command.argv, INSIDE_HELPER, "session", REACH_NONE);
         return container_run_with(&command, container, sandbox->name, run_on_terminal, &job,
@@ -289,7 +315,18 @@ static bool run(const struct plan *plan, struct registration *sandbox,
                          exit_code, error);
 }
 
-enum { TAKES = TAKES_PORTS | TAKES_MOUNTS | TAKES_IMAGE | TAKES_ENGINE };
+static bool is_remote(const struct plan *plan)
+{
+    struct error shows_later;
+    AUTO_STRING *engine = engine_find(plan->config, plan->backend, &shows_later);
+    return engine && engine_is_remote(engine);
+}
 
-const struct backend docker_backend = {"docker", TAKES, prepare, named_compare, .run = run};
-const struct backend podman_backend = {"podman", TAKES, prepare, named_compare, .run = run};
+#define ENGINE_BACKEND(name)                                                                       \
+    {                                                                                              \
+        name, TAKES_OWN_SANDBOX | TAKES_IMAGE | TAKES_ENGINE | TAKES_LIMITS, prepare,              \
+            named_compare, run, .is_remote = is_remote, &named_ops                                 \
+    }
+
+const struct backend docker_backend = ENGINE_BACKEND("docker");
+const struct backend podman_backend = ENGINE_BACKEND("podman");

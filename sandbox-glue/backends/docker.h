@@ -16,8 +16,8 @@ void docker_add_workdir(struct engine_command *command, const struct plan *plan)
 /* The same, with the flags that attach our standard streams. */
 void docker_add_session(struct engine_command *command, const struct plan *plan);
 
-/* Whether the command gets its terminal from the helper's `session`, and not from the engine. */
-bool docker_uses_helpers_terminal(const struct plan *plan);
+/* Whether the helper's `session` runs the command: to sync folders, or to give it its terminal. */
+bool docker_uses_session(const struct plan *plan);
 
 /* The image's entrypoint with the command, or with its own default. */
 void docker_list_command(const struct plan *plan, const struct admitted *admitted,
@@ -36,8 +36,4 @@ char *named_data_path(const char *sandbox, const char *part);
 char *named_volume(const char *sandbox, const char *part); /* in its place, on a remote engine */
 
 /* These serve the wrapper's containers too. */
-MUST_CHECK bool named_stop(const char *sandbox, const struct sandbox_spec *spec,
-                           struct error *error);
-MUST_CHECK bool named_remove(const char *sandbox, const struct sandbox_spec *spec,
-                             struct error *error);
-MUST_CHECK bool named_purge(const char *sandbox, struct error *error);
+extern const struct lasting_ops named_ops;

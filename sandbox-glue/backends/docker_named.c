@@ -255,7 +255,7 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
     AUTO_STRVEC words = {0};
     struct child client;
     docker_list_command(plan, admitted, !image_has_own_init(&plan->image), &words);
-    if (docker_uses_helpers_terminal(plan)) {
+    if (docker_uses_session(plan)) {
         struct helper_command job = {plan, sandbox, .command = strvec_items(&words)};
         STRVEC_ADD(&command.argv, INSIDE_HELPER, "session", REACH_SHARED);
         return engine_command_child(&command, &client, error) &&
@@ -280,7 +280,13 @@ bool named_run(const struct plan *plan, struct registration *sandbox,
     return finished;
 }
 
-bool named_stop(const char *sandbox, const struct sandbox_spec *spec, struct error *error)
+static bool state_of(UNUSED const char *sandbox, const struct sandbox_spec *spec,
+                     enum container_state *out, struct error *error)
+{
+    return engine_container_state(engine_of(spec), spec->container, out, error);
+}
+
+static bool stop(const char *sandbox, const struct sandbox_spec *spec, struct error *error)
 {
     const char *engine = engine_of(spec), *container = spec->container;
     enum container_state state;
@@ -292,7 +298,8 @@ bool named_stop(const char *sandbox, const struct sandbox_spec *spec, struct err
     return true;
 }
 
-bool named_remove(const char *sandbox, const struct sandbox_spec *spec, struct error *error)
+static bool remove_container(const char *sandbox, const struct sandbox_spec *spec,
+                             struct error *error)
 {
     const char *engine = engine_of(spec), *container = spec->container;
     enum container_state state;
@@ -309,7 +316,7 @@ static bool empty_from_inside(const char *sandbox, const char *part,
                               const struct sandbox_spec *origin, struct error *error)
 {
     AUTO_STRING *path = named_data_path(sandbox, part);
-    AUTO_STRING *helper = helper_find(error);
+    AUTO_STRING *helper = helper_find(origin->machine, error);
     AUTO_STRVEC argv = {0};
     AUTO_STRING *volume = named_volume(sandbox, part);
     if (origin->is_remote)
@@ -327,11 +334,9 @@ static bool empty_from_inside(const char *sandbox, const char *part,
     return engine_call(engine_of(origin), strvec_items(&argv), NULL, error);
 }
 
-bool named_purge(const char *sandbox, struct error *error)
+static bool purge(const char *sandbox, const struct sandbox_spec *origin, struct error *error)
 {
     AUTO_STRING *folder = named_data_path(sandbox, NULL);
-    AUTO_STRING *origin_path = named_data_path(sandbox, "record.json");
-    AUTO_SANDBOX_SPEC *origin = sandbox_spec_read(origin_path);
 
     /* The spec goes last, as another attempt needs it. */
     if (empty_from_inside(sandbox, "home", origin, error) &&
@@ -340,3 +345,5 @@ bool named_purge(const char *sandbox, struct error *error)
     return !origin->is_remote &&
            fail(error, "%s holds files that are not yours; remove it with sudo", folder);
 }
+
+const struct lasting_ops named_ops = {state_of, stop, remove_container, purge};

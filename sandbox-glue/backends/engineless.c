@@ -4,6 +4,7 @@
 
 #include "base/capture.h"
 #include "base/file.h"
+#include "base/platform.h"
 #include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/helper_path.h"
@@ -14,15 +15,40 @@ bool engineless_is_persistent(const struct plan *plan)
     return plan->name && plan->config->sandbox.is_persistent;
 }
 
+/* Ubuntu gives a new user namespace no capabilities, unless its program has an AppArmor profile. */
+static bool check_namespaces(const struct plan *plan, struct error *error)
+{
+    AUTO_BUF setting = {0};
+    AUTO_BUF ignored = {0};
+    AUTO_STRVEC own_way = {0};
+    strv trial = STRV(plan->engine, "--unshare-all", "--ro-bind", "/", "/", "true");
+    if (plan->kind != &bwrap_backend ||
+        !file_read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", KIB, &setting,
+                   error) ||
+        !bytes_starts(buf_view(&setting), "1") || engineless_add_network(&own_way) ||
+        capture_output(&(struct child){.argv = trial}, &ignored, error))
+        return true;
+    AUTO_STRING *profile = installed_file_find("apparmor.profile", error);
+    return profile &&
+           fail(error,
+                "AppArmor keeps user namespaces from programs that have no profile. To give ours "
+                "one, run `sudo cp %s /etc/apparmor.d/hermes-egress && sudo apparmor_parser -r "
+                "/etc/apparmor.d/hermes-egress`",
+                profile);
+}
+
 bool engineless_prepare(struct plan *plan, struct error *error)
 {
+    if (!platform_is_linux)
+        return fail_usage(error, "the %s backend needs Linux; use Docker, or a remote backend",
+                          plan->backend);
     LIST_EACH (struct mount, mount, &plan->mounts.all, node)
         if (mount->kind == MOUNT_BIND && *mount->source != '/')
             return fail_usage(error,
                               "%s would be an engine's volume, which the %s backend does not "
                               "have; name a folder, as ./%s",
                               mount->source, plan->backend, mount->source);
-    return plan_need_command(plan, error) &&
+    return plan_need_command(plan, error) && check_namespaces(plan, error) &&
            mounts_judge(&plan->mounts, plan->config, plan->engine, error);
 }
 
@@ -45,7 +71,7 @@ bool engineless_add_network(struct strvec *argv)
 {
     struct error denied;
     AUTO_BUF nothing = {0};
-    AUTO_STRING *helper = helper_find(&denied);
+    AUTO_STRING *helper = helper_find(NULL, &denied);
     if (!helper ||
         !capture_output(&(struct child){.argv = STRV(helper, "enclose")}, &nothing, &denied))
         return false;

@@ -20,9 +20,10 @@ static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
     AUTO_STRVEC prefix = {0};
-    struct helper_command job = {plan, sandbox, admitted, .folder = plan->config->sandbox.cwd};
+    struct helper_command job = {plan, sandbox, .admitted = admitted};
     return read_prefix(plan, &prefix, error) &&
            helper_command_run_remote(&job, strvec_items(&prefix), exit_code, error);
 }
 
-const struct backend exec_backend = {"exec", TAKES_PORTS | TAKES_VIA, prepare, .run = run};
+const struct backend exec_backend = {"exec", TAKES_PORTS | TAKES_COPY | TAKES_VIA, prepare,
+                                     .run = run};

@@ -8,8 +8,10 @@
 
 #include "base/file.h"
 #include "base/platform.h"
+#include "base/say.h"
 #include "proxy/ipc/tokenize.h"
 #include "proxy/net/link_protocol.h"
+#include "sandbox-glue/backends/synced_folders.h"
 #include "sandbox-glue/launch/environment.h"
 #include "sandbox-glue/launch/injected_files.h"
 #include "sandbox-glue/link/bootstrap.h"
@@ -18,6 +20,14 @@
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/protocol.h"
 #include "state/sandbox_folder.h"
+
+#define ADAPTER_PATIENCE MINUTES(5)
+
+enum { LAST_ROUND_SECONDS = 60 };
+
+_Static_assert((int)MOST_NETWORK_PROBES <= MOST_PROBES, "the helper tries all of them");
+
+enum way { IS_NEARBY, THROUGH_SHELL, THROUGH_ADAPTER };
 
 static void add_item(struct buf *exec_request, int kind, struct bytes value)
 {
@@ -66,15 +76,38 @@ static void add_variables(const struct helper_command *job, struct buf *exec_req
 {
     AUTO_STRVEC variables = {0};
     environment_merge(&variables, job->defaults);
+    if (job->plan->synced_path && job->plan->home)
+        strvec_set(&variables, BYTES("HOME"), bytes_of(job->plan->home));
     if (!plan_is_air_gap(job->plan))
         environment_for_link(job->plan->config, NULL, &variables);
     environment_admit(&variables, strvec_items(&job->admitted->variables));
     add_items(exec_request, EXEC_VARIABLE, strvec_items(&variables));
 }
 
+static void add_folders(const struct helper_command *job, bool is_remote, struct buf *exec_request)
+{
+    const struct plan *plan = job->plan;
+    AUTO_STRING *planned = plan->synced_path ? plan_workdir(plan)
+                           : is_remote       ? string_copy(plan->config->sandbox.cwd)
+                                             : NULL;
+    add_items(exec_request, EXEC_FOLDER, STRV(job->folder ? job->folder : planned));
+    add_items(exec_request, EXEC_SYNCED_PATH, STRV(plan->synced_path));
+    for (size_t i = 0; plan->synced[i].name; i++)
+        add_item(exec_request, EXEC_SYNCED, bytes_of(plan->synced[i].name));
+}
+
+static void add_probes(const struct helper_command *job, struct buf *exec_request)
+{
+    const struct sandbox_settings *settings = &job->plan->config->sandbox;
+    for (size_t i = 0; job->network != NETWORK_ANY && i < settings->probes.count; i++)
+        add_item(exec_request, EXEC_PROBE,
+                 bytes_of(address_format(&settings->probes.items[i]).text));
+    if (job->network == NETWORK_BLOCKED)
+        add_item(exec_request, EXEC_NEEDS_BLOCK, NO_BYTES);
+}
+
 /* A file in memory, or -1. */
-static int write_exec_request(const struct helper_command *job, bool with_files,
-                              struct error *error)
+static int write_exec_request(const struct helper_command *job, bool is_remote, struct error *error)
 {
     AUTO_BUF exec_request = {.care = BUF_WIPED};
     if (helper_command_wants_terminal())
@@ -83,8 +116,9 @@ static int write_exec_request(const struct helper_command *job, bool with_files,
         add_variables(job, &exec_request);
     add_items(&exec_request, EXEC_ARGUMENT,
               job->admitted ? strvec_items(&job->admitted->command) : job->command);
-    add_items(&exec_request, EXEC_FOLDER, STRV(job->folder));
-    if (with_files && !add_files(&exec_request, job->sandbox->name, error))
+    add_folders(job, is_remote, &exec_request);
+    add_probes(job, &exec_request);
+    if (is_remote && !add_files(&exec_request, job->sandbox->name, error))
         return -1;
 
     AUTO_FD file = platform_memory_file();
@@ -98,12 +132,15 @@ struct terminal_session {
     struct bridge bridge;
     struct termios usual;
     bool is_raw, may_suspend;
+    unsigned *grace; /* in seconds, for the last changes to come back */
 };
 
-/* The helper ends the command when its stream ends. */
-static void end_bridge(const void *session)
+/* The helper ends the command when its stream ends, too. This is called each second. */
+static void end_bridge(const void *owner)
 {
-    kill(((const struct terminal_session *)session)->bridge.pid, SIGKILL);
+    const struct terminal_session *session = owner;
+    kill(session->bridge.pid, *session->grace ? BRIDGE_KILL_SIGNAL : SIGKILL);
+    *session->grace -= *session->grace > 0;
 }
 
 /* The terminal inside does the echoing and the editing. */
@@ -142,42 +179,71 @@ static bool serve_exec_request(const struct helper_command *job, struct terminal
     return fail(error, "%s", bridge_explain(outcome));
 }
 
-static bool run(const struct helper_command *job, struct transport *transport, bool is_remote,
-                int *exit_code, struct error *error)
+static bool serve(const struct helper_command *job, struct bridge_ends ends, const char *link,
+                  int *exit_code, struct error *error)
 {
-    AUTO_STRING *link = is_remote ? sandbox_link_path(job->sandbox->name, LINK_SOCKET_NAME) : NULL;
-    AUTO_FD exec_request = write_exec_request(job, is_remote, error);
-    if (exec_request < 0 || (is_remote && !bootstrap(transport, error)))
-        return false;
-
     /* While we are suspended, nothing would enforce a time limit. */
-    struct terminal_session session = {0};
+    struct terminal_session session = {.grace =
+                                           &(unsigned){ends.files < 0 ? 0 : LAST_ROUND_SECONDS}};
     session.is_raw =
         helper_command_wants_terminal() && tcgetattr(STDIN_FILENO, &session.usual) == 0;
     session.may_suspend = session.is_raw && !job->plan->time_limit;
     if (session.is_raw)
         make_raw(&session);
-    bool finished =
-        bridge_start(&session.bridge, take_fd(&transport->stream), link, exec_request, error) &&
-        serve_exec_request(job, &session, exit_code, error);
+    bool finished = bridge_start(&session.bridge, ends, link, error) &&
+                    serve_exec_request(job, &session, exit_code, error);
     if (session.is_raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &session.usual);
     return finished;
 }
 
-static bool run_over(const struct helper_command *job, struct child child, bool is_remote,
+static bool run(const struct helper_command *job, struct transport *transport, enum way way,
+                int *exit_code, struct error *error)
+{
+    AUTO_STRING *link =
+        way == IS_NEARBY ? NULL : sandbox_link_path(job->sandbox->name, LINK_SOCKET_NAME);
+    AUTO_FD exec_request = write_exec_request(job, way != IS_NEARBY, error);
+    if (exec_request < 0 ||
+        (way != IS_NEARBY &&
+         !(way == THROUGH_SHELL ? bootstrap : bootstrap_await)(transport, error)))
+        return false;
+
+    struct synced_folders folders = {0};
+    struct error loss;
+    int files;
+    bool finished =
+        synced_folders_start(&folders, job->plan, &files, error) &&
+        serve(job, (struct bridge_ends){take_fd(&transport->stream), exec_request, files}, link,
+              exit_code, error);
+    release_fd(&files);
+    if (synced_folders_finish(&folders, &loss))
+        return finished;
+    if (!finished)
+        say("%s", error->text);
+    *exit_code = *exit_code == EXIT_TIMED_OUT ? EXIT_TIMED_OUT : EXIT_LAUNCH_FAILED;
+    *error = loss;
+    return false;
+}
+
+static bool run_over(const struct helper_command *job, struct child child, enum way way,
                      int *exit_code, struct error *error)
 {
     struct transport transport = NO_TRANSPORT;
-    bool finished = transport_start(&transport, child, !is_remote, error) &&
-                    run(job, &transport, is_remote, exit_code, error);
+    bool finished = transport_start(&transport, child, way != THROUGH_SHELL, error) &&
+                    run(job, &transport, way, exit_code, error);
 
     /* Before the transport is waited for, which may take a while. */
     if (!finished && !job->sandbox->spec->is_durable)
         sandbox_unlink(job->sandbox->name, &job->sandbox->denied);
     AUTO_BUF complaints = {0};
-    transport_end(&transport, &complaints);
-    if (finished || buf_len(&complaints) == 0 || *exit_code == EXIT_TIMED_OUT)
+    if (way == THROUGH_ADAPTER)
+        transport.patience = ADAPTER_PATIENCE;
+    if (transport_end(&transport, &complaints) != 0 && way == THROUGH_ADAPTER && finished) {
+        *exit_code = EXIT_LAUNCH_FAILED;
+        finished = fail(error, "the command has ended, but its sandbox may not have");
+    }
+    if (finished || buf_len(&complaints) == 0 ||
+        (*exit_code == EXIT_TIMED_OUT && way != THROUGH_ADAPTER))
         return finished;
     AUTO_STRING *reason = string_copy(error->text);
     return fail(error, "%s: %.*s", reason, BYTES_ARG(bytes_trim(buf_view(&complaints))));
@@ -196,13 +262,13 @@ bool helper_command_run_local(const struct helper_command *job, strv launcher, s
             strvec_set(&environment, bytes_of(*kept), bytes_of(getenv(*kept)));
 
     struct child child = {strvec_items(&argv), .environment = strvec_items(&environment)};
-    return run_over(job, child, false, exit_code, error);
+    return run_over(job, child, IS_NEARBY, exit_code, error);
 }
 
 bool helper_command_run_attached(const struct helper_command *job, struct child client,
                                  int *exit_code, struct error *error)
 {
-    return run_over(job, client, false, exit_code, error);
+    return run_over(job, client, IS_NEARBY, exit_code, error);
 }
 
 /* A transport may pass its environment on, as ssh does with SendEnv. */
@@ -228,5 +294,12 @@ bool helper_command_run_remote(const struct helper_command *job, strv prefix, in
            environment_without_keys(&environment, error) &&
            run_over(job,
                     (struct child){strvec_items(&argv), .environment = strvec_items(&environment)},
-                    true, exit_code, error);
+                    THROUGH_SHELL, exit_code, error);
+}
+
+bool helper_command_run_adapter(const struct helper_command *job, strv adapter, int *exit_code,
+                                struct error *error)
+{
+    return injected_files_write(job->sandbox->name, error) &&
+           run_over(job, (struct child){.argv = adapter}, THROUGH_ADAPTER, exit_code, error);
 }

@@ -10,8 +10,11 @@ struct helper_command {
     struct registration *sandbox;
     const struct admitted *admitted;
     strv defaults;      /* NAME=VALUE, under the user's own */
-    const char *folder; /* to start in, or NULL */
+    const char *folder; /* to start in; NULL leaves that to a remote sandbox's plan */
     strv command;       /* with a NULL `admitted`, where the helper has the variables already */
+
+    /* What a remote sandbox has to show before the command starts. */
+    enum { NETWORK_ANY, NETWORK_OUT_OF_REACH, NETWORK_BLOCKED } network;
 };
 
 bool helper_command_wants_terminal(void);
@@ -29,3 +32,8 @@ MUST_CHECK bool helper_command_run_local(const struct helper_command *job, strv 
 /* `prefix` runs the command that is appended to it somewhere else. */
 MUST_CHECK bool helper_command_run_remote(const struct helper_command *job, strv prefix,
                                           int *exit_code, struct error *error);
+
+/* `adapter` makes a sandbox and starts the helper's `session` there, as bootstrap_await() expects.
+ * It gets the time to clear that away, and a failure to is ours. */
+MUST_CHECK bool helper_command_run_adapter(const struct helper_command *job, strv adapter,
+                                           int *exit_code, struct error *error);

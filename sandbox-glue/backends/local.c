@@ -38,8 +38,9 @@ static _Noreturn void become(strv argv, strv environment, const char *folder)
     platform_die_with_parent();
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    environ = (char **)environment;
     if (!folder || chdir(folder) == 0)
-        execvpe(argv[0], (char *const *)argv, (char *const *)environment);
+        execvp(argv[0], (char *const *)argv);
 
     int error = errno;
     fprintf(stderr, "hermes-egress: cannot run %s: %s\n", argv[0], strerror(error));

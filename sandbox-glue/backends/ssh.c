@@ -19,7 +19,7 @@ static bool prepare(struct plan *plan, struct error *error)
 static bool run(const struct plan *plan, struct registration *sandbox,
                 const struct admitted *admitted, int *exit_code, struct error *error)
 {
-    struct helper_command job = {plan, sandbox, admitted, .folder = plan->config->sandbox.cwd};
+    struct helper_command job = {plan, sandbox, .admitted = admitted};
     return helper_command_run_remote(
         &job,
         STRV(plan->engine, "-a", "-x", "-k", "-T", "-e", "none", "-o", "ClearAllForwardings=yes",
@@ -27,4 +27,5 @@ static bool run(const struct plan *plan, struct registration *sandbox,
         exit_code, error);
 }
 
-const struct backend ssh_backend = {"ssh", TAKES_PORTS | TAKES_SSH_HOST, prepare, .run = run};
+const struct backend ssh_backend = {"ssh", TAKES_PORTS | TAKES_COPY | TAKES_SSH_HOST, prepare,
+                                    .run = run};

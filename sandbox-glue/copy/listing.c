@@ -223,7 +223,7 @@ static bool add_path(struct lister *lister, const char *path, enum item_kind kin
         return beneath_is_absent() ||
                fail_errno(lister->error, "cannot read %s/%s", lister->project, path);
 
-    struct identity identity = {status.st_dev, status.st_ino};
+    struct identity identity = {(uint64_t)status.st_dev, status.st_ino};
     const char *secret = table_get(&lister->secrets, bytes_at(&identity, sizeof identity));
     if (S_ISREG(status.st_mode) && dotenv_is_named_so(path) &&
         !bytes_has(bytes_of(path), "node_modules/"))
@@ -279,7 +279,7 @@ bool listing_make(const char *project, strv included, strv secrets, struct listi
         struct stat status;
         if (stat(secrets[0], &status) != 0)
             continue;
-        *next = (struct identity){status.st_dev, status.st_ino};
+        *next = (struct identity){(uint64_t)status.st_dev, status.st_ino};
         if (!table_get(&lister.secrets, bytes_at(next, sizeof *next)))
             table_add(&lister.secrets, bytes_at(next++, sizeof *identities), (char *)secrets[1]);
     }

@@ -166,7 +166,7 @@ static void write_without_password(struct bytes url, struct buf *out)
     if (scheme != NOT_FOUND) {
         buf_add(out, bytes_take(&url, scheme + strlen("://")));
         struct bytes rest = url, authority = bytes_take_until(&rest, "/");
-        const char *at = memrchr(authority.ptr, '@', authority.len);
+        const char *at = bytes_last_of(authority, '@');
         struct bytes login = bytes_take(&url, at ? (size_t)(at + 1 - authority.ptr) : 0);
         if (login.len && keeps_user)
             buf_printf(out, "%.*s@", BYTES_ARG(bytes_first(login, strcspn(login.ptr, ":@"))));

@@ -224,6 +224,7 @@ bool wrapper_run(struct call *call, struct error *error)
     if (made) {
         fill_spec(call, &flags, &mounts, container, sandbox.spec);
         sandbox.spec->streams = streams;
+        string_assign(&sandbox.spec->machine, traits.machine);
         made = make_container(call, &flags, &mounts, &image, &sandbox, error);
     }
     registration_close(&sandbox, NULL);

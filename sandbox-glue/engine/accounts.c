@@ -7,7 +7,7 @@
 static bool make_files(const char *engine, const struct image *image, strv ids, strv paths)
 {
     struct error error;
-    AUTO_STRING *helper = helper_find(&error);
+    AUTO_STRING *helper = helper_find(NULL, &error);
     AUTO_STRVEC argv = {0};
     AUTO_BUF output = {0};
     if (!helper)

@@ -141,7 +141,8 @@ void container_add_image(struct engine_command *command, const char *image, bool
 bool engine_command_child(struct engine_command *command, struct child *out, struct error *error)
 {
     command->env_fd = platform_memory_file();
-    if (command->env_fd < 0 || !fd_write(command->env_fd, buf_view(&command->env_file)))
+    if (command->env_fd < 0 || !fd_write(command->env_fd, buf_view(&command->env_file)) ||
+        lseek(command->env_fd, 0, SEEK_SET) != 0)
         return fail_errno(error, "cannot pass the variables on");
     *out = (struct child){strvec_items(&command->argv),
                           .environment = strvec_items(&command->environment),
@@ -160,7 +161,7 @@ bool container_choose_link(const struct config *config, const struct engine_trai
                            const struct engine_flags *flags, const struct mounts *mounts,
                            bool *streams, struct error *error)
 {
-    *streams = config->sandbox.forces_stream || traits->is_elsewhere ||
+    *streams = config->sandbox.forces_stream || traits->is_elsewhere || traits->has_selinux ||
                strv_has(strvec_items(&flags->passed), BYTES("runsc"));
     if (*streams && flags->is_read_only)
         return fail_usage(

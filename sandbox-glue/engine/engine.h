@@ -56,11 +56,16 @@ struct engine_traits {
     double cores;
     bool is_elsewhere; /* descriptors cannot cross to its containers */
     bool is_remote;    /* nor are its files ours */
+    bool has_selinux;  /* which denies its containers the link's socket */
+    bool is_snap;
+    const char *machine; /* as helper_machine() names it; NULL for our own */
 };
 
 /* Asking takes long, so the answer is kept in the state for a day. `image` is one that is here. */
 MUST_CHECK bool engine_traits(const char *engine, const char *image, struct engine_traits *out,
                               struct error *error);
+
+bool engine_is_remote(const char *engine); /* that one trait, which needs no image */
 
 /* True the first time that it is asked about a topic for an engine, and never again. */
 bool engine_is_unreported(const char *engine, const char *topic);

@@ -119,7 +119,8 @@ static enum bridge_outcome carry(const char *engine, const char *container, cons
     enum bridge_outcome outcome = BRIDGE_NEVER_UP;
     buf_clear(complaints);
     if (transport_start(&transport, child, true, &error) &&
-        bridge_start(&bridge, take_fd(&transport.stream), link, -1, &error)) {
+        bridge_start(&bridge, (struct bridge_ends){take_fd(&transport.stream), -1, -1}, link,
+                     &error)) {
         process_wait(bridge.pid);
         outcome = bridge_outcome(&bridge);
     } else {
@@ -187,7 +188,7 @@ static bool carry_one_life(const char *engine, const char *container, const char
 
     AUTO_STRING *next = present_life(engine, container);
     if (next && *next && !string_is(next, life))
-        return dup3(lock, LOCK_FD, O_CLOEXEC) >= 0;
+        return fcntl(dup2(lock, LOCK_FD), F_SETFD, FD_CLOEXEC) == 0;
     if (next ? *next != '\0' : may_be_running(engine, container))
         give_up(sandbox, outcome, buf_view(&complaints));
     return false;

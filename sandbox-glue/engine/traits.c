@@ -3,9 +3,11 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json.h"
+#include "base/platform.h"
 #include "sandbox-glue/engine/engine.h"
-#include "sandbox-glue/link/bootstrap.h"
+#include "sandbox-glue/link/helper_path.h"
 #include "state/folder.h"
 
 #define KEPT_FOR DAYS(1)
@@ -53,6 +55,7 @@ static void read_podman(const cJSON *host, cJSON *out)
     json_add_flag(out, "pids", has_cgroups && lists(host, "cgroupControllers", "pids"));
     json_add_number(out, "cores", json_number(host, "cpus"));
     json_add_text(out, "machine", json_text(host, "arch"));
+    json_add_flag(out, "selinux", json_flag(json_get(host, "security"), "selinuxEnabled"));
     json_add_flag(out, "elsewhere",
                   !is_this_machine(json_text(host, "hostname"), json_text(host, "kernel")) ||
                       is_sandboxed_runtime(json_text(json_get(host, "ociRuntime"), "name")));
@@ -67,6 +70,9 @@ static void read_docker(const cJSON *info, cJSON *out)
     json_add_flag(out, "pids", json_flag(info, "PidsLimit"));
     json_add_number(out, "cores", json_number(info, "NCPU"));
     json_add_text(out, "machine", json_text(info, "Architecture"));
+    json_add_flag(out, "selinux", lists(info, "SecurityOptions", "name=selinux"));
+    json_add_flag(out, "snap",
+                  bytes_starts(bytes_of(json_text(info, "DockerRootDir")), "/var/snap/"));
     json_add_flag(out, "elsewhere",
                   !is_this_machine(json_text(info, "Name"), json_text(info, "KernelVersion")) ||
                       string_is(json_text(info, "OperatingSystem"), "Docker Desktop") ||
@@ -143,13 +149,18 @@ static bool keep(const cJSON *file)
     return lock >= 0 && json_save(state_path(STATE_ENGINES), file, &error);
 }
 
+static bool is_recent(const cJSON *entry)
+{
+    millis age = clock_wall() - json_number(entry, "asked");
+    return age >= 0 && age <= KEPT_FOR;
+}
+
 bool engine_traits(const char *engine, const char *image, struct engine_traits *out,
                    struct error *error)
 {
     AUTO_JSON *file = NULL;
     cJSON *entry = entry_for(engine, &file);
-    millis age = clock_wall() - json_number(entry, "asked");
-    if (age < 0 || age > KEPT_FOR) {
+    if (!is_recent(entry)) {
         if (!ask_engine(engine, image, entry, error))
             return false;
         keep(file);
@@ -163,10 +174,22 @@ bool engine_traits(const char *engine, const char *image, struct engine_traits *
                                   json_flag(entry, "disk"),
                                   (double)json_number(entry, "cores"),
                                   json_flag(entry, "elsewhere") || json_flag(entry, "remote"),
-                                  json_flag(entry, "remote")};
+                                  json_flag(entry, "remote"),
+                                  json_flag(entry, "selinux"),
+                                  json_flag(entry, "snap"),
+                                  NULL};
+    out->is_elsewhere |= !platform_is_linux;
     return !out->is_elsewhere ||
-           bootstrap_check_machine(bytes_of(json_text(entry, "machine")), error) ||
+           (out->machine = helper_machine(bytes_of(json_text(entry, "machine")), error)) ||
            fail_in(error, "the container engine");
+}
+
+bool engine_is_remote(const char *engine)
+{
+    AUTO_JSON *file = NULL;
+    const cJSON *entry = entry_for(engine, &file);
+    return is_recent(entry) ? json_flag(entry, "remote")
+                            : is_remote(engine, bytes_has(bytes_of(path_name(engine)), "podman"));
 }
 
 bool engine_is_unreported(const char *engine, const char *topic)

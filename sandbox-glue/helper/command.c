@@ -60,6 +60,7 @@ bool command_connect(struct command *command, const struct exec_request *exec_re
 {
     command->terminal = -1;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0); /* containerd would end our input along with it */
     return (exec_request->has_terminal
                 ? open_terminal(command, exec_request)
                 : open_pipe(command, STDIN_FILENO, MUX_STREAM_INPUT, NULL) &&

@@ -27,7 +27,7 @@ static int next_item(struct bytes *items, struct bytes *value)
 
 static bool read_items(struct exec_request *exec_request)
 {
-    size_t count = 0;
+    size_t count = 0, synced = 0, probes = 0;
     struct bytes items = exec_request->items, value;
     if (!(exec_request->argv = calloc(items.len / 6 + 1, sizeof(char *))))
         return false;
@@ -36,9 +36,16 @@ static bool read_items(struct exec_request *exec_request)
             exec_request->argv[count++] = (char *)value.ptr;
         if (kind == EXEC_FOLDER)
             exec_request->folder = value.ptr;
+        if (kind == EXEC_SYNCED_PATH)
+            exec_request->synced_path = value.ptr;
+        if (kind == EXEC_SYNCED && synced < MOST_SYNC_ROOTS)
+            exec_request->synced[synced++] = value.ptr;
+        if (kind == EXEC_PROBE && probes < MOST_PROBES)
+            exec_request->probes[probes++] = value.ptr;
         if (kind == EXEC_TERMINAL)
             memcpy(&exec_request->window, value.ptr,
                    size_min(value.len, sizeof exec_request->window));
+        exec_request->needs_block |= kind == EXEC_NEEDS_BLOCK;
         exec_request->has_terminal |= kind == EXEC_TERMINAL;
         exec_request->keeps_errors_apart |= kind == EXEC_ERRORS_APART;
     }

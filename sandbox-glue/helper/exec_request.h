@@ -5,13 +5,16 @@
 #include <sys/ioctl.h>
 
 #include "base/bytes.h"
+#include "sandbox-glue/link/folder_sync.h"
+#include "sandbox-glue/link/protocol.h"
 
 struct exec_request {
     struct bytes items;
     char **argv;
     const char *folder;
     struct winsize window;
-    bool has_terminal, keeps_errors_apart;
+    bool has_terminal, keeps_errors_apart, needs_block;
+    const char *synced_path, *synced[MOST_SYNC_ROOTS + 1], *probes[MOST_PROBES + 1];
 };
 
 /* Turns the stream until all of it has come. */

@@ -11,8 +11,9 @@ int empty_folder(char **argv);       /* FOLDER */
 int run_session(char **argv);        /* REACH */
 int print_accounts(char **argv);     /* UID GID */
 int forward(char **argv);
-int await_link(char **argv); /* SECONDS [COMMAND...]; 0 is for ever */
-int isolate(char **argv);    /* [COMMAND...]: on the host, before bwrap or Apptainer */
+int frame_as_text(char **argv); /* COMMAND... */
+int await_link(char **argv);    /* SECONDS [COMMAND...]; 0 is for ever */
+int isolate(char **argv);       /* [COMMAND...]: on the host, before bwrap or Apptainer */
 
 /* A connection to a port of the link's address, or -1. */
 int dial_transparent_listener(uint16_t port);

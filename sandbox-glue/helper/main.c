@@ -90,19 +90,13 @@ int main(int argc, char **argv)
         int least_arguments;
         int (*run)(char **argv);
     } jobs[] = {
-        {"link", 1, link_up},
-        {"exec", 1, execute},
-        {"idle", 0, idle},
-        {"signal", 2, send_signal},
-        {"empty", 1, empty_folder},
-        {"git-credential", 2, git_credential},
-        {"probe", 0, probe},
-        {"attend", 3, serve_exec_request},
-        {"session", 1, run_session},
-        {"carry", 0, forward},
-        {"await", 1, await_link},
-        {"enclose", 0, isolate},
-        {"accounts", 2, print_accounts},
+        {"link", 1, link_up},        {"exec", 1, execute},
+        {"idle", 0, idle},           {"signal", 2, send_signal},
+        {"empty", 1, empty_folder},  {"git-credential", 2, git_credential},
+        {"probe", 0, probe},         {"attend", 3, serve_exec_request},
+        {"session", 1, run_session}, {"carry", 0, forward},
+        {"frame", 1, frame_as_text}, {"await", 1, await_link},
+        {"enclose", 0, isolate},     {"accounts", 2, print_accounts},
     };
     for (size_t i = 0; i < COUNT(jobs); i++)
         if (argc >= 2 + jobs[i].least_arguments && strcmp(argv[1], jobs[i].name) == 0)

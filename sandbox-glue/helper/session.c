@@ -14,6 +14,8 @@
 #include "sandbox-glue/helper/forwarder.h"
 #include "sandbox-glue/helper/helper.h"
 #include "sandbox-glue/helper/network_namespace.h"
+#include "sandbox-glue/helper/network_probe.h"
+#include "sandbox-glue/helper/synced_folders.h"
 #include "sandbox-glue/link/inside.h"
 #include "sandbox-glue/link/listener_holder.h"
 #include "sandbox-glue/link/loopback_listeners.h"
@@ -72,19 +74,42 @@ static int bind_usual_port(void)
     return loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_PROXY_PORT), SOCK_STREAM);
 }
 
+static bool is_out_of_reach(const char *advice)
+{
+    const char *open = network_probe(session.exec_request.probes);
+    if (open)
+        fprintf(stderr,
+                "hermes-egress: the sandbox can connect to %s, so the command is not run. %s\n",
+                open, advice);
+    return !open;
+}
+
+static bool accept_shared_network(void)
+{
+    bool is_probed = *session.exec_request.probes;
+    if (is_probed && !session.exec_request.needs_block &&
+        !is_out_of_reach("It permits no network namespace, and nothing enforces its NetworkPolicy; "
+                         "use a network plugin that does, and no policy that opens this pod"))
+        return false;
+    fputs(is_probed || network_namespace_is_closed()
+              ? "hermes-egress: the far side permits no network namespace, but has no network "
+                "either; only clients that use HTTPS_PROXY get out\n"
+              : "hermes-egress: the far side permits no unprivileged network namespace, so "
+                "egress there is not enforced: the keys stay here, but the command can go "
+                "around the proxy\n",
+          stderr);
+    return true;
+}
+
 static bool reach_by_stream(void)
 {
-    if (!make_folder())
+    if (!make_folder() ||
+        (session.exec_request.needs_block &&
+         !is_out_of_reach("The vendor was asked to block its network, and has not")))
         return false;
     bool is_isolated = network_namespace_enter(session.folder);
-    if (!is_isolated)
-        fputs(network_namespace_is_closed()
-                  ? "hermes-egress: the far side permits no network namespace, but has no network "
-                    "either; only clients that use HTTPS_PROXY get out\n"
-                  : "hermes-egress: the far side permits no unprivileged network namespace, so "
-                    "egress there is not enforced: the keys stay here, but the command can go "
-                    "around the proxy\n",
-              stderr);
+    if (!is_isolated && !accept_shared_network())
+        return false;
 
     int proxy = is_isolated ? bind_usual_port() : bind_any_port();
     if (proxy < 0)
@@ -143,6 +168,16 @@ static bool serve_command(int signals, int *exit_code)
     return false;
 }
 
+static bool turn_until_signal(int own)
+{
+    return forwarder_turn(own, -1, on_control_message) && !session.early_signal;
+}
+
+static bool turn(int own)
+{
+    return forwarder_turn(own, -1, NULL);
+}
+
 static bool run(const char *reach, int *exit_code)
 {
     int signals = watch_signals();
@@ -151,8 +186,11 @@ static bool run(const char *reach, int *exit_code)
         return true;
     platform_forbid_dumps();
     exec_request_set_variables(&session.exec_request, session.folder, session.proxy);
+    bool has_folders = synced_folders_fetch(&session.exec_request, turn_until_signal);
     if (session.early_signal)
         *exit_code = 128 + session.early_signal;
+    else if (!has_folders)
+        return true;
     else if (command_start(&session.command, &session.exec_request))
         return serve_command(signals, exit_code);
     else
@@ -184,6 +222,7 @@ int run_session(char **argv)
     bool is_heard = run(argv[0], &exit_code);
     if (strcmp(argv[0], REACH_SHARED) != 0)
         command_clear_away();
+    synced_folders_return(turn);
     if (session.owns_folder && empty_folder((char *[]){session.folder}) == 0)
         rmdir(session.folder);
     if (is_heard)

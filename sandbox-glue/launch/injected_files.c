@@ -62,7 +62,8 @@ bool injected_bundle_write(const char *sandbox, struct error *error)
 /* They are copies, so that SELinux labels go on our own files alone. */
 bool injected_files_write(const char *sandbox, struct error *error)
 {
-    AUTO_STRING *helper_path = helper_find(error);
+    AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(sandbox);
+    AUTO_STRING *helper_path = helper_find(spec->machine, error);
     AUTO_BUF helper = {0};
     AUTO_BUF bundle = {0};
     AUTO_BUF ca = {0};

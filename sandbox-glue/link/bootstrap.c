@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sodium.h>
 #include <sys/socket.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,7 +24,6 @@ enum { MOST_CHATTER = 64 * KIB, GLANCE_MS = 50 };
  * that fails is the last, since what is left of it would be read as the start of the next. */
 static const char script[] =
     "t=; trap 'rm -f \"$t\"; exit 1' HUP INT PIPE TERM\n"
-    "echo; echo \"$m\"machine $(uname -sm)\n"
     "for d in \"${XDG_CACHE_HOME:-$HOME/.cache}/hermes-egress\" "
     "\"${TMPDIR:-/tmp}/hermes-egress-$(id -u)\"; do\n"
     "  mkdir -p -m 700 \"$d\" 2>/dev/null && [ -O \"$d\" ] && [ ! -h \"$d\" ] || continue\n"
@@ -126,22 +124,17 @@ static bool hear(struct dialogue *dialogue, struct buf *line, struct error *erro
     return fail(error, "%s prints without end, and runs no shell", dialogue->transport->name);
 }
 
-static struct bytes usual_name(struct bytes machine)
+static bool read_helper(struct dialogue *dialogue, struct buf *helper, struct error *error)
 {
-    return bytes_is(machine, "amd64")   ? BYTES("x86_64")
-           : bytes_is(machine, "arm64") ? BYTES("aarch64")
-                                        : machine;
-}
-
-bool bootstrap_check_machine(struct bytes machine, struct error *error)
-{
-    struct utsname own;
-    if (machine.len == 0 || uname(&own) != 0 || bytes_is(usual_name(machine), own.machine))
-        return true;
-    return fail(error,
-                "the far side is %.*s, and our helper runs on %s Linux alone. Use a far side of "
-                "that kind, or run hermes-egress on a machine like the far side",
-                BYTES_ARG(bytes_first(machine, 40)), own.machine);
+    AUTO_BUF line = {0};
+    if (!tell(dialogue, BYTES("echo; m='" MARK "'; echo \"$m\"$(uname -sm)\n"), error) ||
+        !hear(dialogue, &line, error))
+        return false;
+    struct bytes named = bytes_from(buf_view(&line), strlen(MARK));
+    bytes_skip(&named, "Linux ");
+    const char *machine = helper_machine(named, error);
+    AUTO_STRING *path = machine ? helper_find(machine, error) : NULL;
+    return path && file_read(path, 32 * MIB, helper, error);
 }
 
 static void write_script(struct bytes helper, struct buf *out)
@@ -149,7 +142,7 @@ static void write_script(struct bytes helper, struct buf *out)
     unsigned char digest[crypto_generichash_BYTES_MIN];
     crypto_generichash(digest, sizeof digest, (const unsigned char *)helper.ptr, helper.len, NULL,
                        0);
-    buf_printf(out, "{ m='" MARK "' n=%zu h=helper-", helper.len);
+    buf_printf(out, "{ n=%zu h=helper-", helper.len);
     hex_encode(bytes_at(digest, sizeof digest), out);
     buf_printf(out, "\n%s}\n", script);
 }
@@ -174,9 +167,6 @@ static bool converse(struct dialogue *dialogue, struct bytes helper, struct erro
                        ? false
                        : fail(error, "our helper cannot be copied to the far side; it needs `head` "
                                      "and room in ~/.cache");
-        if (bytes_skip(&said, "machine ") &&
-            (bytes_skip(&said, "Linux "), !bootstrap_check_machine(said, error)))
-            return false;
     }
     return false;
 }
@@ -184,12 +174,21 @@ static bool converse(struct dialogue *dialogue, struct bytes helper, struct erro
 bool bootstrap(const struct transport *transport, struct error *error)
 {
     struct dialogue dialogue = {transport, .terminal = -1};
-    AUTO_STRING *path = helper_find(error);
     AUTO_BUF helper = {0};
-    bool is_up = path && file_read(path, 32 * MIB, &helper, error) &&
-                 converse(&dialogue, buf_view(&helper), error);
+    bool is_up =
+        read_helper(&dialogue, &helper, error) && converse(&dialogue, buf_view(&helper), error);
     if (dialogue.terminal >= 0)
         give_terminal(dialogue.terminal, getpgrp());
     release_fd(&dialogue.terminal);
     return is_up;
+}
+
+bool bootstrap_await(const struct transport *transport, struct error *error)
+{
+    struct dialogue dialogue = {transport, .terminal = -1};
+    AUTO_BUF line = {0};
+    if (!hear(&dialogue, &line, error))
+        return false;
+    const char *said = buf_string(&line) + strlen(MARK);
+    return string_is(said, "start") || fail(error, "%s", said);
 }

@@ -7,5 +7,5 @@
  * once the stream is the helper's. */
 MUST_CHECK bool bootstrap(const struct transport *transport, struct error *error);
 
-/* Refuses an architecture, as uname or an engine names it, that our helper cannot run on. */
-MUST_CHECK bool bootstrap_check_machine(struct bytes machine, struct error *error);
+/* For a transport that starts the helper by itself, and then says so, or says why it cannot. */
+MUST_CHECK bool bootstrap_await(const struct transport *transport, struct error *error);

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,7 +30,7 @@ struct fixture {
     bool is_taken;
 };
 
-enum { CONTROL, EXEC_REQUEST, INPUT, OUTPUT, ERRORS, FIXTURE_COUNT };
+enum { CONTROL, EXEC_REQUEST, INPUT, OUTPUT, ERRORS, FILES, FIXTURE_COUNT };
 
 static struct {
     struct fixture fixtures[FIXTURE_COUNT];
@@ -63,8 +62,10 @@ static void send_window(void)
     control_messages_send(&bridge.control, bytes_at(message, sizeof message));
 }
 
-static void send_signal(int number)
+/* The helper goes by Linux's numbers. The others that are sent are the same everywhere. */
+static void send_signal(int own)
 {
+    int number = own == SIGUSR1 ? 10 : own == SIGUSR2 ? 12 : own == SIGCONT ? 18 : own;
     control_messages_send(&bridge.control, bytes_at((char[]){MESSAGE_SIGNAL, (char)number}, 2));
 }
 
@@ -96,13 +97,11 @@ static void read_control_messages(void)
 
 static void pass_signal(int signals)
 {
-    struct signalfd_siginfo info;
-    if (read(signals, &info, sizeof info) != sizeof info)
-        return;
-    if (info.ssi_signo == SIGWINCH)
+    int number = platform_read_signal(signals);
+    if (number == SIGWINCH)
         send_window();
-    else
-        send_signal((int)info.ssi_signo);
+    else if (number)
+        send_signal(number == BRIDGE_KILL_SIGNAL ? SIGKILL : number);
 }
 
 /* Before the helper has spoken there is no limit: an image may be being unpacked. */
@@ -168,20 +167,23 @@ static void release_untaken(void)
         }
 }
 
-enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, int signals,
-                                 int reports, int *exit_code)
+enum bridge_outcome bridge_serve(struct bridge_ends ends, int reconnector, int signals, int reports,
+                                 int *exit_code)
 {
     memset(&bridge, 0, sizeof bridge);
     bridge.reports = reports;
     int end = control_messages_open(&bridge.control);
     bridge.fixtures[CONTROL] = (struct fixture){MUX_STREAM_CONTROL, .ends = {end, .to = end}};
-    if (exec_request >= 0)
-        serve_exec_request(exec_request);
+    if (ends.exec_request >= 0)
+        serve_exec_request(ends.exec_request);
+    if (ends.files >= 0)
+        bridge.fixtures[FILES] =
+            (struct fixture){MUX_STREAM_FILES, .ends = {ends.files, .to = ends.files}};
     if ((bridge.carries = reconnector >= 0))
         worker_link_begin(reconnector, &bridge.control);
 
     enum bridge_outcome outcome =
-        mux_begin(stream, stream, accept_mux_stream) ? serve(signals) : BRIDGE_NEVER_UP;
+        mux_begin(ends.stream, ends.stream, accept_mux_stream) ? serve(signals) : BRIDGE_NEVER_UP;
     *exit_code = outcome == BRIDGE_EXITED ? bridge.exit_code : EXIT_LAUNCH_FAILED;
 
     mux_end();
@@ -194,7 +196,7 @@ enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, 
 
 int bridge_main(const char *link)
 {
-    struct descriptors fds = {{-1, -1}, 0};
+    struct descriptors fds = {{-1, -1, -1}, 0};
     char mark;
     platform_die_with_parent();
     platform_name_process("hermes-egress");
@@ -204,16 +206,19 @@ int bridge_main(const char *link)
     /* In a session, they are the command's. */
     sigset_t signals = foreground_signals();
     sigaddset(&signals, SIGWINCH);
+    sigaddset(&signals, BRIDGE_KILL_SIGNAL);
     int reconnector = link ? link_reconnector_start(link) : -1, exit_code;
     if (descriptors_receive(REPORTS_FD, &mark, 1, &fds) != 1 || fds.count == 0 ||
         (link && reconnector < 0))
         return EXIT_LAUNCH_FAILED;
-    sigprocmask(fds.count > 1 ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
-    int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    int signal_fd = fds.count > 1 ? platform_signal_file(&signals) : -1;
+    if (fds.count == 1)
+        sigprocmask(SIG_UNBLOCK, &signals, NULL);
 
     confinement_enter(CONFINED_BRIDGE);
-    char outcome = (char)bridge_serve(fds.items[0], fds.items[1], reconnector, signal_fd,
-                                      REPORTS_FD, &exit_code);
+    char outcome =
+        (char)bridge_serve((struct bridge_ends){fds.items[0], fds.items[1], fds.items[2]},
+                           reconnector, signal_fd, REPORTS_FD, &exit_code);
     fd_write(REPORTS_FD, bytes_at(&outcome, 1));
     return exit_code;
 }

@@ -23,9 +23,17 @@ struct bridge {
     int reports;
 };
 
-/* Takes `stream`. With `link`, the path of a link's socket, it carries connections. With
- * `exec_request`, which is otherwise -1, it runs that command on our standard streams. */
-MUST_CHECK bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_request,
+/* With the second, the bridge runs that command on our standard streams. With the third too, it
+ * carries the synced folders. Each of those two may be -1. */
+struct bridge_ends {
+    int stream, exec_request, files;
+};
+
+/* It has the bridge kill the command, and go on to its end. */
+#define BRIDGE_KILL_SIGNAL SIGALRM
+
+/* Takes the stream. With `link`, the path of a link's socket, it carries connections. */
+MUST_CHECK bool bridge_start(struct bridge *bridge, struct bridge_ends ends, const char *link,
                              struct error *error);
 
 /* We get SIGIO when it reports. If the command was suspended, the bridge waits to be resumed. */
@@ -39,7 +47,7 @@ enum bridge_outcome bridge_outcome(struct bridge *bridge);
 const char *bridge_explain(enum bridge_outcome outcome);
 
 /* The entry of that process; and its work, once it is confined. It takes none of the descriptors
- * but `exec_request` and `reconnector`, which may be -1, as may `reports`. */
+ * but `exec_request`, `files` and `reconnector`, which may be -1, as may `reports`. */
 int bridge_main(const char *link);
-enum bridge_outcome bridge_serve(int stream, int exec_request, int reconnector, int signals,
-                                 int reports, int *exit_code);
+enum bridge_outcome bridge_serve(struct bridge_ends ends, int reconnector, int signals, int reports,
+                                 int *exit_code);

@@ -9,12 +9,13 @@
 #include "proxy/net/descriptors.h"
 #include "sandbox-glue/link/bridge.h"
 
-bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_request,
+bool bridge_start(struct bridge *bridge, struct bridge_ends given, const char *link,
                   struct error *error)
 {
-    AUTO_FD taken = stream;
+    AUTO_FD taken = given.stream;
+    int exec_request = given.exec_request;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (!platform_socket_pair(ends, BLOCKING))
         return fail_errno(error, "cannot start the bridge");
     AUTO_FD ours = ends[0];
     AUTO_FD theirs = ends[1];
@@ -26,8 +27,8 @@ bool bridge_start(struct bridge *bridge, int stream, const char *link, int exec_
     if (exec_request < 0)
         child.in = child.out = CHILD_NULL;
     if (descriptors_send(ours, "", 1,
-                         &(struct descriptors){{taken, exec_request}, exec_request < 0 ? 1 : 2}) !=
-        1)
+                         &(struct descriptors){{taken, exec_request, given.files},
+                                               1U + (exec_request >= 0) + (given.files >= 0)}) != 1)
         return fail_errno(error, "cannot start the bridge");
     if (exec_request >= 0 &&
         (fcntl(ours, F_SETOWN, getpid()) != 0 || fcntl(ours, F_SETFL, O_ASYNC) != 0))

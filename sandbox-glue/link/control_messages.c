@@ -4,10 +4,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/platform.h"
+
 int control_messages_open(struct control_messages *control)
 {
     int ends[2] = {-1, -1};
-    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends);
+    platform_socket_pair(ends, NONBLOCKING);
     *control = (struct control_messages){.fd = ends[0]};
     return ends[1];
 }

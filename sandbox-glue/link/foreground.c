@@ -48,7 +48,7 @@ void foreground_begin(void)
 void foreground_end(void)
 {
     sigset_t signals = awaited();
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+    while (platform_await_signal(&signals, &(struct timespec){0}, &(bool){0}))
         ;
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
@@ -64,18 +64,29 @@ int foreground_pending_signal(void)
 }
 
 /* What is typed at the terminal reaches the whole process group, the child included. */
-static void pass_on(struct foreground_child *foreground, const siginfo_t *info)
+static void pass_on(struct foreground_child *foreground, int number, bool is_typed)
 {
     foreground->was_signalled = true;
     if (foreground->pass_on)
-        foreground->pass_on(foreground->what, info->si_signo);
-    else if (info->si_code != SI_KERNEL || info->si_signo == SIGHUP)
-        kill(foreground->pid, info->si_signo);
+        foreground->pass_on(foreground->what, number);
+    else if (!is_typed || number == SIGHUP)
+        kill(foreground->pid, number);
+}
+
+static void await_signal(struct foreground_child *foreground, millis patience)
+{
+    sigset_t signals = awaited();
+    bool is_typed = false;
+    int number = platform_await_signal(
+        &signals, &(struct timespec){patience / 1000, patience % 1000 * 1000000}, &is_typed);
+    if (number == SIGIO && foreground->hear)
+        foreground->hear(foreground->what);
+    else if (number && number != SIGIO && number != SIGCHLD)
+        pass_on(foreground, number, is_typed);
 }
 
 bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct error *error)
 {
-    sigset_t signals = awaited();
     millis deadline = clock_steady() + foreground->time_limit;
     bool is_late = false;
     int status = 0;
@@ -83,7 +94,6 @@ bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct
     platform_return_spare_memory(); /* all that preparing the sandbox took */
     while (waitpid(foreground->pid, &status, WNOHANG) == 0) {
         millis left = foreground->time_limit ? deadline - clock_steady() : HOURS(1);
-        siginfo_t info;
         if (each_second.call) {
             each_second.call(each_second.what);
             left = left < SECONDS(1) ? left : SECONDS(1);
@@ -92,13 +102,8 @@ bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct
             is_late = true;
             foreground->end(foreground->what);
             deadline = clock_steady() + SECONDS(1); /* it may not have been there to end yet */
-        } else if (sigtimedwait(&signals, &info,
-                                &(struct timespec){left / 1000, left % 1000 * 1000000}) > 0 &&
-                   info.si_signo != SIGCHLD) {
-            if (info.si_signo != SIGIO)
-                pass_on(foreground, &info);
-            else if (foreground->hear)
-                foreground->hear(foreground->what);
+        } else {
+            await_signal(foreground, left);
         }
     }
     *exit_code = is_late ? EXIT_TIMED_OUT : process_exit_code(status);
@@ -111,7 +116,7 @@ bool foreground_wait(struct foreground_child *foreground, int *exit_code, struct
 struct cleanup_process cleanup_process_start(void (*clean_up)(const void *what), const void *what)
 {
     int ends[2] = {-1, -1};
-    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t pid = platform_pipe(ends, BLOCKING) ? fork() : -1;
     if (pid != 0) {
         release_fd(&ends[0]);
         return (struct cleanup_process){pid, ends[1]};

@@ -1,26 +1,21 @@
 #include "sandbox-glue/link/link_reconnector.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/platform.h"
 #include "base/process.h"
-#include "proxy/net/descriptors.h"
+#include "proxy/net/packets.h"
 #include "proxy/net/sockets.h"
 
 enum { RETRY_MS = 25 };
 
-static bool has_left(int bridge, int timeout)
-{
-    return poll(&(struct pollfd){bridge, POLLRDHUP, 0}, 1, timeout) > 0;
-}
-
 static void reconnector(int bridge, const char *link)
 {
-    for (char request; read(bridge, &request, 1) == 1; has_left(bridge, RETRY_MS)) {
+    for (char request; read(bridge, &request, 1) == 1; platform_await_hangup(bridge, RETRY_MS)) {
         AUTO_DESCRIPTORS fds = {{-1}, 1};
-        while ((fds.items[0] = socket_connect_unix(link, SOCK_SEQPACKET | SOCK_NONBLOCK)) < 0)
-            if (has_left(bridge, RETRY_MS))
+        while ((fds.items[0] = socket_connect_unix(link, packet_socket_type)) < 0)
+            if (platform_await_hangup(bridge, RETRY_MS))
                 return;
         descriptors_send(bridge, &request, 1, &fds);
     }
@@ -29,7 +24,7 @@ static void reconnector(int bridge, const char *link)
 int link_reconnector_start(const char *link)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (!platform_socket_pair(ends, BLOCKING))
         return -1;
     pid_t pid = fork();
     if (pid == 0) {

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "proxy/net/descriptors.h"
 #include "proxy/net/link_protocol.h"
+#include "proxy/net/packets.h"
 #include "sandbox-glue/link/loopback_listeners.h"
 
 enum { RETRY_MS = 25, PATIENCE_MS = 15000, LONGEST_DELAY_MS = 30000 };
@@ -36,7 +36,7 @@ static bool offer(const struct listener_holder *listener_holder, int link)
         if (listener_holder->loopback_listeners.transparent_listeners[i].fd >= 0)
             fds.items[fds.count++] =
                 listener_holder->loopback_listeners.transparent_listeners[i].fd;
-    return descriptors_send(link, &(char){LINK_OFFER}, 1, &fds) == 1;
+    return packet_send(link, &(char){LINK_OFFER}, 1, &fds) == 1;
 }
 
 /* From here on, whoever reads the command's output must not have to wait for us too. */
@@ -62,7 +62,7 @@ static bool answer_dial(int link, struct bytes port)
 {
     int fd = loopback_listeners_dial(port);
     AUTO_DESCRIPTORS fds = {{fd}, fd >= 0};
-    return descriptors_send(link, &(char){LINK_DIALLED}, 1, &fds) == 1;
+    return packet_send(link, &(char){LINK_DIALLED}, 1, &fds) == 1;
 }
 
 static void serve_worker(struct listener_holder *listener_holder, int link)
@@ -70,7 +70,7 @@ static void serve_worker(struct listener_holder *listener_holder, int link)
     for (;;) {
         char message[LINK_LARGEST_MESSAGE];
         await(listener_holder, link);
-        ssize_t size = recv(link, message, sizeof message, 0);
+        ssize_t size = packet_receive(link, message, sizeof message, &(struct descriptors){0});
         if (size <= 0)
             return;
 
@@ -116,7 +116,7 @@ static void arrange_descriptors(int proxy, int starter)
 
 static _Noreturn void keep(const char *link_folder, enum listener_holder_kind kind)
 {
-    const struct sockaddr_un address = {AF_UNIX, LINK_SOCKET_NAME};
+    const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = LINK_SOCKET_NAME};
     struct listener_holder listener_holder = {kind, .dns = -1};
     if (chdir(link_folder) != 0)
         _exit(1);
@@ -125,7 +125,7 @@ static _Noreturn void keep(const char *link_folder, enum listener_holder_kind ki
             loopback_listeners_bind(LINK_ADDRESS_BYTES, htons(LINK_DNS_PORT), SOCK_DGRAM);
 
     for (int absences = 0;; await(&listener_holder, -1)) {
-        int link = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+        int link = socket(AF_UNIX, packet_socket_type, 0);
         if (connect(link, (const struct sockaddr *)&address, sizeof address) == 0) {
             serve_worker(&listener_holder, link);
             absences = 0;
@@ -141,7 +141,7 @@ static _Noreturn void keep(const char *link_folder, enum listener_holder_kind ki
 int listener_holder_start(const char *link_folder, int proxy, enum listener_holder_kind kind)
 {
     int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+    if (!platform_socket_pair(pair, BLOCKING))
         return -1;
 
     /* Forked twice, as the command must not inherit a child that it knows nothing of. */

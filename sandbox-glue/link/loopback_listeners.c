@@ -6,12 +6,14 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/platform.h"
+
 int loopback_listeners_bind(const void *ip, uint16_t port, int type)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = port};
     memcpy(&address.sin_addr, ip, sizeof address.sin_addr);
 
-    int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    int fd = platform_socket(AF_INET, type, BLOCKING);
     if (fd < 0)
         return -1;
     if (type == SOCK_STREAM)
@@ -68,7 +70,7 @@ void loopback_listeners_open(struct loopback_listeners *loopback_listeners, stru
 
 static int dial(const struct sockaddr *address, socklen_t size)
 {
-    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = platform_socket(address->sa_family, SOCK_STREAM, BLOCKING);
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2}, sizeof(struct timeval));

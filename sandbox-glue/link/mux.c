@@ -313,7 +313,7 @@ bool mux_turn(struct pollfd *own, size_t own_count, int timeout)
             fds[count++] = (struct pollfd){mux_stream->to, POLLOUT, 0};
         }
     }
-    if (poll(fds, count, mux.mux_streams.count < mux_streams_before ? 0 : timeout) < 0 &&
+    if (poll(fds, (nfds_t)count, mux.mux_streams.count < mux_streams_before ? 0 : timeout) < 0 &&
         errno != EINTR)
         return false;
 

@@ -10,6 +10,7 @@
 #define MUX_STREAM_INPUT        "input"
 #define MUX_STREAM_OUTPUT       "output"
 #define MUX_STREAM_ERRORS       "errors"
+#define MUX_STREAM_FILES        "files"     /* as in folder_sync.h */
 #define MUX_STREAM_PROXY        "proxy"     /* a connection to the proxy port */
 #define MUX_STREAM_DIALLED      "dialled"   /* the answer to the oldest LINK_DIAL */
 #define MUX_STREAM_UNDIALLED    "undialled" /* the same, if nothing listens there */
@@ -32,7 +33,13 @@ enum {
     EXEC_FILE = 'f',         /* a name, a NUL, and the contents */
     EXEC_TERMINAL = 't',     /* a struct winsize */
     EXEC_ERRORS_APART = 'e', /* standard error is not that terminal */
+    EXEC_SYNCED_PATH = 'p',  /* the folder to make for those that are synced */
+    EXEC_SYNCED = 's',       /* the name of one of those */
+    EXEC_PROBE = 'r',        /* ADDRESS:PORT, which must be out of the command's reach */
+    EXEC_NEEDS_BLOCK = 'b',  /* and out of the helper's too: a namespace is not enough */
 };
+
+enum { MOST_PROBES = 8 };
 
 /* How a session's command reaches the proxy: the argument of the helper's `session`. */
 #define REACH_STREAM "stream"

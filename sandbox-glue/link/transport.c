@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/platform.h"
 
 #define PATIENCE SECONDS(3)
 
@@ -14,11 +15,11 @@ bool transport_start(struct transport *transport, struct child child, bool is_qu
                      struct error *error)
 {
     int stream[2] = {-1, -1}, complaints[2] = {-1, -1};
-    bool has_ends = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) == 0 &&
-                    (!is_quiet || pipe2(complaints, O_NONBLOCK | O_CLOEXEC) == 0);
+    bool has_ends = platform_socket_pair(stream, BLOCKING) &&
+                    (!is_quiet || platform_pipe(complaints, NONBLOCKING));
     AUTO_FD their_stream = stream[1];
     AUTO_FD their_complaints = complaints[1];
-    *transport = (struct transport){child.argv[0], 0, stream[0], complaints[0]};
+    *transport = (struct transport){child.argv[0], 0, stream[0], complaints[0], PATIENCE};
 
     child.in = child.out = CHILD_FD(their_stream);
     if (is_quiet)
@@ -28,10 +29,10 @@ bool transport_start(struct transport *transport, struct child child, bool is_qu
                     : fail_errno(error, "cannot run %s", child.argv[0]);
 }
 
-static int await_end(pid_t pid)
+static int await_end(pid_t pid, millis patience)
 {
     int status;
-    for (millis deadline = clock_steady() + PATIENCE; clock_steady() < deadline; clock_sleep(2))
+    for (millis deadline = clock_steady() + patience; clock_steady() < deadline; clock_sleep(2))
         if (waitpid(pid, &status, WNOHANG) == pid)
             return process_exit_code(status);
     kill(-pid, SIGKILL);
@@ -41,7 +42,7 @@ static int await_end(pid_t pid)
 int transport_end(struct transport *transport, struct buf *complaints)
 {
     release_fd(&transport->stream);
-    int exit_code = transport->pid > 0 ? await_end(transport->pid) : 0;
+    int exit_code = transport->pid > 0 ? await_end(transport->pid, transport->patience) : 0;
     transport->pid = 0;
 
     ssize_t count = transport->complaints < 0

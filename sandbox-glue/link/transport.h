@@ -1,13 +1,15 @@
 /* The program whose standard input and output are the stream: ssh, an engine's `exec`, bwrap. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/process.h"
 
 struct transport {
     const char *name;
     pid_t pid;
     int stream;
-    int complaints; /* its standard error, unless that is ours */
+    int complaints;  /* its standard error, unless that is ours */
+    millis patience; /* for its end, if it needs more than a moment */
 };
 
 #define NO_TRANSPORT ((struct transport){.stream = -1, .complaints = -1})

@@ -8,7 +8,8 @@
 #include "base/buf.h"
 #include "base/host.h"
 #include "base/list.h"
-#include "proxy/net/descriptors.h"
+#include "base/platform.h"
+#include "proxy/net/packets.h"
 #include "sandbox-glue/link/protocol.h"
 
 enum { MOST_PARCELS = 2 * MUX_MOST_STREAMS, LONGEST_ABSENCE = 30 };
@@ -54,8 +55,8 @@ static void deliver(void)
     LIST_EACH (struct parcel, parcel, &worker_link.parcels, node) {
         struct bytes message = buf_view(&parcel->message);
         if (!worker_link.is_ready ||
-            descriptors_send(worker_link.link, message.ptr, message.len,
-                             &(struct descriptors){{parcel->fd}, parcel->fd >= 0}) < 0)
+            packet_send(worker_link.link, message.ptr, message.len,
+                        &(struct descriptors){{parcel->fd}, parcel->fd >= 0}) < 0)
             return;
         discard(parcel);
     }
@@ -66,7 +67,7 @@ static bool post(struct bytes message, struct mux_stream_ends *ends)
 {
     int pair[2] = {-1, -1};
     if (worker_link.parcels.count >= MOST_PARCELS ||
-        (ends && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0))
+        (ends && !platform_socket_pair(pair, NONBLOCKING)))
         return false;
     if (ends)
         ends->from = ends->to = pair[0];
@@ -131,7 +132,8 @@ static void take_connection(void)
 static void hear_worker(void)
 {
     char message[LINK_LARGEST_MESSAGE];
-    ssize_t size = recv(worker_link.link, message, sizeof message, MSG_DONTWAIT);
+    AUTO_DESCRIPTORS none = {0};
+    ssize_t size = packet_receive(worker_link.link, message, sizeof message, &none);
     if (size <= 0) {
         if (size == 0 || (errno != EAGAIN && errno != EINTR))
             seek_worker();
@@ -139,7 +141,7 @@ static void hear_worker(void)
     }
 
     if (message[0] == LINK_WANT && !worker_link.is_ready)
-        send(worker_link.link, &(char){LINK_BRIDGE}, 1, MSG_NOSIGNAL);
+        packet_send(worker_link.link, &(char){LINK_BRIDGE}, 1, NULL);
     worker_link.open_dials += message[0] == LINK_DIAL;
     if (message[0] == LINK_READY)
         worker_link.is_ready = worker_link.has_linked = true;

@@ -99,7 +99,7 @@ bool git_pipe_open(struct git_pipe *pipe, struct git git, strv arguments, bool i
     int ends[2];
     AUTO_FD errors = file_holding(NO_BYTES, error);
     AUTO_FD input = file_holding(git.input, error);
-    if (errors < 0 || input < 0 || pipe2(ends, O_CLOEXEC) != 0)
+    if (errors < 0 || input < 0 || !platform_pipe(ends, BLOCKING))
         return fail_errno(error, "cannot start git");
     AUTO_FD ours = ends[is_written];
     AUTO_FD theirs = ends[!is_written];
@@ -172,7 +172,7 @@ static void write_quoted(struct bytes text, struct buf *out)
 void git_write_setting(struct bytes key, struct bytes value, struct buf *config)
 {
     struct bytes section = bytes_cut(&key, '.');
-    const char *dot = memrchr(key.ptr, '.', key.len);
+    const char *dot = bytes_last_of(key, '.');
     buf_printf(config, "[%.*s%s", BYTES_ARG(section), dot ? " " : "");
     if (dot) {
         write_quoted(bytes_take(&key, (size_t)(dot - key.ptr)), config);

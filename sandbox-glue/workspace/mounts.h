@@ -16,7 +16,7 @@ struct mount {
     bool is_implied; /* we added it, inside one that is judged */
     bool is_own;     /* its source is in our state, and is this sandbox's to write */
     bool is_vetted;  /* it is a part of the host's programs, with any secret left out already */
-    enum {
+    enum mount_kind {
         MOUNT_BIND,
         MOUNT_EMPTY, /* a folder in memory */
         MOUNT_LINK,  /* a symbolic link to `source` */

@@ -274,7 +274,7 @@ void sensitive_list_trusted(const struct config *config, const char *engine, str
     AUTO_STRING *base = path_folder(config->file);
     AUTO_STRING *program = platform_own_path();
     AUTO_STRING *in_path = process_find("hermes-egress");
-    AUTO_STRING *helper = helper_find(&none);
+    AUTO_STRING *helper = helper_find(NULL, &none);
     AUTO_STRING *managed = hermes_managed_folder(bytes_of(getenv(HERMES_MANAGED_VARIABLE)));
     AUTO_STRVEC homes = {0};
     list_hermes_homes(&homes);

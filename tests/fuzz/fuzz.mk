@@ -5,10 +5,8 @@ FUZZ         ?= $(FUZZ_NAMES)
 FUZZ_SECONDS ?= 600
 FUZZ_CC      ?= clang-14
 
-# clang warns of a variable that is there only for its cleanup, and of fields that are left zero.
 FUZZED = BUILD=build/fuzz CC='$(FUZZ_CC)' \
-         CFLAGS='-O1 -g -fno-omit-frame-pointer -U_FORTIFY_SOURCE -Wno-unused-variable \
-                 -Wno-missing-field-initializers' \
+         CFLAGS='-O1 -g -fno-omit-frame-pointer -U_FORTIFY_SOURCE' \
          SANITIZE='-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 FUZZ_PARTS = $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/libegress.a
 

@@ -163,8 +163,7 @@ static void take_step(struct bytes step)
     if (what == 'k' || what == 'x') /* a listener holder comes, or goes */
         release_fd(listener_holder);
     if (what == 'k')
-        require((*listener_holder = socket_connect_unix(path, SOCK_SEQPACKET | SOCK_NONBLOCK)) >=
-                0);
+        require((*listener_holder = socket_connect_unix(path, SOCK_SEQPACKET)) >= 0);
     if (what == 'm')
         say(*listener_holder, step);
     if (what == 'h') /* it stops hearing */

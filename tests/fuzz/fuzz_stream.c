@@ -208,7 +208,8 @@ static void serve(unsigned options)
         put_frame(SETTINGS, 0, 0, NO_BYTES);
     }
 
-    if (bridge_serve(stream, exec_request, reconnector, signals, -1, &exit_code) == BRIDGE_EXITED)
+    if (bridge_serve((struct bridge_ends){stream, exec_request, -1}, reconnector, signals, -1,
+                     &exit_code) == BRIDGE_EXITED)
         require(options & RUNS_COMMAND && exit_code >= 0 && exit_code <= UINT8_MAX);
     else
         require(exit_code == EXIT_LAUNCH_FAILED);

@@ -184,6 +184,12 @@ def far_image():
     return image
 
 
+def remote_image():
+    image = work_image()
+    image.add_programs("uname", "wc")
+    return image
+
+
 class DockerExec(Backend):
     """A container that something else has started, without a network."""
 

@@ -1,11 +1,13 @@
 """A real Redis on loopback, which writes each change to its folder before it answers."""
 
+import shutil
 import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from harness.waiting import wait_for
+from image import Image
 
 
 class Redis:
@@ -32,3 +34,9 @@ class Redis:
         with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.port)):
             return True
         return False
+
+
+def ledger_image() -> Image:
+    image = Image("hermes-egress-test-redis")
+    image.add_executable(Path(shutil.which("redis-server")), Path("/bin/redis-server"))
+    return image

@@ -1,10 +1,11 @@
 """Waiting for conditions. The patience only bounds a test that is failing anyway."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
-PATIENCE = 20
+PATIENCE = 600 if "HERMES_EGRESS_CLOUD" in os.environ else 20  # a real cloud fetches images
 
 T = TypeVar("T")
 

@@ -11,9 +11,10 @@ import pytest
 import yaml
 
 from harness.containers import docker
-from harness.egress import BINARY, REPOSITORY
+from harness.egress import REPOSITORY
 from harness.keys import ACME_KEY, MARK
 from harness.nghttpd import NGHTTPD
+from harness.redis_server import ledger_image
 from harness.tools import find_tool
 from harness.upstream import API, DENIED
 from harness.waiting import wait_for
@@ -38,21 +39,6 @@ def provider_image() -> Image:
     image = Image("hermes-egress-test-nghttpd")
     image.add_executable(Path(NGHTTPD), Path("/bin/nghttpd"))
     return image
-
-
-def ledger_image() -> Image:
-    image = Image("hermes-egress-test-redis")
-    image.add_executable(Path(shutil.which("redis-server")), Path("/bin/redis-server"))
-    return image
-
-
-@pytest.fixture
-def proxy_image(engine):
-    name = f"hermes-egress-test-proxy:{uuid.uuid4().hex}"
-    command = ["make", f"--old-file={BINARY}", "image", f"BUILD={BINARY.parent}", f"IMAGE={name}"]
-    subprocess.run(command, cwd=REPOSITORY, check=True)
-    yield name
-    docker("rmi", name)
 
 
 @pytest.fixture

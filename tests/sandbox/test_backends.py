@@ -8,6 +8,7 @@ import pytest
 
 from harness import backends
 from harness.backends import Nearby, on
+from harness.clouds import CLOUDS
 from harness.egress import DEFAULT_KEYS
 from harness.keys import ACME_KEY, MARK
 from harness.launcher import CALL, ECHO_SERVER, NAMED, echoes, free_port, listed, port_of, refusal
@@ -19,7 +20,7 @@ from harness.waiting import wait_for
 HEAVY = pytest.mark.heavy
 
 
-@on("bwrap", "ssh", "apptainer", "exec", "stream")
+@on("bwrap", "ssh", "apptainer", "exec", "stream", *CLOUDS)
 def test_a_sandbox_holds_tokens_streams_a_call_is_denied_a_host_and_leaves_nothing(
     egress, backend, upstream, plain_upstream
 ):
@@ -61,7 +62,7 @@ def test_a_sandbox_holds_tokens_streams_a_call_is_denied_a_host_and_leaves_nothi
     assert backend.leftovers() == []
 
 
-@on("bwrap", "ssh", "apptainer", "stream")
+@on("bwrap", "ssh", "apptainer", "stream", *CLOUDS)
 def test_a_client_that_ignores_the_proxy_is_served_and_the_terminal_works(egress, backend):
     script = (
         f"{CALL} --noproxy '*' || exit; trap 'echo caught; exit 9' INT; "
@@ -82,7 +83,7 @@ def test_a_client_that_ignores_the_proxy_is_served_and_the_terminal_works(egress
 
 
 @HEAVY
-@on("bwrap", "ssh")
+@on("bwrap", "ssh", *CLOUDS)
 def test_arguments_input_signals_and_the_time_limit_reach_the_command(egress, backend):
     arguments = ["two words", "$HOME", "", "'", "*"]
     script = 'printf "[%s]" "$@"; pwd; cat'
@@ -107,7 +108,7 @@ def test_arguments_input_signals_and_the_time_limit_reach_the_command(egress, ba
 
 
 @HEAVY
-@on("bwrap", "ssh", "apptainer")
+@on("bwrap", "ssh", "apptainer", *CLOUDS)
 def test_no_process_is_left_after_run_is_killed(backend):
     shell = backend.shell()
     shell("sleep 60 >/dev/null & true")

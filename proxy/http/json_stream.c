@@ -1,5 +1,7 @@
 #include "proxy/http/json_stream.h"
 
+#include "base/search.h"
+
 enum state {
     WANTS_VALUE,
     WANTS_FIRST_ITEM,
@@ -199,22 +201,6 @@ static enum state take_hex_digit(struct json_stream *stream, int c)
     return IN_STRING;
 }
 
-/* Prompts are nearly all of what is read, so this looks at eight bytes at a time. */
-static size_t count_plain(struct bytes in)
-{
-    const uint64_t ones = UINT64_MAX / 0xff;
-    size_t count = 0;
-    for (uint64_t word; count + sizeof word <= in.len; count += sizeof word) {
-        memcpy(&word, in.ptr + count, sizeof word);
-        uint64_t quotes = word ^ ones * '"', slashes = word ^ ones * '\\';
-        if (((quotes - ones) | (slashes - ones) | (word - ones * ' ')) & ~word & ones * 0x80)
-            break;
-    }
-    while (bytes_peek(in, count) >= ' ' && !is_one_of(in.ptr[count], "\"\\"))
-        count++;
-    return count;
-}
-
 static struct bytes take(struct json_stream *stream, struct bytes *in, size_t count)
 {
     struct bytes taken = bytes_take(in, count);
@@ -224,7 +210,7 @@ static struct bytes take(struct json_stream *stream, struct bytes *in, size_t co
 
 static enum state take_string(struct json_stream *stream, struct bytes *in)
 {
-    keep(stream, take(stream, in, count_plain(*in)));
+    keep(stream, take(stream, in, search_json_plain(*in)));
     int c = bytes_peek(take(stream, in, 1), 0);
     if (c == '"')
         return stream->in_key ? end_key(stream) : end_value(stream, JSON_STRING);

@@ -29,9 +29,9 @@ bool response_body_open(struct response_body *body, const struct secret_patterns
 bool response_body_step(struct response_body *body, struct bytes *in, bool is_last,
                         struct scrubbed *out, struct refusal *refusal)
 {
-    /* Each pattern is a search through the same bytes, so with many of them a step is shorter. */
-    size_t divisor =
-        size_min(1 + body->scrubbing.scrubber.patterns->count / PATTERNS_PER_STEP, MOST_DIVISOR);
+    /* With many shapes, most offsets are candidates for several, so a step is shorter. */
+    size_t divisor = size_min(
+        1 + body->scrubbing.scrubber.patterns->shape_count / PATTERNS_PER_STEP, MOST_DIVISOR);
     size_t most = body->decoder.coding == CODING_WEBSOCKET ? FRAMES_PER_STEP : READ_PER_STEP;
     struct bytes step = bytes_first(*in, most / divisor), rest = step;
 

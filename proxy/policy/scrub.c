@@ -1,11 +1,25 @@
 #include "proxy/policy/scrub.h"
 
+#include <pthread.h>
+#include <sodium.h>
 #include <stdlib.h>
 
 #include "base/encoding.h"
-#include "base/search.h"
 
-enum { UNMARKED_PUBLIC_LENGTH = 4, FEW_PATTERNS = 32, PAIRS = 4096 };
+enum { UNMARKED_PUBLIC_LENGTH = 4 };
+
+struct pattern_shape {
+    struct bytes prefix;
+    size_t length, compared; /* the second is the length of its texts */
+    bool (*in_alphabet)(int c);
+    uint32_t next; /* as in by_opening */
+
+    struct shape_member {
+        uint64_t digest;
+        const struct secret *text;
+    } * members;
+    size_t count;
+};
 
 /* A key gets the narrowest of a few broad alphabets. Its own set of bytes would give it away. */
 static bool is_word_byte(int c)
@@ -29,19 +43,73 @@ static bool is_printable(int c)
     return is_visible(c) || c == ' ';
 }
 
-/* A number below PAIRS for the first two bytes, which in a pattern are public. */
-static uint16_t pair_at(struct bytes text)
+static uint64_t multiplier;
+
+static void choose_multiplier(void)
 {
-    return (uint16_t)((bytes_peek(text, 0) * 67 + bytes_peek(text, 1)) & (PAIRS - 1));
+    randombytes_buf(&multiplier, sizeof multiplier);
+    multiplier |= 1;
+}
+
+static uint64_t mix(uint64_t digest, const char *eight)
+{
+    uint64_t word;
+    memcpy(&word, eight, sizeof word);
+    digest = (digest ^ word) * multiplier;
+    return digest ^ digest >> 32;
+}
+
+/* Lets one pass over a candidate serve every key of its shape. A near miss gives an unrelated
+ * digest, so comparing digests takes the same time for it as for any other. `text` has 8 bytes or
+ * more. */
+static inline uint64_t digest_of(struct bytes text)
+{
+    uint64_t digest = 0;
+    for (size_t at = 0; at + 8 < text.len; at += 8)
+        digest = mix(digest, text.ptr + at);
+    return mix(digest, text.ptr + text.len - 8);
+}
+
+/* A number for the first two bytes, which in a pattern are public. */
+static size_t opening_of(const char *text)
+{
+    return ((size_t)(uint8_t)text[0] * 13 + (uint8_t)text[1]) %
+           COUNT((struct secret_patterns){0}.by_opening);
+}
+
+static struct pattern_shape *shape_for(struct secret_patterns *patterns,
+                                       const struct secret_pattern *pattern)
+{
+    struct bytes text = secret_open(pattern->text);
+    uint32_t *first = &patterns->by_opening[opening_of(text.ptr)];
+    struct pattern_shape wanted = {bytes_first(text, pattern->public_length), pattern->length,
+                                   text.len, pattern->in_alphabet, .next = *first};
+    for (uint32_t next = *first; next; next = patterns->shapes[next - 1].next) {
+        struct pattern_shape *shape = &patterns->shapes[next - 1];
+        if (shape->length == wanted.length && shape->compared == wanted.compared &&
+            shape->in_alphabet == wanted.in_alphabet && bytes_equal(shape->prefix, wanted.prefix))
+            return shape;
+    }
+    search_add(&patterns->search, wanted.prefix);
+    patterns->shapes = reallocate(patterns->shapes, ++patterns->shape_count, sizeof wanted);
+    *first = (uint32_t)patterns->shape_count;
+    return memcpy(&patterns->shapes[*first - 1], &wanted, sizeof wanted);
 }
 
 static void append(struct secret_patterns *patterns, struct secret_pattern pattern)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_multiplier);
+    struct pattern_shape *shape = shape_for(patterns, &pattern);
+    shape->members = reallocate(shape->members, shape->count + 1, sizeof *shape->members);
+    shape->members[shape->count++] =
+        (struct shape_member){digest_of(secret_open(pattern.text)), pattern.text};
+
     patterns->items = reallocate(patterns->items, patterns->count + 1, sizeof pattern);
-    pattern.opening = pair_at(secret_open(pattern.text));
     patterns->items[patterns->count++] = pattern;
     if (patterns->count == 1 || pattern.length < patterns->shortest)
         patterns->shortest = pattern.length;
+    patterns->longest = size_max(patterns->longest, pattern.length);
 }
 
 static void add_spelling(struct secret_patterns *patterns, struct bytes text, size_t public_length)
@@ -133,6 +201,9 @@ void patterns_borrow(struct secret_patterns *patterns, const struct secret_patte
 
 void patterns_return(struct secret_patterns *patterns)
 {
+    for (size_t i = 0; i < patterns->shape_count; i++)
+        free_wiped(patterns->shapes[i].members);
+    free(patterns->shapes);
     free(patterns->items);
     *patterns = (struct secret_patterns){0};
 }
@@ -144,67 +215,66 @@ void patterns_free(struct secret_patterns *patterns)
     patterns_return(patterns);
 }
 
-static struct bytes prefix_of(const struct secret_pattern *pattern)
+static inline bool starts_with_member(struct bytes text, const struct pattern_shape *shape)
 {
-    return bytes_first(secret_open(pattern->text), pattern->public_length);
+    if (text.len < shape->compared || memcmp(text.ptr, shape->prefix.ptr, shape->prefix.len) != 0)
+        return false;
+    text.len = shape->compared;
+    uint64_t digest = digest_of(text);
+    for (size_t i = 0; i < shape->count; i++)
+        if (shape->members[i].digest == digest && secret_matches(shape->members[i].text, text))
+            return true;
+    return false;
 }
 
-/* The next offset from `from` on at which the pattern's prefix stands. */
-static size_t next_candidate(const struct secret_pattern *pattern, struct bytes text, size_t from)
+/* Returns true to stop the search. */
+typedef bool match_visitor(const struct pattern_shape *shape, size_t at, void *context);
+
+/* In the order of their starts. Returns whether there was any. */
+static bool visit_matches(const struct secret_patterns *patterns, struct bytes text, size_t from,
+                          match_visitor *visit, void *context)
 {
-    size_t found = search(bytes_from(text, from), prefix_of(pattern));
-    return found == NOT_FOUND ? NOT_FOUND : from + found;
+    bool is_found = false;
+    for (uint32_t bits; (bits = search_next(&patterns->search, text, &from)); from += SEARCH_BLOCK)
+        for (; bits; bits &= bits - 1) {
+            size_t at = from + (size_t)__builtin_ctz(bits);
+            for (uint32_t next = patterns->by_opening[opening_of(text.ptr + at)]; next;) {
+                const struct pattern_shape *shape = &patterns->shapes[next - 1];
+                next = shape->next;
+                if (starts_with_member(bytes_from(text, at), shape) && (is_found = true) &&
+                    visit(shape, at, context))
+                    return true;
+            }
+        }
+    return is_found;
 }
 
-static size_t next_match(const struct secret_pattern *pattern, struct bytes text, size_t from)
-{
-    size_t compared = secret_open(pattern->text).len;
-    for (; (from = next_candidate(pattern, text, from)) != NOT_FOUND; from++)
-        if (secret_matches(pattern->text, bytes_first(bytes_from(text, from), compared)))
-            break;
-    return from;
-}
+struct masking {
+    char *copy; /* NULL if it only matters whether there is a key */
+    size_t length;
+};
 
-static void note_pairs(struct bytes text, uint8_t *pairs)
+static bool mask(const struct pattern_shape *shape, size_t at, void *context)
 {
-    memset(pairs, 0, PAIRS / 8);
-    for (; text.len > 1; bytes_take(&text, 1))
-        pairs[pair_at(text) / 8] |= (uint8_t)(1 << pair_at(text) % 8);
+    const struct masking *masking = context;
+    if (masking->copy)
+        memset(masking->copy + at + shape->prefix.len, '*',
+               size_min(shape->length, masking->length - at) - shape->prefix.len);
+    return !masking->copy;
 }
 
 bool scrub_text(const struct secret_patterns *patterns, struct bytes text, char *masked)
 {
-    if (text.len + 1 < patterns->shortest)
-        return false;
-
-    /* Among many patterns, one pass over the text rules out nearly all. */
-    bool found = false, has_many = patterns->count > FEW_PATTERNS;
-    uint8_t pairs[PAIRS / 8];
-    if (has_many)
-        note_pairs(text, pairs);
-
-    for (size_t i = 0; i < patterns->count; i++) {
-        const struct secret_pattern *pattern = &patterns->items[i];
-        if (text.len + 1 < pattern->length ||
-            (has_many && !(pairs[pattern->opening / 8] >> pattern->opening % 8 & 1)))
-            continue;
-        for (size_t at = 0; (at = next_match(pattern, text, at)) != NOT_FOUND; at++) {
-            if (!masked)
-                return true;
-            found = true;
-            memset(masked + at + pattern->public_length, '*',
-                   size_min(pattern->length, text.len - at) - pattern->public_length);
-        }
-    }
-    return found;
+    return text.len + 1 >= patterns->shortest &&
+           visit_matches(patterns, text, 0, mask, &(struct masking){masked, text.len});
 }
 
 /* Where the earliest key that runs past the end of the text could start; else the text's length. */
-static size_t unfinished_from(const struct secret_pattern *pattern, struct bytes text)
+static size_t unfinished_from(const struct pattern_shape *shape, struct bytes text)
 {
-    struct bytes prefix = prefix_of(pattern);
-    size_t earliest = text.len - size_min(text.len, pattern->length - 1), run = text.len;
-    while (run > earliest && pattern->in_alphabet(bytes_peek(text, run - 1)))
+    struct bytes prefix = shape->prefix;
+    size_t earliest = text.len - size_min(text.len, shape->length - 1), run = text.len;
+    while (run > earliest && shape->in_alphabet(bytes_peek(text, run - 1)))
         run--;
 
     for (size_t at = run; at < text.len; at++) {
@@ -220,22 +290,27 @@ struct tail {
     size_t kept, held;
 };
 
+/* A key that reaches into the held bytes has to be found again, so that they too are masked. */
+static bool keep_match(const struct pattern_shape *shape, size_t at, void *context)
+{
+    struct tail *tail = context;
+    if (at + shape->length > tail->held)
+        tail->kept = size_min(tail->kept, at);
+    return false;
+}
+
 static struct tail find_tail(const struct secret_patterns *patterns, struct bytes text,
                              bool holds_key)
 {
     struct tail tail = {text.len, text.len};
-    for (size_t i = 0; i < patterns->count; i++) {
-        size_t from = unfinished_from(&patterns->items[i], text);
+    for (size_t i = 0; i < patterns->shape_count; i++) {
+        size_t from = unfinished_from(&patterns->shapes[i], text);
         tail.kept = size_min(tail.kept, from);
-        tail.held = size_min(tail.held, from + patterns->items[i].public_length);
+        tail.held = size_min(tail.held, from + patterns->shapes[i].prefix.len);
     }
-
-    /* A key that reaches into the held bytes has to be found again, so that they too are masked. */
-    for (size_t i = 0; holds_key && tail.held < text.len && i < patterns->count; i++) {
-        const struct secret_pattern *pattern = &patterns->items[i];
-        size_t earliest = tail.held - size_min(tail.held, pattern->length - 1);
-        tail.kept = size_min(tail.kept, next_match(pattern, text, earliest));
-    }
+    if (holds_key && tail.held < text.len)
+        visit_matches(patterns, text, tail.held - size_min(tail.held, patterns->longest),
+                      keep_match, &tail);
     return tail;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/search.h"
 #include "base/secret.h"
 
 /* A shorter one is a placeholder such as "none", and would match ordinary words. */
@@ -17,13 +18,18 @@ struct secret_pattern {
     size_t public_length;
     size_t length; /* one more than the text's if a last character has other bits mixed in */
     bool (*in_alphabet)(int c);
-    uint16_t opening; /* stands for its first two bytes */
 };
 
 /* A zeroed set is empty. */
 struct secret_patterns {
     struct secret_pattern *items;
-    size_t count, shortest;
+    size_t count, shortest, longest;
+
+    /* What is public of them. Keys of one provider have the same shapes. */
+    struct pattern_shape *shapes;
+    size_t shape_count;
+    struct search search;
+    uint32_t by_opening[64]; /* 1 + the index of a chain's first shape */
 };
 
 /* Adds each form in which we send a key: as it is, in a URL, in JSON, in Basic credentials. */

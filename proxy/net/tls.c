@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "ca/roots.h"
 
+#define RESUMED_TIME HOURS(1)
+
 /* Some systems' openssl.cnf puts P-384 first, which makes a handshake several times dearer, so the
  * groups are named here. A client sends a key share for each group with a star, and `?` skips a
  * group that is missing. OpenSSL before 3.5 has no post-quantum group, and rejects that syntax. */
@@ -69,11 +71,48 @@ SSL *tls_accept(SSL_CTX *context, void *owner)
     return ssl;
 }
 
+/* Copies are kept and offered, since OpenSSL spoils a session whose connection is cut. */
+static int keep_ticket(SSL *ssl, SSL_SESSION *session)
+{
+    struct tls_resumption *resumption = SSL_get_app_data(ssl);
+    if (resumption) {
+        SSL_SESSION_free(resumption->session);
+        resumption->session = SSL_SESSION_dup(session);
+    }
+    return 0;
+}
+
+void tls_resumption_offer(const struct tls_resumption *resumption, SSL *ssl)
+{
+    if (!resumption->session || clock_steady() > resumption->verified + RESUMED_TIME)
+        return;
+    SSL_SESSION *copy = SSL_SESSION_dup(resumption->session);
+    SSL_set_session(ssl, copy);
+    SSL_SESSION_free(copy);
+}
+
+void tls_resumption_follow(struct tls_resumption *resumption, SSL *ssl)
+{
+    if (!ssl)
+        return;
+    SSL_set_app_data(ssl, resumption);
+    if (!SSL_session_reused(ssl))
+        resumption->verified = clock_steady();
+}
+
+void tls_resumption_free(struct tls_resumption *resumption)
+{
+    SSL_SESSION_free(resumption->session);
+    resumption->session = NULL;
+}
+
 SSL_CTX *tls_client_context(struct bytes roots)
 {
     SSL_CTX *context = new_context(TLS_client_method());
     SSL_CTX_set_cert_store(context, roots_open_store(roots));
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+    SSL_CTX_sess_set_new_cb(context, keep_ticket);
 
     /* Whatever the user put in `ca_file` is an anchor, an intermediate too. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);

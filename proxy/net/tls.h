@@ -3,6 +3,7 @@
 
 #include <openssl/ssl.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 
 /* Gives the connection its certificate and returns 1, or returns -1 to wait and 0 to fail. */
@@ -21,3 +22,16 @@ bool tls_chose_h2(const SSL *ssl);
 
 /* Why the peer's certificate was rejected, or NULL if it was not. */
 const char *tls_certificate_problem(const SSL *ssl);
+
+/* The latest TLS 1.3 ticket of one server. Resuming saves reading and verifying its certificate,
+ * which is done again after an hour. It starts zeroed. */
+struct tls_resumption {
+    SSL_SESSION *session;
+    millis verified;
+};
+
+void tls_resumption_offer(const struct tls_resumption *resumption, SSL *ssl);
+
+/* Keeps the tickets of a connection whose handshake is over, and which it outlives. Takes NULL. */
+void tls_resumption_follow(struct tls_resumption *resumption, SSL *ssl);
+void tls_resumption_free(struct tls_resumption *resumption);

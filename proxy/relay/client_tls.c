@@ -1,7 +1,9 @@
 /* A client's TLS handshake, which waits for the supervisor when we have no leaf for its name. */
 #include "proxy/net/tls.h"
+#include "proxy/policy/addresses.h"
 #include "proxy/relay/client.h"
 #include "proxy/relay/leaves.h"
+#include "proxy/relay/pool.h"
 #include "proxy/relay/relay.h"
 
 static SSL_CTX *context;
@@ -40,9 +42,21 @@ int client_attach_leaf(struct client *client, const char *unnamed)
     return leaf ? leaves_attach(stream_tls(client->stream), leaf) : -1;
 }
 
+static void expect_request(const struct client *client)
+{
+    struct destination to = {client->connection_info.tunnel, .secure = true, UPSTREAM_HTTP};
+    if (*client->connection_info.sni.name)
+        memcpy(to.host.name, client->connection_info.sni.name, sizeof to.host.name);
+    to.via_parent = addresses_via_parent(relay.policy->config, &to.host);
+    pool_expect(&to);
+}
+
 static int attach_leaf(SSL *ssl, UNUSED void *unused)
 {
-    return client_attach_leaf(SSL_get_app_data(ssl), "hermes-egress.invalid");
+    int result = client_attach_leaf(SSL_get_app_data(ssl), "hermes-egress.invalid");
+    if (result == 1)
+        expect_request(SSL_get_app_data(ssl));
+    return result;
 }
 
 /* A resumed session skips the certificate, so the name is read here in any case. */

@@ -12,6 +12,7 @@ struct connector {
     uint64_t id;
     struct destination to;
     struct buf line;
+    const struct tls_resumption *resumption;
     connector_done *done;
     void *owner;
     struct timer deadline;
@@ -113,8 +114,10 @@ static void on_connected(struct connector *connector, int fd)
     }
     timer_set(&connector->deadline, HANDSHAKE_TIME);
     stream_hand_to(connector->stream, &handshake, connector);
-    stream_start_tls(connector->stream, tls_connect(relay.upstream_tls, &connector->to.host,
-                                                    connector->to.protocol == UPSTREAM_HTTP));
+    SSL *ssl = tls_connect(relay.upstream_tls, &connector->to.host,
+                           connector->to.protocol == UPSTREAM_HTTP);
+    tls_resumption_offer(connector->resumption, ssl);
+    stream_start_tls(connector->stream, ssl);
 }
 
 static struct connector *take_asked(uint64_t id)
@@ -144,10 +147,12 @@ void connector_answer(uint64_t id, int fd, const struct refusal *refusal)
 }
 
 struct connector *connector_start(const struct destination *to, struct bytes line,
-                                  connector_done *done, void *owner)
+                                  const struct tls_resumption *resumption, connector_done *done,
+                                  void *owner)
 {
     struct connector *connector = NEW(struct connector);
-    *connector = (struct connector){.to = *to, .line.care = BUF_WIPED, .done = done, owner};
+    *connector = (struct connector){
+        .to = *to, .line.care = BUF_WIPED, .resumption = resumption, done, owner};
     buf_add(&connector->line, line);
     timer_init(&connector->deadline, on_deadline, connector);
     list_append(&queued, &connector->node);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/net/stream.h"
+#include "proxy/net/tls.h"
 #include "proxy/policy/destination.h"
 
 /* Of one worker, counting those that it has cancelled, until each is answered. */
@@ -20,9 +21,11 @@ struct connector;
 /* Gives the stream away, or has none and says why. The connector is gone by then. */
 typedef void connector_done(void *owner, struct stream *stream, const struct refusal *refusal);
 
-/* `line` is METHOD TARGET, or empty. Never calls back before it returns. */
+/* `line` is METHOD TARGET, or empty. `resumption` outlives it. Never calls back before it returns.
+ */
 struct connector *connector_start(const struct destination *to, struct bytes line,
-                                  connector_done *done, void *owner);
+                                  const struct tls_resumption *resumption, connector_done *done,
+                                  void *owner);
 void connector_cancel(struct connector *connector);
 
 /* The broker's answer. Takes `fd`, which is -1 if there is none. */

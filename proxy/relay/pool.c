@@ -4,13 +4,20 @@
 #include "proxy/net/tls.h"
 #include "proxy/relay/connector.h"
 
-#define IDLE_TIME SECONDS(50) /* just short of the minute that many load balancers allow */
-enum { MOST_IDLE = 256 };
+/* An HTTP/1.1 server may close just as we send, and many load balancers do so after a minute.
+ * HTTP/2 says which requests it has not begun. */
+#define IDLE_TIME             SECONDS(59)
+#define MULTIPLEXED_IDLE_TIME MINUTES(3)
 
-/* A destination. It exists while anything refers to it. */
+#define DORMANT_TIME MINUTES(30)
+
+enum { MOST_IDLE = 256, MOST_DORMANT = 32 };
+
 /* So that a host which does not answer leaves the broker's places to the others. */
 enum { MOST_ATTEMPTS = MOST_OPEN_CONNECTION_REQUESTS / 8 };
 
+/* A destination. It exists while anything refers to it. One that TLS has reached is then dormant
+ * for a while, so that its next connection comes sooner. */
 struct origin {
     struct node node;
     struct destination to;
@@ -19,6 +26,11 @@ struct origin {
     bool may_multiplex; /* so that one attempt may do for all who wait */
     struct list waiters, attempts, available, busy, starting;
     struct task dispatch;
+
+    struct tls_resumption resumption;
+    bool is_known, is_expected; /* it was reached; a client is about to send it a request */
+    struct node dormant_node;
+    struct timer dormancy;
 };
 
 struct attempt {
@@ -29,7 +41,7 @@ struct attempt {
 
 static struct {
     struct table by_key; /* those that are not retired */
-    struct list origins, idle;
+    struct list origins, idle, dormant;
 } pool;
 
 static void attempt_end(struct attempt *attempt)
@@ -52,13 +64,17 @@ static void retire(struct origin *origin)
     if (!origin->is_retired)
         table_remove(&pool.by_key, buf_view(&origin->key));
     origin->is_retired = true;
+    origin->is_expected = false;
 }
 
 static void origin_free(struct origin *origin)
 {
     retire(origin);
     list_remove(&origin->node);
+    list_remove(&origin->dormant_node);
+    timer_stop(&origin->dormancy);
     task_cancel(&origin->dispatch);
+    tls_resumption_free(&origin->resumption);
     buf_free(&origin->key);
     buf_free(&origin->line);
     loop_free_later(origin);
@@ -93,8 +109,11 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
     struct origin *origin = ((struct attempt *)owner)->origin;
     attempt_end(owner);
     task_schedule(&origin->dispatch);
+    origin->is_expected = false;
+    origin->is_known = stream && origin->to.secure && !origin->to.is_approved;
 
     if (stream) {
+        tls_resumption_follow(&origin->resumption, stream_tls(stream));
         origin->may_multiplex =
             tls_chose_h2(stream_tls(stream)) || origin->to.protocol == UPSTREAM_H2C;
         struct upstream *upstream =
@@ -107,6 +126,7 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
     }
 
     /* Those for whom no other attempt is under way share this one's fate. */
+    tls_resumption_free(&origin->resumption);
     while (origin->waiters.count > origin->attempts.count) {
         struct pool_waiter *waiter = next_waiter(origin);
         list_remove(&waiter->node);
@@ -114,20 +134,44 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
     }
 }
 
+static void on_dormant_too_long(void *origin)
+{
+    origin_free(origin);
+}
+
+static void put_to_rest(struct origin *origin)
+{
+    if (origin->is_retired || !origin->is_known) {
+        origin_free(origin);
+        return;
+    }
+    list_append(&pool.dormant, &origin->dormant_node);
+    timer_set(&origin->dormancy, DORMANT_TIME);
+    if (pool.dormant.count > MOST_DORMANT)
+        origin_free(OWNER(pool.dormant.first, struct origin, dormant_node));
+}
+
+static struct origin *wake(struct origin *origin)
+{
+    list_remove(&origin->dormant_node);
+    timer_stop(&origin->dormancy);
+    return origin;
+}
+
 static void dispatch(void *owner)
 {
     struct origin *origin = owner;
     serve_waiters(origin);
 
-    size_t wanted = size_min(origin->waiters.count, MOST_ATTEMPTS);
+    size_t wanted = size_min(size_max(origin->waiters.count, origin->is_expected), MOST_ATTEMPTS);
     if (origin->may_multiplex)
         wanted = size_min(wanted, origin->starting.count == 0);
     cancel_attempts(origin, wanted);
     while (origin->attempts.count < wanted) {
         struct attempt *attempt = NEW(struct attempt);
         attempt->origin = origin;
-        attempt->connector =
-            connector_start(&origin->to, buf_view(&origin->line), on_connected, attempt);
+        attempt->connector = connector_start(&origin->to, buf_view(&origin->line),
+                                             &origin->resumption, on_connected, attempt);
         list_append(&origin->attempts, &attempt->node);
     }
 
@@ -135,23 +179,27 @@ static void dispatch(void *owner)
         LIST_EACH (struct upstream, upstream, &origin->available, node)
             if (upstream->idle_node.list)
                 upstream->ops->close(upstream);
-    if (!origin->waiters.count && !origin->available.count && !origin->busy.count &&
-        !origin->starting.count)
-        origin_free(origin);
+    if (!origin->waiters.count && !origin->attempts.count && !origin->available.count &&
+        !origin->busy.count && !origin->starting.count)
+        put_to_rest(origin);
+}
+
+static void add_key(const struct destination *to, struct buf *key)
+{
+    buf_add_number(key, 2, to->host.port);
+    buf_add_byte(key, to->secure);
+    buf_add_byte(key, (int)to->protocol);
+    buf_add_byte(key, to->via_parent);
+    buf_add_text(key, to->host.name);
 }
 
 static struct origin *origin_for(const struct destination *to)
 {
     AUTO_BUF key = {0};
-    buf_add_number(&key, 2, to->host.port);
-    buf_add_byte(&key, to->secure);
-    buf_add_byte(&key, (int)to->protocol);
-    buf_add_byte(&key, to->via_parent);
-    buf_add_text(&key, to->host.name);
-
+    add_key(to, &key);
     struct origin *origin = table_get(&pool.by_key, buf_view(&key));
     if (origin)
-        return origin;
+        return wake(origin);
 
     origin = NEW(struct origin);
     origin->to = *to;
@@ -159,6 +207,7 @@ static struct origin *origin_for(const struct destination *to)
     origin->may_multiplex =
         to->protocol == UPSTREAM_H2C || (to->protocol == UPSTREAM_HTTP && to->secure);
     origin->dispatch = TASK(dispatch, origin);
+    timer_init(&origin->dormancy, on_dormant_too_long, origin);
     table_add(&pool.by_key, buf_view(&origin->key), origin);
     list_append(&pool.origins, &origin->node);
     return origin;
@@ -177,6 +226,17 @@ void pool_request(struct pool_waiter *waiter, const struct destination *to)
         serve_waiters(origin);
     if (origin->waiters.count)
         task_schedule(&origin->dispatch);
+}
+
+void pool_expect(const struct destination *to)
+{
+    AUTO_BUF key = {0};
+    add_key(to, &key);
+    struct origin *origin = table_get(&pool.by_key, buf_view(&key));
+    if (!origin || !origin->dormant_node.list)
+        return;
+    wake(origin)->is_expected = true;
+    task_schedule(&origin->dispatch);
 }
 
 void pool_cancel(struct pool_waiter *waiter)
@@ -201,7 +261,9 @@ void pool_report(struct upstream *upstream, enum upstream_load load)
     if (load == UPSTREAM_HAS_ROOM || load == UPSTREAM_FULL)
         timer_stop(&upstream->idle_timer);
     else
-        timer_set(&upstream->idle_timer, IDLE_TIME);
+        timer_set(&upstream->idle_timer, load == UPSTREAM_IDLE && origin->may_multiplex
+                                             ? MULTIPLEXED_IDLE_TIME
+                                             : IDLE_TIME);
 
     list_remove(&upstream->idle_node);
     if (load == UPSTREAM_IDLE)

@@ -20,6 +20,10 @@ struct pool_waiter {
 void pool_request(struct pool_waiter *waiter, const struct destination *to);
 void pool_cancel(struct pool_waiter *waiter); /* takes one that is not waiting */
 
+/* A client has begun its handshake. If an earlier request has reached that destination under the
+ * present rules, and no connection to it is left, one is made meanwhile. */
+void pool_expect(const struct destination *to);
+
 /* No present connection gets another exchange. */
 void pool_retire(void);
 void pool_close(void);

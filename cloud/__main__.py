@@ -50,7 +50,7 @@ def main(vendor: str, verb: str, text: str) -> int:
         else:
             getattr(log_in(vendor, settings), verb)()
     except Exception as failure:
-        reason = f"{vendor}: {failure or type(failure).__name__}"
+        reason = f"{vendor}: {str(failure) or type(failure).__name__}"
         if not (link and session.announce(link, reason)):
             print(reason, file=sys.stderr, flush=True)
         return 1

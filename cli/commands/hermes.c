@@ -352,7 +352,7 @@ static bool remove_containers(struct error *error)
         AUTO_SANDBOX_SPEC *spec = sandbox_spec_load(*name);
         if (!spec->is_wrapped)
             continue;
-        if (!named_ops.remove(*name, spec, error))
+        if (!named_ops.remove(*name, spec, false, error))
             return false;
         printf("Removed the container %s; the folders that Hermes keeps for it stay.\n", *name);
     }

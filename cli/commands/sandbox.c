@@ -168,7 +168,7 @@ static bool remove_sandbox(const struct arguments *arguments, const char *name, 
         return true;
     AUTO_STRING *record = named_data_path(name, "record.json");
     AUTO_SANDBOX_SPEC *origin = sandbox_spec_read(record);
-    if ((spec && !backend_lasting_ops(spec)->remove(name, spec, error)) ||
+    if ((spec && !backend_lasting_ops(spec)->remove(name, spec, purges, error)) ||
         (purges && !backend_lasting_ops(origin)->purge(name, origin, error)) ||
         !remove_copy(name, purges, error))
         return false;

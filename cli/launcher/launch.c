@@ -10,6 +10,7 @@
 #include "cli/launcher/project.h"
 #include "cli/output/notify.h"
 #include "cli/setup/first_run.h"
+#include "sandbox-glue/backends/docker.h"
 #include "sandbox-glue/engine/exec_transport.h"
 #include "sandbox-glue/launch/host_settings.h"
 #include "sandbox-glue/link/foreground.h"
@@ -127,6 +128,14 @@ static bool claim_spec(const struct launch *launch, struct error *error)
         return fail(error,
                     "%s is running a command already, and a sandbox of its kind runs one at a time",
                     launch->sandbox.name);
+    AUTO_STRING *record = named_data_path(launch->sandbox.name, "record.json");
+    AUTO_SANDBOX_SPEC *origin = sandbox_spec_read(record);
+    if (backend_lasting_ops(origin) != docker_backend.lasting &&
+        !string_is(origin->backend, plan->backend))
+        return fail_usage(
+            error,
+            "%s has files on %s; choose another name, or run `hermes-egress sandbox rm --purge %s`",
+            launch->sandbox.name, origin->backend, launch->sandbox.name);
     if (spec->is_durable && backend_lasting_ops(spec) != plan->kind->lasting)
         return backend_take_exclusively(launch->sandbox.name, spec, error);
     if (plan->name)

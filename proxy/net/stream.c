@@ -98,7 +98,8 @@ static void on_retry(void *owner)
 /* A Unix socket has no reset. Our own ends of one shut it first, unless they mean a cut. */
 static bool was_dropped(const struct stream *stream)
 {
-    return stream->output != SHUT && poll(&(struct pollfd){.fd = stream->fd}, 1, 0) > 0;
+    struct pollfd state = {stream->fd, POLLOUT, 0}; /* macOS reports nothing unasked */
+    return stream->output != SHUT && poll(&state, 1, 0) > 0 && (state.revents & ~POLLOUT);
 }
 
 static void on_readable(void *owner)

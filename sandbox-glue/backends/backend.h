@@ -63,7 +63,8 @@ struct lasting_ops {
     bool (*state)(const char *name, const struct sandbox_spec *spec, enum container_state *out,
                   struct error *error);
     bool (*stop)(const char *name, const struct sandbox_spec *spec, struct error *error);
-    bool (*remove)(const char *name, const struct sandbox_spec *spec, struct error *error);
+    bool (*remove)(const char *name, const struct sandbox_spec *spec, bool will_purge,
+                   struct error *error);
 
     /* Removes the files that it has kept. `origin` is the spec that it was made with. */
     bool (*purge)(const char *name, const struct sandbox_spec *origin, struct error *error);

@@ -26,10 +26,24 @@ static bool add_adapter(const struct config *config, const char *vendor, const c
     return adapters;
 }
 
+static struct sandbox_spec *read_origin(const char *sandbox)
+{
+    AUTO_STRING *path = named_data_path(sandbox, "record.json");
+    return sandbox_spec_read(path);
+}
+
+/* One that is on record stays, even if this machine's name changes. */
+static char *name_at_vendor(const char *sandbox)
+{
+    AUTO_SANDBOX_SPEC *origin = read_origin(sandbox);
+    return origin->container && !origin->engine ? string_copy(origin->container)
+                                                : remote_name(sandbox);
+}
+
 static cJSON *identify(const char *sandbox)
 {
     cJSON *settings = must(cJSON_CreateObject());
-    AUTO_STRING *name = remote_name(sandbox);
+    AUTO_STRING *name = name_at_vendor(sandbox);
     AUTO_STRING *notes = named_data_path(sandbox, "cloud.json");
     json_add_text(settings, "name", name);
     json_add_text(settings, "notes", notes);
@@ -79,8 +93,7 @@ static bool is_kept(const struct plan *plan)
 
 static bool compare(const struct plan *plan, struct sandbox_spec *spec, struct error *error)
 {
-    AUTO_STRING *path = named_data_path(plan->name, "record.json");
-    AUTO_SANDBOX_SPEC *origin = sandbox_spec_read(path);
+    AUTO_SANDBOX_SPEC *origin = read_origin(plan->name);
     const struct sandbox_spec *earlier = spec->is_durable ? spec : origin;
     if (!is_kept(plan))
         return backend_take_exclusively(plan->name, spec, error);
@@ -113,12 +126,15 @@ static cJSON *describe(const struct plan *plan, const char *sandbox)
     return settings;
 }
 
-/* First, so that nothing at the vendor is without a record here. */
+/* First, so that nothing at the vendor is without a record here. Removing a record needs the SDK
+ * and the login, so those are tried before. */
 static bool record(const struct plan *plan, struct sandbox_spec *spec, struct error *error)
 {
     AUTO_STRING *data = named_data_path(plan->name, NULL);
     AUTO_STRING *origin = named_data_path(plan->name, "record.json");
-    AUTO_STRING *name = remote_name(plan->name);
+    AUTO_STRING *name = name_at_vendor(plan->name);
+    if (!file_exists(origin) && !call(plan->name, plan->backend, "state", NULL, error))
+        return false;
     spec->is_durable = spec->is_persistent = true;
     string_assign(&spec->container, name);
     return folder_make(data, 0700, error) && sandbox_spec_write(origin, spec, error) &&
@@ -182,9 +198,10 @@ static bool stop(const char *sandbox, const struct sandbox_spec *spec, struct er
 }
 
 /* As with a container, its files stay until they are purged. */
-static bool remove_record(const char *sandbox, const struct sandbox_spec *spec, struct error *error)
+static bool remove_record(const char *sandbox, const struct sandbox_spec *spec, bool will_purge,
+                          struct error *error)
 {
-    if (!stop(sandbox, spec, error))
+    if (!will_purge && !stop(sandbox, spec, error))
         return false;
     sandbox_forget(sandbox);
     return true;

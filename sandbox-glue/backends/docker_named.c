@@ -299,7 +299,7 @@ static bool stop(const char *sandbox, const struct sandbox_spec *spec, struct er
 }
 
 static bool remove_container(const char *sandbox, const struct sandbox_spec *spec,
-                             struct error *error)
+                             UNUSED bool will_purge, struct error *error)
 {
     const char *engine = engine_of(spec), *container = spec->container;
     enum container_state state;

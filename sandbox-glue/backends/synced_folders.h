@@ -10,6 +10,7 @@ struct synced_folders {
     struct sync_root roots[MOST_SYNC_ROOTS + 1];
     struct sync_receiver receiver;
     struct sync_sender sender;
+    const char *remote_path;
     pthread_t thread;
     bool is_running;
     int last_round; /* how the latest whole one ended, or 0 */

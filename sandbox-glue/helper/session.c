@@ -30,7 +30,7 @@ static struct {
     struct command command;
     char folder[PATH_MAX], proxy[sizeof "255.255.255.255:65535"];
     bool owns_folder;
-    int early_signal;
+    int early_signal, late_signals;
 } session = {.folder = INSIDE_FOLDER, .proxy = LINK_PROXY};
 
 static void on_control_message(struct bytes message)
@@ -173,9 +173,15 @@ static bool turn_until_signal(int own)
     return forwarder_turn(own, -1, on_control_message) && !session.early_signal;
 }
 
-static bool turn(int own)
+static void count_signal(struct bytes message)
 {
-    return forwarder_turn(own, -1, NULL);
+    session.late_signals += bytes_peek(message, 0) == MESSAGE_SIGNAL;
+}
+
+/* The first may have been meant for the command. */
+static bool turn_until_second_signal(int own)
+{
+    return forwarder_turn(own, -1, count_signal) && session.late_signals < 2;
 }
 
 static bool run(const char *reach, int *exit_code)
@@ -222,7 +228,7 @@ int run_session(char **argv)
     bool is_heard = run(argv[0], &exit_code);
     if (strcmp(argv[0], REACH_SHARED) != 0)
         command_clear_away();
-    synced_folders_return(turn);
+    synced_folders_return(turn_until_second_signal);
     if (session.owns_folder && empty_folder((char *[]){session.folder}) == 0)
         rmdir(session.folder);
     if (is_heard)

@@ -39,6 +39,8 @@ static int by_text(const void *a, const void *b)
 static bool is_ignored(const char *path)
 {
     struct bytes rest = bytes_of(path);
+    if (strcmp(path, SYNC_HOME "/.cache") == 0 || strcmp(path, SYNC_HOME "/.npm") == 0)
+        return true;
     return folders.ignored_count && bytes_skip(&rest, SYNC_WORKSPACE "/") &&
            bsearch(&rest.ptr, folders.ignored, folders.ignored_count, sizeof(char *), by_text);
 }
@@ -117,11 +119,12 @@ static void send_rounds(struct sync_sender *sender)
     }
 }
 
-/* Rings once when the folders are here, and hangs up when it is done. */
+/* Rings when the folders are here and when the host has all changes, and then hangs up. */
 static void *keep_in_step(UNUSED void *unused)
 {
-    struct sync_receiver receiver = {fdopen(folders.stream, "r"), folders.roots, INT64_MAX / 2,
-                                     INT64_MAX / 2, .keeps_times = true};
+    const struct sync_room plenty = {INT64_MAX / 2, INT64_MAX / 2};
+    struct sync_receiver receiver = {
+        fdopen(folders.stream, "r"), folders.roots, {plenty, plenty}, .keeps_times = true};
     struct sync_sender sender = {fdopen(fcntl(folders.stream, F_DUPFD_CLOEXEC, 0), "w"),
                                  .roots = folders.roots};
     bool is_here = receiver.in && sender.out && sync_receive(&receiver) == SYNC_ROUND;
@@ -133,7 +136,13 @@ static void *keep_in_step(UNUSED void *unused)
         sender.is_ignored = is_ignored;
         if (sync_send(&sender, SYNC_ROUND) && write(folders.bell[1], "", 1) == 1)
             send_rounds(&sender);
-        fgetc(receiver.in);
+        int answer = fgetc(receiver.in);
+        if (answer == SYNC_SEND_AGAIN) {
+            sync_send_again(&sender);
+            answer = sync_send(&sender, SYNC_LAST_ROUND) ? fgetc(receiver.in) : EOF;
+        }
+        if (answer == SYNC_COMPLETE)
+            send(folders.bell[1], "", 1, MSG_NOSIGNAL);
     }
     close(folders.bell[1]);
     return NULL;
@@ -210,10 +219,11 @@ bool synced_folders_fetch(const struct exec_request *exec_request, bool (*turn)(
     return false;
 }
 
+/* What the host does not have stays, since it is the only copy. */
 void synced_folders_return(bool (*turn)(int own))
 {
-    if (folders.is_fetched && send(folders.bell[0], "", 1, MSG_NOSIGNAL) == 1)
-        await_thread(turn);
-    if (folders.path && empty_root())
+    bool is_spare = !folders.is_fetched ||
+                    (send(folders.bell[0], "", 1, MSG_NOSIGNAL) == 1 && await_thread(turn));
+    if (is_spare && folders.path && empty_root())
         rmdir(folders.path);
 }

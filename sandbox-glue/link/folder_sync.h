@@ -25,8 +25,10 @@ enum sync_kind {
     SYNC_REMOVE = 'r',     /* a path; a folder is empty by then */
     SYNC_UNREADABLE = 'u', /* a path */
     SYNC_ROUND = '.',      /* the end of a round */
-    SYNC_LAST_ROUND = '!', /* the same; the receiver answers with one byte */
+    SYNC_LAST_ROUND = '!', /* the same; the receiver answers with one of the next bytes */
 };
+
+enum { SYNC_COMPLETE = '.', SYNC_SEND_AGAIN = '?', SYNC_INCOMPLETE = 'x' };
 
 /* Each record starts with this. Both ends are little-endian. */
 struct sync_header {
@@ -46,7 +48,8 @@ struct sync_sender {
     const struct sync_root *roots;
     struct sync_listing sent;
 
-    /* Optional. Such a path is left out, with all that is in it, unless it was there before. */
+    /* Optional. Such a path is left out unless it was there before, and such a folder is not looked
+     * into. */
     bool (*is_ignored)(const char *path);
 };
 
@@ -55,12 +58,17 @@ void sync_assume_sent(struct sync_sender *sender);
 
 /* Sends what has changed since then. False if the stream has ended. */
 MUST_CHECK bool sync_send(struct sync_sender *sender, enum sync_kind end);
+
+/* Has the next round repeat all that earlier ones have sent. */
+void sync_send_again(struct sync_sender *sender);
 void sync_sender_free(struct sync_sender *sender);
 
 struct sync_receiver {
     FILE *in;
     const struct sync_root *roots;
-    int64_t room_bytes, room_entries; /* by how much the folders may still grow */
+    struct sync_room {
+        int64_t bytes, entries;
+    } rooms[MOST_SYNC_ROOTS]; /* by how much each may still grow */
     bool keeps_times;
 
     /* What could not be stored, and of the first of those the path and the errno: EFBIG or EMLINK

@@ -18,6 +18,7 @@ struct place {
     char path[SYNC_LONGEST_PATH + 1];
     int parent; /* or -1, with errno */
     const char *name;
+    struct sync_room *room;
     struct stat present; /* zeroed if nothing is there */
 };
 
@@ -31,12 +32,14 @@ static bool read_record(FILE *in, struct record *record)
     return true;
 }
 
-static int open_root(const struct sync_root *root, const char *name)
+static void open_root(struct sync_receiver *receiver, const char *name, struct place *place)
 {
-    while (root->name && strcmp(root->name, name) != 0)
-        root++;
     errno = EINVAL;
-    return root->name ? fcntl(root->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    for (size_t i = 0; receiver->roots[i].name; i++)
+        if (strcmp(receiver->roots[i].name, name) == 0) {
+            place->parent = fcntl(receiver->roots[i].fd, F_DUPFD_CLOEXEC, 0);
+            place->room = &receiver->rooms[i];
+        }
 }
 
 static bool is_name(const char *part)
@@ -45,7 +48,7 @@ static bool is_name(const char *part)
     return *part && strcmp(part, ".") != 0 && strcmp(part, "..") != 0;
 }
 
-static void find_place(const struct sync_root *roots, const char *path, struct place *place)
+static void find_place(struct sync_receiver *receiver, const char *path, struct place *place)
 {
     char *rest = place->path;
     *place = (struct place){.parent = -1};
@@ -53,7 +56,7 @@ static void find_place(const struct sync_root *roots, const char *path, struct p
     if (snprintf(place->path, sizeof place->path, "%s", path) >= (int)sizeof place->path)
         return;
 
-    place->parent = open_root(roots, strsep(&rest, "/"));
+    open_root(receiver, strsep(&rest, "/"), place);
     while (place->parent >= 0) {
         int outer = place->parent;
         place->name = strsep(&rest, "/");
@@ -83,15 +86,15 @@ static void note_loss(struct sync_receiver *receiver, const char *path)
 
 static int64_t size_of(const struct place *place)
 {
-    return S_ISREG(place->present.st_mode) ? place->present.st_size : 0;
+    return S_ISDIR(place->present.st_mode) ? 0 : place->present.st_size;
 }
 
-static bool has_room(const struct sync_receiver *receiver, const struct place *place)
+static bool has_room(const struct place *place)
 {
     if (place->parent < 0)
         return false;
     errno = EMLINK;
-    return place->present.st_mode || receiver->room_entries > 0;
+    return place->present.st_mode || place->room->entries > 0;
 }
 
 static void discard_draft(const struct place *place)
@@ -102,13 +105,12 @@ static void discard_draft(const struct place *place)
     errno = cause;
 }
 
-static bool put_draft_in_place(struct sync_receiver *receiver, const struct place *place,
-                               int64_t size)
+static bool put_draft_in_place(const struct place *place, int64_t size)
 {
     if (renameat(place->parent, DRAFT, place->parent, place->name) != 0)
         return false;
-    receiver->room_entries -= !place->present.st_mode;
-    receiver->room_bytes -= size - size_of(place);
+    place->room->entries -= !place->present.st_mode;
+    place->room->bytes -= size - size_of(place);
     return true;
 }
 
@@ -139,12 +141,12 @@ static bool store_file(struct sync_receiver *receiver, const struct place *place
     mode_t mode = (record->header.mode & 0777) | 0400;
     int64_t size = 0;
     discard_draft(place);
-    int fd = has_room(receiver, place)
+    int fd = has_room(place)
                  ? openat(place->parent, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
                  : -1;
     int cause = fd < 0 ? errno : 0;
-    *is_stream_sound =
-        copy_data(receiver, record, receiver->room_bytes + size_of(place), fd, &size, &cause);
+    *is_stream_sound = copy_data(receiver, record, fd < 0 ? 0 : place->room->bytes + size_of(place),
+                                 fd, &size, &cause);
     if (fd >= 0) {
         fchmod(fd, mode);
         if (receiver->keeps_times)
@@ -152,38 +154,41 @@ static bool store_file(struct sync_receiver *receiver, const struct place *place
         cause = close(fd) == 0 || cause ? cause : errno;
     }
     errno = cause;
-    return *is_stream_sound && !cause && put_draft_in_place(receiver, place, size);
+    return *is_stream_sound && !cause && put_draft_in_place(place, size);
 }
 
-static bool store_link(struct sync_receiver *receiver, const struct place *place,
-                       const struct record *record)
+static bool store_link(const struct place *place, const struct record *record)
 {
     size_t start = strlen(record->payload) + 1;
     const char *target = start < record->header.length ? record->payload + start : "";
+    int64_t size = (int64_t)strlen(target);
     discard_draft(place);
-    return has_room(receiver, place) && symlinkat(target, place->parent, DRAFT) == 0 &&
-           put_draft_in_place(receiver, place, 0);
+    if (!has_room(place))
+        return false;
+    errno = EFBIG;
+    return size <= place->room->bytes + size_of(place) &&
+           symlinkat(target, place->parent, DRAFT) == 0 && put_draft_in_place(place, size);
 }
 
-static bool store_folder(struct sync_receiver *receiver, const struct place *place)
+static bool store_folder(const struct place *place)
 {
     if (S_ISDIR(place->present.st_mode))
         return true;
-    if (!has_room(receiver, place) || mkdirat(place->parent, place->name, 0755) != 0)
+    if (!has_room(place) || mkdirat(place->parent, place->name, 0755) != 0)
         return false;
-    receiver->room_entries--;
+    place->room->entries--;
     return true;
 }
 
-static bool remove_entry(struct sync_receiver *receiver, const struct place *place)
+static bool remove_entry(const struct place *place)
 {
     if (!place->present.st_mode)
         return true;
     if (unlinkat(place->parent, place->name, S_ISDIR(place->present.st_mode) ? AT_REMOVEDIR : 0) !=
         0)
         return false;
-    receiver->room_entries++;
-    receiver->room_bytes += size_of(place);
+    place->room->entries++;
+    place->room->bytes += size_of(place);
     return true;
 }
 
@@ -194,19 +199,19 @@ static bool store(struct sync_receiver *receiver, struct record *record)
     char path[sizeof receiver->first_lost];
     bool is_sound = true, is_stored = false;
     snprintf(path, sizeof path, "%.*s", (int)sizeof path - 1, record->payload);
-    find_place(receiver->roots, record->payload, &place);
+    find_place(receiver, record->payload, &place);
     switch (record->header.kind) {
     case SYNC_FILE:
         is_stored = store_file(receiver, &place, record, &is_sound);
         break;
     case SYNC_LINK:
-        is_stored = store_link(receiver, &place, record);
+        is_stored = store_link(&place, record);
         break;
     case SYNC_FOLDER:
-        is_stored = store_folder(receiver, &place);
+        is_stored = store_folder(&place);
         break;
     case SYNC_REMOVE:
-        is_stored = remove_entry(receiver, &place);
+        is_stored = remove_entry(&place);
         break;
     default:
         errno = EACCES;

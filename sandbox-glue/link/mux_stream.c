@@ -25,7 +25,9 @@ static void end_direction(int *ending, int other)
  * and waiting for ours, so a socket that hangs up while ours is open has been cut. */
 static bool was_cut(const struct mux_stream *mux_stream)
 {
-    return mux_stream->from == mux_stream->to && polls(mux_stream->from, 0);
+    struct pollfd state = {mux_stream->from, POLLOUT, 0}; /* macOS reports nothing unasked */
+    return mux_stream->from == mux_stream->to && poll(&state, 1, 0) > 0 &&
+           (state.revents & ~POLLOUT);
 }
 
 ssize_t mux_stream_read(struct mux_stream *mux_stream, void *into, size_t size)

@@ -19,7 +19,7 @@ static int64_t bytes_found, entries_found, entries_outside;
 static int count(const char *path, const struct stat *status, UNUSED int kind,
                  UNUSED struct FTW *walk)
 {
-    bytes_found += S_ISREG(status->st_mode) ? status->st_size : 0;
+    bytes_found += S_ISDIR(status->st_mode) ? 0 : status->st_size;
     entries_outside += !strstr(path, "/copy/");
     entries_found++;
     return 0;
@@ -49,7 +49,7 @@ void fuzz(struct bytes input)
     buf_add_byte(&stream, 0);
     const struct sync_root roots[] = {{"w", copy}, {0}};
     struct sync_receiver receiver = {must(fmemopen(stream.data, buf_len(&stream), "r")), roots,
-                                     ROOM_BYTES, .room_entries = ROOM_ENTRIES};
+                                     .rooms = {{ROOM_BYTES, ROOM_ENTRIES}}};
     while (sync_receive(&receiver))
         ;
     fclose(receiver.in);
@@ -57,6 +57,7 @@ void fuzz(struct bytes input)
     bytes_found = entries_found = entries_outside = 0;
     nftw(top, count, 8, FTW_PHYS);
     require(entries_outside == FIXTURES - 1);
-    require(bytes_found <= ROOM_BYTES && entries_found <= FIXTURES + ROOM_ENTRIES);
+    require(bytes_found <= ROOM_BYTES + (int64_t)strlen("../outside") &&
+            entries_found <= FIXTURES + ROOM_ENTRIES);
     require(folder_remove(top));
 }

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.backends import on
+from harness.backends import Bwrap, on
 from harness.clouds import CLOUDS, LOGIN
 from harness.launcher import CALL, NAMED, listed, refusal
 from harness.processes import family_of, visible_text
@@ -57,6 +57,8 @@ def test_a_missing_sdk_or_login_is_125_with_the_remedy(egress, backend):
 
     egress.configure(sandbox={"python": sys.executable})
     assert f"{sys.executable} -m pip install '" in refusal(backend)
+    assert "pip install" in refusal(backend, NAMED)
+    assert listed(egress) == {}
     assert backend.machines == []
 
 
@@ -90,6 +92,8 @@ def test_a_name_keeps_its_files_until_it_is_purged(egress, backend):
 
     assert backend.run(f"cat ~/note; {CALL} >/dev/null", NAMED).stdout == "kept\n"
     assert "--purge removes them" in egress("sandbox", "rm", "dev").stdout
+    assert "has files on" in refusal(Bwrap(egress), NAMED)
+    egress.program[:0] = ["unshare", "-ru", "sh", "-c", 'hostname renamed && exec "$@"', "sh"]
     assert backend.run("cat ~/note", NAMED).stdout == "kept\n"
     egress("sandbox", "rm", "--purge", "dev")
 

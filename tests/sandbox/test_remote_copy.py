@@ -1,7 +1,10 @@
 """A copy of the project in a sandbox that can mount nothing of ours."""
 
 import os
+import re
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +16,14 @@ from harness.project import EMAIL, NAME
 from harness.waiting import wait_for
 
 COPY = ["--copy", "."]
+
+
+def left_there(errors: str) -> set[str]:
+    """Takes away the folder that `run` has named, and returns the names that were in it."""
+    folder = Path(re.search(r"its files are in (\S+)", errors)[1])
+    names = {path.name for path in folder.rglob("*")}
+    shutil.rmtree(folder)
+    return names
 
 
 @pytest.fixture
@@ -88,7 +99,7 @@ def test_every_kind_of_change_comes_back(egress, far, project):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "timeout"])
 def test_the_changes_of_an_interrupted_command_come_back(egress, far, ending):
-    script = "echo two >>README; echo ready; sleep 60"
+    script = "echo two >>README; echo ready; for i in $(seq 600); do sleep 0.1; done"
     flags = [*COPY, *(["--timeout", "2s"] if ending == "timeout" else [])]
     run = egress.spawn(*far.arguments("sh", "-c", script, flags=flags))
     run.expect("ready")
@@ -109,6 +120,7 @@ def test_a_sandbox_that_is_lost_has_sent_its_earlier_changes(egress, far, projec
 
     assert shell.wait() == 125
     assert "the copy has the earlier ones" in shell.errors
+    assert "README" in left_there(shell.errors)
     assert "+two" in egress("diff").stdout
 
 
@@ -125,6 +137,7 @@ def test_what_is_past_a_limit_is_named_and_the_rest_comes_back(egress, far, limi
     done = far.run(f"echo two >>README; {script}", COPY, code=125)
 
     assert f"limits.{next(iter(limit))}" in done.stderr
+    assert {"large", "z200"} & left_there(done.stderr)
     assert "+two" in egress("diff").stdout
 
 
@@ -134,3 +147,64 @@ def test_a_new_ignored_file_stays_there_however_large(egress, far, project):
     far.run("head -c 2000000 /dev/zero >large.log; echo two >>README", COPY)
 
     assert not (project.copies[0] / "large.log").exists()
+
+
+def await_round(project, name: str) -> None:
+    wait_for("a round", (project.copies[0] / name).exists)
+
+
+def test_an_ignored_folder_and_the_home_use_up_none_of_the_copys_room(egress, far, project):
+    project.commit({".gitignore": ".venv/\n"})
+    project.write({".venv/old": ""})
+    agents = {"shell": {"command": ["sh", "-c"], "keys": ["ACME_KEY"]}}
+    egress.configure(limits={"returned_files": 100}, agents=agents)
+    script = """mkdir ~/.cache; rm .venv/old; seq -f ~/h%g 90 | xargs touch
+        for place in .venv ~/.cache; do seq -f $place/z%g 200 | xargs touch; done
+        seq -f src/n%g 90 | xargs touch"""
+
+    egress("agent", "shell", *far.flags, "--", script)
+
+    assert len(list(project.copies[0].glob("src/n*"))) == 90
+    assert [path.name for path in project.copies[0].glob(".venv/*")] == ["old"]
+
+
+def test_a_change_that_found_no_room_is_sent_again_at_the_end(egress, far, project):
+    egress.configure(limits={"returned_files": 100})
+    shell = far.shell(COPY)
+    shell("mkdir a; seq -f a/z%g 200 | xargs touch; echo work >src/new.c; sleep 2")
+    await_round(project, "a/z1")
+    shell(
+        'echo two >README; until [ -n "$(find README -mmin +0.06)" ]; do sleep 0.2; done; rm -r a'
+    )
+
+    assert shell.leave() == 0
+    assert (project.copies[0] / "src/new.c").read_text() == "work\n"
+
+
+def test_a_folder_that_cannot_be_read_holds_back_no_deletion_elsewhere(egress, far, project):
+    deep = "x" * 200
+    shell = far.shell(COPY)
+    shell(f"rm README; mkdir -p {'/'.join([deep] * 21)}; touch z")
+    await_round(project, "z")
+    shell(f"rm -r {deep}")
+
+    assert shell.leave() == 0
+    assert sorted(path.name for path in project.copies[0].iterdir()) == [
+        ".git",
+        ".gitignore",
+        "src",
+        "z",
+    ]
+
+
+def test_a_link_that_is_lost_during_a_move_leaves_the_files_somewhere(egress, far, project):
+    shell = far.shell(COPY)
+    helper = int(shell("echo $PPID"))
+    shell("echo two >README; truncate -s 1G big; mv src lib")
+    await_round(project, ".hermes-egress-incoming")
+
+    os.kill(helper, signal.SIGKILL)
+
+    assert shell.wait() == 125
+    assert "lib" in left_there(shell.errors)
+    assert list(project.copies[0].glob("*/main.c"))

@@ -73,4 +73,9 @@ struct h1_framing {
 void h1_write_request(const struct head *head, struct h1_framing framing, struct buf *out);
 void h1_write_response(const struct head *head, struct h1_framing framing, struct buf *out);
 void h1_write_data(struct bytes data, struct h1_framing framing, struct buf *out);
+
+/* The framing alone, for a caller that writes the data between the two. */
+void h1_begin_data(size_t length, struct h1_framing framing, struct buf *out);
+void h1_end_data(size_t length, struct h1_framing framing, struct buf *out);
+
 void h1_write_end(const struct fields *trailers, struct h1_framing framing, struct buf *out);

@@ -86,17 +86,25 @@ void h1_write_response(const struct head *head, struct h1_framing framing, struc
     write_fields(head, framing, out);
 }
 
+void h1_begin_data(size_t length, struct h1_framing framing, struct buf *out)
+{
+    if (framing.chunked && length) {
+        buf_add_digits(out, 16, length);
+        buf_add(out, BYTES("\r\n"));
+    }
+}
+
+void h1_end_data(size_t length, struct h1_framing framing, struct buf *out)
+{
+    if (framing.chunked && length)
+        buf_add(out, BYTES("\r\n"));
+}
+
 void h1_write_data(struct bytes data, struct h1_framing framing, struct buf *out)
 {
-    if (!framing.chunked || data.len == 0) {
-        buf_add(out, data);
-        return;
-    }
-    buf_reserve(out, data.len + 32);
-    buf_add_digits(out, 16, data.len);
-    buf_add(out, BYTES("\r\n"));
+    h1_begin_data(data.len, framing, out);
     buf_add(out, data);
-    buf_add(out, BYTES("\r\n"));
+    h1_end_data(data.len, framing, out);
 }
 
 void h1_write_end(const struct fields *trailers, struct h1_framing framing, struct buf *out)

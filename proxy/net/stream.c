@@ -11,7 +11,6 @@
 #include "proxy/net/stream_state.h"
 
 #define SHORT_READ (64 * KIB)
-#define PLENTY     (4 * MIB)
 #define HIGH_WATER (32 * KIB)
 
 void stream_end_input(struct stream *stream, enum stream_end how)
@@ -204,6 +203,13 @@ struct buf *stream_output(struct stream *stream)
     return stream->ssl ? &stream->out : &stream->wire_out;
 }
 
+void stream_write(struct stream *stream, struct bytes data)
+{
+    struct buf *out = stream_output(stream);
+    if (!stream_encrypt_at_once(stream, data))
+        buf_add(out, data);
+}
+
 static bool holds_more_than(struct stream *stream, size_t limit)
 {
     bool more = buf_len(&stream->out) + buf_len(&stream->wire_out) > limit || stream->unwritable;
@@ -290,7 +296,7 @@ void stream_reset(struct stream *stream)
 
 void stream_forward(struct stream *from, struct stream *to, struct bytes data)
 {
-    buf_add(stream_output(to), data);
+    stream_write(to, data);
     if (stream_is_congested(to))
         stream_pause(from);
 }

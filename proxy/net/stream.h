@@ -55,6 +55,9 @@ const char *stream_tls_failure(const struct stream *stream);
 /* The buffer to append output to. */
 struct buf *stream_output(struct stream *stream);
 
+/* The same as appending, but much data is encrypted from where it is. */
+void stream_write(struct stream *stream, struct bytes data);
+
 bool stream_is_congested(struct stream *stream);
 bool stream_is_flushed(struct stream *stream);
 

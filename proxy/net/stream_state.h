@@ -6,6 +6,7 @@
 #include "proxy/net/stream.h"
 
 #define READ_SIZE (256 * KIB) /* at most, for each wake-up, which keeps connections fair */
+#define PLENTY    (4 * MIB) /* with less than this in buffers, speed counts for more than memory */
 
 struct stream {
     int fd;
@@ -50,3 +51,6 @@ void stream_decrypt(struct stream *stream, struct bytes received);
 
 /* From `out` to `wire_out`, up to a limit. True if that left some behind. */
 bool stream_encrypt(struct stream *stream);
+
+/* Puts `data` behind all that into `wire_out`. False if it is better left to `out`. */
+bool stream_encrypt_at_once(struct stream *stream, struct bytes data);

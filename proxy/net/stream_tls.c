@@ -163,21 +163,41 @@ static bool offer_ticket(struct stream *stream)
     return is_first && SSL_is_server(stream->ssl) && SSL_new_session_ticket(stream->ssl);
 }
 
+static void encrypt_some(struct stream *stream, struct bytes plain)
+{
+    size_t count;
+    bool has_ticket = offer_ticket(stream);
+    buf_reserve(&stream->wire_out, plain.len + plain.len / 256 + 64);
+    if (!SSL_write_ex(stream->ssl, plain.ptr, plain.len, &count))
+        stream->tls_failure = openssl_reason();
+    else if (has_ticket)
+        shed_read_buffer(stream);
+}
+
+bool stream_encrypt_at_once(struct stream *stream, struct bytes data)
+{
+    if (data.len < TLS_RECORD / 2 || !stream->secured || stream->output != WRITING ||
+        buf_len(&stream->out) + buf_len(&stream->wire_out) + data.len > MOST_ENCRYPTED)
+        return false;
+
+    /* The rest of a long read is likely to follow, and growing the buffer would copy it. */
+    if (!buf_len(&stream->wire_out) && data.len >= 2 * TLS_RECORD && buf_total() < PLENTY)
+        buf_reserve(&stream->wire_out, READ_SIZE + 2 * TLS_RECORD);
+    stream_encrypt(stream);
+    if (!stream->tls_failure)
+        encrypt_some(stream, data);
+    return true;
+}
+
 bool stream_encrypt(struct stream *stream)
 {
     struct bytes plain = bytes_first(buf_view(&stream->out), MOST_ENCRYPTED);
-    size_t count;
     stream->is_reading = false; /* an owner may close it from inside a read */
     if (!stream->secured || stream->tls_failure)
         return false;
 
     if (plain.len && buf_len(&stream->wire_out) < MOST_ENCRYPTED) {
-        bool has_ticket = offer_ticket(stream);
-        buf_reserve(&stream->wire_out, plain.len + plain.len / 256 + 64);
-        if (!SSL_write_ex(stream->ssl, plain.ptr, plain.len, &count))
-            stream->tls_failure = openssl_reason();
-        else if (has_ticket)
-            shed_read_buffer(stream);
+        encrypt_some(stream, plain);
         buf_consume(&stream->out, stream->tls_failure ? SIZE_MAX : plain.len);
     }
     if (buf_len(&stream->out))

@@ -2,6 +2,7 @@
 #include "proxy/http/h1.h"
 #include "proxy/relay/client.h"
 #include "proxy/relay/exchange.h"
+#include "proxy/relay/h1_side.h"
 #include "proxy/relay/relay.h"
 
 /* So much of a body that nobody wants is read, to keep the connection. */
@@ -64,8 +65,7 @@ static void send_head(struct side *side, const struct head *head)
 static enum flow send_data(struct side *side, struct bytes data)
 {
     struct h1_client *session = from_side(side);
-    h1_write_data(data, session->framing, stream_output(session->client->stream));
-    return stream_is_congested(session->client->stream) ? FLOW_WAIT : FLOW_GO;
+    return h1_send_data(session->client->stream, session->framing, data);
 }
 
 static void send_end(struct side *side, const struct fields *trailers)

@@ -166,7 +166,9 @@ static void dispatch(void *owner)
     size_t wanted = size_min(size_max(origin->waiters.count, origin->is_expected), MOST_ATTEMPTS);
     if (origin->may_multiplex)
         wanted = size_min(wanted, origin->starting.count == 0);
-    cancel_attempts(origin, wanted);
+    /* One whose waiter has found another connection would soon be wanted again. */
+    if (origin->is_retired || !(origin->available.count || origin->busy.count))
+        cancel_attempts(origin, wanted);
     while (origin->attempts.count < wanted) {
         struct attempt *attempt = NEW(struct attempt);
         attempt->origin = origin;

@@ -2,6 +2,7 @@
  * handshake, is one whose bodies have no framing and end with the connection. */
 #include "proxy/http/h1.h"
 #include "proxy/relay/exchange.h"
+#include "proxy/relay/h1_side.h"
 #include "proxy/relay/pool.h"
 #include "proxy/relay/relay.h"
 
@@ -142,8 +143,7 @@ static void send_head(struct side *side, const struct head *head)
 static enum flow send_data(struct side *side, struct bytes data)
 {
     struct h1_upstream *h1 = from_side(side);
-    h1_write_data(data, h1->framing, stream_output(h1->stream));
-    return stream_is_congested(h1->stream) ? FLOW_WAIT : FLOW_GO;
+    return h1_send_data(h1->stream, h1->framing, data);
 }
 
 static void send_end(struct side *side, const struct fields *trailers)

@@ -25,7 +25,12 @@ def upstream_section(egress) -> dict:
 
 def test_every_setting_that_is_not_copied_is_named(egress):
     egress.write_config("listen: []\nsandbox: {container_cpu: 2, timeout: 9}\n")
-    terminal = {"backend": "ssh", "modal_image": "a", "container_cpu": 4, "env_passthrough": ["A"]}
+    terminal = {
+        "backend": "ssh",
+        "singularity_image": "a",
+        "container_cpu": 4,
+        "env_passthrough": ["A"],
+    }
     proxy = {"enabled": True, "auto_install": True, "enforce_on_docker": False, "tunnel_port": 9191}
     proxy |= {"allow_env_fallback": True, "credential_source": "bitwarden", "of_tomorrow": 1}
     carried = {"timeout": 9, "container_memory": 512}

@@ -24,8 +24,12 @@ bool fd_write(int fd, struct bytes data)
 
 bool fd_read(int fd, size_t limit, struct buf *out)
 {
+    struct stat status;
+    size_t size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+    size = size > limit ? 0 : size;
+    buf_reserve(out, size + 4 * KIB);
     for (size_t total = 0; total <= limit;) {
-        size_t room = size_max(4 * KIB, total / 2);
+        size_t room = total < size ? size - total : size_max(4 * KIB, (total - size) / 2);
         ssize_t count = read(fd, buf_reserve(out, room), room);
         if (count == 0)
             return true;

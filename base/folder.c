@@ -49,9 +49,11 @@ bool path_is_within(const char *path, const char *folder)
 
     AUTO_STRING *at = string_copy(path);
     for (bool is_root = false; !is_root;) {
-        AUTO_STRING *real = realpath(at, NULL);
-        if (path_is_same_file(&wanted, at) ||
-            (real && !string_is(real, at) && path_is_within(real, folder)))
+        struct stat own;
+        bool exists = lstat(at, &own) == 0;
+        AUTO_STRING *real = exists && S_ISLNK(own.st_mode) ? realpath(at, NULL) : NULL;
+        if (real ? path_is_within(real, folder)
+                 : exists && own.st_dev == wanted.st_dev && own.st_ino == wanted.st_ino)
             return true;
         is_root = string_is(at, "/");
         AUTO_STRING *inner = at;

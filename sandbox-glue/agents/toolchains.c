@@ -68,7 +68,7 @@ static bool add_loose_folder(struct installations *all, const char *folder, stru
     AUTO_KEY_SEARCH search = {0};
     folder_list(folder, &files);
     for (strv path = strvec_items(&files); *path; path++) {
-        AUTO_BUF script = GUARDED_BUF;
+        AUTO_BUF script = {.care = BUF_WIPED};
         if (folder_exists(*path))
             STRVEC_ADD(&hidden, *path);
         if (!regular_file_read(*path, LARGEST_SCRIPT, &script))

@@ -59,6 +59,24 @@ bool injected_bundle_write(const char *sandbox, struct error *error)
            place(sandbox, BUNDLE_NAME, buf_view(&bundle), 0644, error);
 }
 
+/* Sandboxes have it read-only, so they can share one file, and with it their memory for it. */
+static bool place_helper(const char *sandbox, struct bytes program, struct error *error)
+{
+    AUTO_STRING *path = sandbox_link_path(sandbox, HELPER_NAME);
+    AUTO_STRING *shared = path_join(state_path(STATE_IMAGES), HELPER_NAME);
+    AUTO_BUF present = {0};
+    struct error absent;
+    unlink(path);
+    if (link(shared, path) == 0 && file_read(path, LARGEST_FILE, &present, &absent) &&
+        bytes_equal(buf_view(&present), program))
+        return true;
+    if (!place(sandbox, HELPER_NAME, program, 0755, error) ||
+        !folder_make(state_path(STATE_IMAGES), 0700, error))
+        return false;
+    unlink(shared);
+    return link(path, shared) == 0 || file_exists(path);
+}
+
 /* They are copies, so that SELinux labels go on our own files alone. */
 bool injected_files_write(const char *sandbox, struct error *error)
 {
@@ -75,7 +93,7 @@ bool injected_files_write(const char *sandbox, struct error *error)
     store_for_java(buf_view(&bundle), &java);
     store_for_chromium(buf_view(&ca), &chromium);
 
-    return place(sandbox, HELPER_NAME, buf_view(&helper), 0755, error) &&
+    return place_helper(sandbox, buf_view(&helper), error) &&
            place(sandbox, BUNDLE_NAME, buf_view(&bundle), 0644, error) &&
            place(sandbox, CERTIFICATE_NAME, buf_view(&ca), 0644, error) &&
            place(sandbox, JAVA_STORE_NAME, buf_view(&java), 0644, error) &&

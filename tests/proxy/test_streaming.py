@@ -2,16 +2,15 @@
 
 import hashlib
 import os
-import select
 import ssl
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.processes import kib
 from harness.upstream import API
-from harness.waiting import PATIENCE
+from harness.waiting import wait_for
 from http1 import format_chunk, format_last_chunk
 
 MIB = 1 << 20
@@ -154,14 +153,17 @@ def test_a_150_mb_upload_arrives_whole(connection, upstream):
     assert received.digest() == sent.digest()
 
 
-def send_noting_stalls(stream, size: int, stalled: threading.Event) -> None:
+def send_counting(stream, size: int, sent: list[int]) -> None:
     block = bytes(MIB // 16)
     for _ in range(size // len(block)):
-        for _ in range(10 * PATIENCE):  # the reader may clear a stall that has already begun
-            if select.select([], [stream.socket], [], 0.1)[1]:
-                break
-            stalled.set()
         stream.send(block)
+        sent[0] += len(block)
+
+
+def is_held_back(sent: list[int], size: int) -> bool:
+    before = sent[0]
+    time.sleep(0.2)
+    return before == sent[0] < size
 
 
 @pytest.mark.memory
@@ -185,15 +187,14 @@ def test_a_huge_transfer_to_a_slow_reader_grows_the_worker_by_less_than_2_mib(
         writer, pieces = connection, call.stream.pieces(call.request)
 
     # Four times, the reader stops until the pressure has reached the writer.
-    stalled, received, next_stop = threading.Event(), 0, 0
+    sent, received, next_stop = [0], 0, 0
     with ThreadPoolExecutor() as threads:
-        threads.submit(send_noting_stalls, writer, size, stalled)
+        threads.submit(send_counting, writer, size, sent)
         for piece in pieces:
             received += len(piece)
             if received > next_stop:
                 next_stop += size // 4
-                stalled.clear()
-                assert stalled.wait(PATIENCE), "the writer was never held back"
+                wait_for("the writer to be held back", lambda: is_held_back(sent, size))
                 assert kib(worker, "VmRSS") - resident < 2048
 
     assert received == size

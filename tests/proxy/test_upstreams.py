@@ -9,6 +9,7 @@ import pytest
 from authority import Authority
 from harness.keys import bearer
 from harness.upstream import API, DOCS, PLAIN, Upstream
+from harness.waiting import wait_for
 
 
 def test_clients_that_come_one_after_another_share_an_upstream_connection(proxy, upstream):
@@ -48,6 +49,55 @@ def test_a_pooled_connection_that_the_upstream_closed_is_replaced(proxy, upstrea
 
     assert connection.request("POST", "/", body=b"once").status == 200
     assert (upstream.last.connection, upstream.last.body) == (2, b"once")
+
+
+def call_and_close(proxy, upstream, host: str) -> bool:
+    """Leaves no connection to that host. Returns whether its TLS session was a resumed one."""
+    connection = proxy.tunnel(host)
+    connection.send_request("GET", "/held")
+    call = upstream.take()
+    is_resumed = call.stream.socket.session_reused
+    call.send_head(200, [("Connection", "close"), ("Content-Length", "0")])
+    assert connection.response().status == 200
+    call.drop()
+    return is_resumed
+
+
+def test_a_session_is_resumed_only_for_its_host_its_rules_and_an_hour(egress, clock, upstream):
+    egress.environment |= clock.environment
+    proxy = egress.serve()
+
+    resumed = [call_and_close(proxy, upstream, host) for host in (API, API, DOCS, API)]
+    assert resumed == [False, True, False, True]
+
+    egress("allow", "more.acme.test")
+    assert [call_and_close(proxy, upstream, API) for _ in range(2)] == [False, True]
+    clock.shift(3601)
+    assert not call_and_close(proxy, upstream, API)
+
+
+def test_a_host_that_was_used_before_is_dialled_during_the_clients_handshake(
+    egress, proxy, upstream
+):
+    call_and_close(proxy, upstream, API)
+
+    unused, used = proxy.tunnel(DOCS), proxy.tunnel(API)
+
+    wait_for("the connection", lambda: upstream.connections == 2)
+    assert [entry["host"] for entry in egress.connections(2)] == [API, API]
+    assert (used.get("/").status, upstream.last.connection) == (200, 2)
+    assert (unused.get("/").status, upstream.last.connection) == (200, 3)
+
+
+def test_a_connection_stays_warm_for_most_of_a_minute(egress, clock, upstream):
+    egress.environment |= clock.environment
+    proxy = egress.serve()
+    proxy.get(f"https://{API}/")
+
+    clock.shift(55)
+
+    assert proxy.get(f"https://{API}/").status == 200
+    assert upstream.connections == 1
 
 
 def test_a_get_is_sent_again_when_a_pooled_connection_dies_under_it(proxy, upstream):

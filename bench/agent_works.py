@@ -1,6 +1,7 @@
 """Measures what agents do: long prompts, many keys, short-lived clients, and starting."""
 
 import json
+import secrets
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +19,6 @@ from stage import (
     Stage,
     Target,
     first_line,
-    make_key,
     pinned,
     running,
 )
@@ -26,6 +26,7 @@ from works import download, per_request
 
 TURN = per_request(2, {"work": "/turn/v1/messages", "connections": 2})
 ROUND_TRIP = 0.05
+KEY_KINDS = [("sk-or-v1-", 64), ("sk-ant-api03-", 94), ("sk-proj-", 156), ("ghp_", 36), ("", 32)]
 
 
 def with_meter(stage: Stage, build: Path | None = None, **settings: str) -> Egress:
@@ -63,27 +64,50 @@ def many_keys(stage: Stage, text: str) -> Iterator[Callable[[], float]]:
     """A download of that text with 20 keys on its host, over our best case."""
     egress = Egress(stage)
     for number in range(19):
-        egress.keys[f"KEY_{number}"] = make_key()
+        prefix, length = KEY_KINDS[number % len(KEY_KINDS)]
+        egress.keys[f"KEY_{number}"] = prefix + secrets.token_hex(length // 2)
         egress.config["credentials"][f"KEY_{number}"] = {"hosts": [H1_HOST]}
     with egress.started() as many, Egress(stage).started() as one:
         yield lambda: download(text)(stage, many, 1) / download("bytes")(stage, one, 1)
 
 
 @contextmanager
-def first_byte(stage: Stage) -> Iterator[Callable[[], float]]:
+def afar(target: Target) -> Iterator[Target]:
+    relay = [sys.executable, Path(__file__).with_name("distance.py"), target.port, ROUND_TRIP]
+    with running(pinned(OTHER_CORES, relay)) as distance:
+        yield replace(target, port=int(first_line(distance)))
+
+
+@contextmanager
+def with_far_provider(stage: Stage) -> Iterator[tuple[Target, Target]]:
+    """Our proxy, and the provider without it."""
+    with direct(stage) as near, afar(near) as provider:
+        egress = Egress(stage)
+        egress.config["upstream"]["connect_to"] = {H1_HOST: f"127.0.0.1:{provider.port}"}
+        with egress.started() as proxy:
+            yield proxy, provider
+
+
+def against_direct(stage: Stage, proxy: Target, provider: Target, work: str) -> Callable[[], float]:
     """From a new process's `connect` to its answer, over the same without a proxy."""
 
     def nanoseconds(target: Target) -> int:
-        return stage.load(target, {})["whole_ns"]
+        return stage.load(target, {"work": work})["whole_ns"]
 
-    with direct(stage) as near:
-        relay = [sys.executable, Path(__file__).with_name("distance.py"), near.port, ROUND_TRIP]
-        with running(pinned(OTHER_CORES, relay)) as distance:
-            far, egress = replace(near, port=int(first_line(distance))), Egress(stage)
-            egress.config["upstream"]["connect_to"] = {H1_HOST: f"127.0.0.1:{far.port}"}
-            with egress.started() as target:
-                nanoseconds(target)
-                yield lambda: nanoseconds(target) / nanoseconds(far)
+    nanoseconds(proxy)
+    return lambda: nanoseconds(proxy) / nanoseconds(provider)
+
+
+@contextmanager
+def first_byte(stage: Stage) -> Iterator[Callable[[], float]]:
+    with with_far_provider(stage) as (proxy, provider):
+        yield against_direct(stage, proxy, provider, "/echo")
+
+
+@contextmanager
+def early_dial(stage: Stage) -> Iterator[Callable[[], float]]:
+    with with_far_provider(stage) as (proxy, provider), afar(proxy) as far_proxy:
+        yield against_direct(stage, far_proxy, provider, "/echo/close")
 
 
 @contextmanager

@@ -57,6 +57,7 @@ class Benchmark:
         ):
             yield number
             number += 1
+        row.is_cut_short = not row.is_settled(self.options.within / 100)
 
     def compare(
         self,
@@ -155,6 +156,7 @@ class Benchmark:
         for title, unit, target, prepare in (
             ("Latency that a budget adds to a turn, p50", "ms", 2, agent_works.budget_delay),
             ("A new process's first byte, over a direct call's", "×", 0.5, agent_works.first_byte),  # noqa: RUF001
+            ("The same from 50 ms away, once it has to dial", "×", None, agent_works.early_dial),  # noqa: RUF001
             ("`agent` to its first instruction, over `cp -a`", "ms", 100, agent_works.agent_start),
         ):
             yield Row(title, unit, target), partial(self.alone, prepare=prepare)

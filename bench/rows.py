@@ -43,11 +43,13 @@ class Row:
     but: Sequence[str] = ()  # the contenders that cannot do this work
     figures: dict[str, list[float]] = field(default_factory=dict)
     counts: dict[str, float] = field(default_factory=dict)  # of instructions, in one round
+    is_cut_short: bool = False  # its time was up before its intervals were narrow enough
 
     def ratios(self, *others: str) -> list[float]:
         """Ours over the figure of the first of those that took part, in the same round."""
         theirs = next((self.figures[name] for name in others if name in self.figures), [])
-        return [a / b for a, b in zip(self.figures.get(OURS, []), theirs, strict=False)]
+        pairs = zip(self.figures.get(OURS, []), theirs, strict=False)
+        return [a / b if b > 0 else inf for a, b in pairs]  # a difference can fall to nothing
 
     @property
     def judged(self) -> list[float]:
@@ -62,8 +64,8 @@ class Row:
         low, high = interval(self.judged)
         word = "met" if median(self.judged) <= self.target else "**missed**"
         unit = "" if self.is_ratio else f" {self.unit}"
-        doubt = ", narrowly" if high < inf and low <= self.target < high else ""
-        return f"≤ {self.target:g}{unit}: {word}{doubt}"
+        is_open = high < inf and low <= self.target < high
+        return f"≤ {self.target:g}{unit}: {'undecided' if is_open else word}"
 
     def cells(self, names: list[str], with_counts: bool) -> list[str]:
         if OURS not in self.figures:
@@ -80,7 +82,7 @@ class Row:
             if name in (HAPROXY_NAME, OTHER_BUILD, "nginx")
         ]
         counts = [", ".join(f"{name} {number(count)}" for name, count in self.counts.items())]
-        rounds = str(len(self.figures[OURS]))
+        rounds = str(len(self.figures[OURS])) + ", cut short" * self.is_cut_short
         return [self.title, *shown, *ratios, *counts * with_counts, rounds, self.verdict()]
 
 

@@ -32,8 +32,10 @@ static const char *show_plain(const struct body_decoder *decoder, struct bytes d
 
 static const char *inflate_some(struct body_decoder *decoder, struct bytes *in, size_t *allowance)
 {
-    if (!decoder->inflater)
+    if (!decoder->inflater) {
         decoder->inflater = inflater_new(bytes_peek(*in, 0));
+        inflater_skip_checksum(decoder->inflater);
+    }
     do {
         struct body_piece piece = {.kind = PIECE_COMPRESSED};
         struct bytes offered = bytes_first(*in, *allowance ? in->len : 0), rest = offered;

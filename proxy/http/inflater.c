@@ -30,8 +30,12 @@ struct inflater *inflater_new(int first_byte)
     inflater->zlib.zfree = give_back;
     if (inflateInit2(&inflater->zlib, has_header ? MAX_WBITS + DETECT_HEADER : -MAX_WBITS) != Z_OK)
         must(NULL);
-    inflateValidate(&inflater->zlib, false); /* the checksum is the client's to check */
     return inflater;
+}
+
+void inflater_skip_checksum(struct inflater *inflater)
+{
+    inflateValidate(&inflater->zlib, false);
 }
 
 void inflater_free(struct inflater *inflater)

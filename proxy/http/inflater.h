@@ -6,6 +6,9 @@
 struct inflater *inflater_new(int first_byte);
 void inflater_free(struct inflater *inflater); /* takes NULL */
 
+/* For data that is passed on as it is, to a reader who checks that. */
+void inflater_skip_checksum(struct inflater *inflater);
+
 /* Consumes some of `in`, up to the end of a deflate block at most. `out` gets about `room` bytes at
  * most, which stay valid until any inflater's next step. False if the data is damaged; `out` then
  * has what came before the damage. */

@@ -6,7 +6,10 @@
 #include "base/log.h"
 #include "ca/roots.h"
 
-#define RESUMED_TIME HOURS(1)
+enum { RESUMED_SECONDS = 3600 };
+
+/* Where a connection has the time until which its server counts as verified. */
+static int verified_until;
 
 /* Some systems' openssl.cnf puts P-384 first, which makes a handshake several times dearer, so the
  * groups are named here. A client sends a key share for each group with a star, and `?` skips a
@@ -71,24 +74,32 @@ SSL *tls_accept(SSL_CTX *context, void *owner)
     return ssl;
 }
 
+static void set_verified_until(SSL *ssl, time_t until)
+{
+    SSL_set_ex_data(ssl, verified_until,
+                    (void *)(intptr_t)until); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Copies are kept and offered, since OpenSSL spoils a session whose connection is cut. */
 static int keep_ticket(SSL *ssl, SSL_SESSION *session)
 {
     struct tls_resumption *resumption = SSL_get_app_data(ssl);
     if (resumption) {
         SSL_SESSION_free(resumption->session);
-        resumption->session = SSL_SESSION_dup(session);
+        *resumption = (struct tls_resumption){SSL_SESSION_dup(session),
+                                              (intptr_t)SSL_get_ex_data(ssl, verified_until)};
     }
     return 0;
 }
 
 void tls_resumption_offer(const struct tls_resumption *resumption, SSL *ssl)
 {
-    if (!resumption->session || clock_steady() > resumption->verified + RESUMED_TIME)
+    if (!resumption->session || time(NULL) >= resumption->expires)
         return;
     SSL_SESSION *copy = SSL_SESSION_dup(resumption->session);
     SSL_set_session(ssl, copy);
     SSL_SESSION_free(copy);
+    set_verified_until(ssl, resumption->expires);
 }
 
 void tls_resumption_follow(struct tls_resumption *resumption, SSL *ssl)
@@ -96,8 +107,14 @@ void tls_resumption_follow(struct tls_resumption *resumption, SSL *ssl)
     if (!ssl)
         return;
     SSL_set_app_data(ssl, resumption);
-    if (!SSL_session_reused(ssl))
-        resumption->verified = clock_steady();
+    if (SSL_session_reused(ssl))
+        return;
+    time_t until = time(NULL) + RESUMED_SECONDS;
+    const STACK_OF(X509) *chain = SSL_get0_verified_chain(ssl);
+    for (int i = 0; i < sk_X509_num(chain); i++)
+        if (X509_cmp_time(X509_get0_notAfter(sk_X509_value(chain, i)), &until) <= 0)
+            until = 0;
+    set_verified_until(ssl, until);
 }
 
 void tls_resumption_free(struct tls_resumption *resumption)
@@ -113,6 +130,8 @@ SSL_CTX *tls_client_context(struct bytes roots)
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, keep_ticket);
+    while (!verified_until) /* the first index is that of the application's data */
+        verified_until = SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL);
 
     /* Whatever the user put in `ca_file` is an anchor, an intermediate too. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);

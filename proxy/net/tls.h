@@ -3,7 +3,6 @@
 
 #include <openssl/ssl.h>
 
-#include "base/clock.h"
 #include "base/host.h"
 
 /* Gives the connection its certificate and returns 1, or returns -1 to wait and 0 to fail. */
@@ -24,10 +23,10 @@ bool tls_chose_h2(const SSL *ssl);
 const char *tls_certificate_problem(const SSL *ssl);
 
 /* The latest TLS 1.3 ticket of one server. Resuming saves reading and verifying its certificate,
- * which is done again after an hour. It starts zeroed. */
+ * which is done again after an hour, or each time if it would expire by then. It starts zeroed. */
 struct tls_resumption {
     SSL_SESSION *session;
-    millis verified;
+    time_t expires;
 };
 
 void tls_resumption_offer(const struct tls_resumption *resumption, SSL *ssl);

@@ -5,7 +5,7 @@
 #define FRAMES_PER_STEP   (8 * KIB)
 #define INFLATED_PER_STEP (256 * KIB)
 
-enum { PATTERNS_PER_STEP = 16, MOST_DIVISOR = 32 };
+enum { SHAPES_PER_STEP = 64, PATTERNS_PER_STEP = 256, MOST_DIVISOR = 32 };
 
 static bool withhold(struct refusal *refusal, const char *reason)
 {
@@ -29,9 +29,12 @@ bool response_body_open(struct response_body *body, const struct secret_patterns
 bool response_body_step(struct response_body *body, struct bytes *in, bool is_last,
                         struct scrubbed *out, struct refusal *refusal)
 {
-    /* With many shapes, most offsets are candidates for several, so a step is shorter. */
-    size_t divisor = size_min(
-        1 + body->scrubbing.scrubber.patterns->shape_count / PATTERNS_PER_STEP, MOST_DIVISOR);
+    /* With many shapes, most offsets are candidates for several; and each pattern of a shape adds a
+     * little. So a step is then shorter. */
+    const struct secret_patterns *patterns = body->scrubbing.scrubber.patterns;
+    size_t divisor =
+        size_min(1 + patterns->shape_count / SHAPES_PER_STEP + patterns->count / PATTERNS_PER_STEP,
+                 MOST_DIVISOR);
     size_t most = body->decoder.coding == CODING_WEBSOCKET ? FRAMES_PER_STEP : READ_PER_STEP;
     struct bytes step = bytes_first(*in, most / divisor), rest = step;
 

@@ -43,19 +43,20 @@ static bool is_printable(int c)
     return is_visible(c) || c == ' ';
 }
 
-static uint64_t multiplier;
+static uint64_t *multiplier; /* guarded, since with it a digest would give a short key away */
 
 static void choose_multiplier(void)
 {
-    randombytes_buf(&multiplier, sizeof multiplier);
-    multiplier |= 1;
+    multiplier = must(sodium_malloc(sizeof *multiplier));
+    randombytes_buf(multiplier, sizeof *multiplier);
+    *multiplier |= 1;
 }
 
 static uint64_t mix(uint64_t digest, const char *eight)
 {
     uint64_t word;
     memcpy(&word, eight, sizeof word);
-    digest = (digest ^ word) * multiplier;
+    digest = (digest ^ word) * *multiplier;
     return digest ^ digest >> 32;
 }
 

@@ -45,8 +45,11 @@ int client_attach_leaf(struct client *client, const char *unnamed)
 static void expect_request(const struct client *client)
 {
     struct destination to = {client->connection_info.tunnel, .secure = true, UPSTREAM_HTTP};
-    if (*client->connection_info.sni.name)
-        memcpy(to.host.name, client->connection_info.sni.name, sizeof to.host.name);
+    const char *sni = client->connection_info.sni.name;
+    if (!*to.host.name)
+        memcpy(to.host.name, sni, sizeof to.host.name);
+    else if (*sni && !string_is(sni, to.host.name))
+        return;
     to.via_parent = addresses_via_parent(relay.policy->config, &to.host);
     pool_expect(&to);
 }

@@ -3,13 +3,15 @@
 #include "base/table.h"
 #include "proxy/net/tls.h"
 #include "proxy/relay/connector.h"
+#include "proxy/relay/relay.h"
 
 /* An HTTP/1.1 server may close just as we send, and many load balancers do so after a minute.
  * HTTP/2 says which requests it has not begun. */
-#define IDLE_TIME             SECONDS(59)
+#define IDLE_TIME             SECONDS(55)
 #define MULTIPLEXED_IDLE_TIME MINUTES(3)
 
-#define DORMANT_TIME MINUTES(30)
+#define DORMANT_TIME  MINUTES(30)
+#define EXPECTED_TIME SECONDS(1) /* shorter than the broker's patience for a record */
 
 enum { MOST_IDLE = 256, MOST_DORMANT = 32 };
 
@@ -30,7 +32,7 @@ struct origin {
     struct tls_resumption resumption;
     bool is_known, is_expected; /* it was reached; a client is about to send it a request */
     struct node dormant_node;
-    struct timer dormancy;
+    struct timer dormancy, expectation;
 };
 
 struct attempt {
@@ -67,12 +69,26 @@ static void retire(struct origin *origin)
     origin->is_expected = false;
 }
 
+/* No request has followed, and a connection without a record would look like a subverted worker's.
+ */
+static void record_early_dial(void *owner)
+{
+    struct origin *origin = owner;
+    AUTO_BUF host = {0};
+    timer_stop(&origin->expectation);
+    policy_mask(relay.policy, bytes_of(origin->to.host.name), &host);
+    relay.hooks->audit(&(struct audit_record){clock_wall(), .method = BYTES("CONNECT"),
+                                              buf_view(&host), .port = origin->to.host.port});
+}
+
 static void origin_free(struct origin *origin)
 {
     retire(origin);
     list_remove(&origin->node);
     list_remove(&origin->dormant_node);
     timer_stop(&origin->dormancy);
+    if (timer_is_set(&origin->expectation))
+        record_early_dial(origin);
     task_cancel(&origin->dispatch);
     tls_resumption_free(&origin->resumption);
     buf_free(&origin->key);
@@ -119,6 +135,7 @@ static void on_connected(void *owner, struct stream *stream, const struct refusa
         struct upstream *upstream =
             (origin->may_multiplex ? upstream_h2_open : upstream_h1_open)(stream);
         upstream->origin = origin;
+        upstream->is_reused = !origin->waiters.count; /* it may be closed before its first use */
         timer_init(&upstream->idle_timer, on_idle_too_long, upstream);
         pool_report(upstream, UPSTREAM_IDLE);
         serve_waiters(origin);
@@ -210,6 +227,7 @@ static struct origin *origin_for(const struct destination *to)
         to->protocol == UPSTREAM_H2C || (to->protocol == UPSTREAM_HTTP && to->secure);
     origin->dispatch = TASK(dispatch, origin);
     timer_init(&origin->dormancy, on_dormant_too_long, origin);
+    timer_init(&origin->expectation, record_early_dial, origin);
     table_add(&pool.by_key, buf_view(&origin->key), origin);
     list_append(&pool.origins, &origin->node);
     return origin;
@@ -223,6 +241,7 @@ void pool_request(struct pool_waiter *waiter, const struct destination *to)
         buf_add(&origin->line, waiter->line);
         retire(origin);
     }
+    timer_stop(&origin->expectation);
     list_append(&origin->waiters, &waiter->node);
     if (origin->waiters.count == 1)
         serve_waiters(origin);
@@ -238,6 +257,7 @@ void pool_expect(const struct destination *to)
     if (!origin || !origin->dormant_node.list)
         return;
     wake(origin)->is_expected = true;
+    timer_set(&origin->expectation, EXPECTED_TIME);
     task_schedule(&origin->dispatch);
 }
 

@@ -66,9 +66,10 @@ static bool add_loose_folder(struct installations *all, const char *folder, stru
     AUTO_STRVEC files = {0};
     AUTO_STRVEC hidden = {0};
     AUTO_KEY_SEARCH search = {0};
+    AUTO_BUF script = GUARDED_BUF;
     folder_list(folder, &files);
     for (strv path = strvec_items(&files); *path; path++) {
-        AUTO_BUF script = {.care = BUF_WIPED};
+        buf_clear(&script);
         if (folder_exists(*path))
             STRVEC_ADD(&hidden, *path);
         if (!regular_file_read(*path, LARGEST_SCRIPT, &script))

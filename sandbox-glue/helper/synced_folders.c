@@ -88,7 +88,8 @@ static void list_ignored(void)
         if (!more)
             abort();
         char *last = path + strlen(path) - 1;
-        *last = *last == '/' ? '\0' : *last;
+        if (*last == '/')
+            *last = '\0';
         (folders.ignored = more)[folders.ignored_count++] = path;
     }
     if (folders.ignored_count)

@@ -1,10 +1,13 @@
 """Upstream connections are verified and reused, and their failures are reported."""
 
 import socket
+import ssl
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from cryptography import x509
 
 from authority import Authority
 from harness.keys import bearer
@@ -89,12 +92,37 @@ def test_a_host_that_was_used_before_is_dialled_during_the_clients_handshake(
     assert (unused.get("/").status, upstream.last.connection) == (200, 3)
 
 
+def test_an_early_dial_that_is_not_used_is_recorded_and_may_go_stale(egress, proxy, upstream):
+    call_and_close(proxy, upstream, API)
+    connection = proxy.tunnel(API)
+
+    record = egress.audit(2)[1]
+    connection.send_request("GET", "/held")
+    upstream.take().drop()
+    upstream.take().reply(b"second try")
+
+    assert (record["method"], record["host"], record.get("note")) == ("CONNECT", API, None)
+    assert connection.response().body == b"second try"
+
+
+def test_a_certificate_that_is_about_to_expire_is_verified_each_time(
+    egress, clock, upstream, identity
+):
+    egress.environment |= clock.environment
+    expiry = x509.load_pem_x509_certificate(identity.certificate.read_bytes()).not_valid_after_utc
+    clock.shift(int(expiry.timestamp() - time.time()) - 600, wall_only=True)
+    proxy = egress.serve()
+    proxy.tls.check_hostname, proxy.tls.verify_mode = False, ssl.CERT_NONE  # our leaf is of then
+
+    assert [call_and_close(proxy, upstream, API) for _ in range(2)] == [False, False]
+
+
 def test_a_connection_stays_warm_for_most_of_a_minute(egress, clock, upstream):
     egress.environment |= clock.environment
     proxy = egress.serve()
     proxy.get(f"https://{API}/")
 
-    clock.shift(55)
+    clock.shift(52)
 
     assert proxy.get(f"https://{API}/").status == 200
     assert upstream.connections == 1

@@ -139,7 +139,7 @@ ssize_t platform_receive(int socket, struct msghdr *message)
 
 enum socket_kind platform_socket_kind(int fd)
 {
-    struct sockaddr_storage own, peer;
+    struct sockaddr_storage own = {0}, peer;
     int type;
     if (getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) != 0 ||
         getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0)

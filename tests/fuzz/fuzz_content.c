@@ -13,8 +13,8 @@ static const struct content_rules rules[READER_COUNT] = {
     [READS_FETCH] = {.checks_fetch = true},
     [READS_GEMINI] = {.checks_fetch = true},
     [READS_MCP] = {.tools = tools},
-    [READS_GRAPHQL] = {.git = &git, GIT_BODY_GRAPHQL},
-    [READS_LFS] = {.git = &git, GIT_BODY_LFS_BATCH},
+    [READS_GRAPHQL] = {.git = &git, .git_body = GIT_BODY_GRAPHQL},
+    [READS_LFS] = {.git = &git, .git_body = GIT_BODY_LFS_BATCH},
 };
 
 static const struct policy *policy(void)

@@ -343,13 +343,13 @@ bool questions_answer(struct wire *in, struct error *error)
         if (slot->spec)
             remember(&slot->asking.refused, &question->host);
     }
-    if (answer == ANSWER_ONCE) {
+    if (answer == ANSWER_ONCE)
         broker_approve(slot, &question->host);
+    if (answer == ANSWER_ONCE && question->requests.count > 1) {
         tell(first_of(question), NULL);
-    }
-    if (answer == ANSWER_ONCE && first_of(question))
         pose(question);
-    else
-        close_question(question, &refusal);
+    } else {
+        close_question(question, answer == ANSWER_ONCE ? NULL : &refusal);
+    }
     return true;
 }

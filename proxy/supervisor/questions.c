@@ -74,11 +74,14 @@ static void pose(struct question *question)
     question->is_being_answered = false;
 }
 
-/* A question outlasts its last client, since a lasting answer lets that client's next try pass. */
-static void drop_gone(struct question *question)
+/* A question outlasts its last client, since a lasting answer lets that client's next try pass.
+ * Returns whether any client still waits. */
+static bool drop_gone(struct question *question)
 {
+    bool is_awaited = false;
     LIST_EACH (struct request, request, &question->requests, node) {
         const struct request *next = LIST_ITEM(request->node.next, struct request, node);
+        is_awaited |= !request->is_gone;
         if (!request->is_gone || question->requests.count == 1 || question->is_being_answered)
             continue;
         if (request == first_of(question) &&
@@ -87,6 +90,7 @@ static void drop_gone(struct question *question)
         list_remove(&request->node);
         free(request);
     }
+    return is_awaited;
 }
 
 static void explain(const char *sandbox, const struct worker_slot *slot, const struct host *host,
@@ -222,8 +226,7 @@ bool questions_withdraw(struct worker *worker, struct wire *in)
             if (request->worker != worker || request->id != id)
                 continue;
             request->is_gone = true;
-            drop_gone(question);
-            if (is_settled && first_of(question)->is_gone && !question->is_being_answered) {
+            if (!drop_gone(question) && is_settled && !question->is_being_answered) {
                 struct refusal unheard;
                 explain_denial(&question->host, &unheard);
                 close_question(question, &unheard);

@@ -44,8 +44,8 @@ char *helper_find(const char *machine, struct error *error)
 {
     bool is_own = !machine || string_is(machine, own_machine());
     AUTO_STRING *name = string_format(HELPER "-%s", is_own ? own_machine() : machine);
-    char *path = installed_file_find(name, error);
-    return path || !is_own ? path : installed_file_find(HELPER, error);
+    char *path = is_own ? installed_file_find(HELPER, error) : NULL;
+    return path ? path : installed_file_find(name, error);
 }
 
 const char *helper_machine(struct bytes named, struct error *error)

@@ -84,7 +84,7 @@ static bool drop_gone(struct question *question)
         is_awaited |= !request->is_gone;
         if (!request->is_gone || question->requests.count == 1 || question->is_being_answered)
             continue;
-        if (request == first_of(question) &&
+        if (!request->node.previous &&
             !(string_is(request->method, next->method) && string_is(request->path, next->path)))
             pose(question);
         list_remove(&request->node);

@@ -41,25 +41,61 @@ bool path_is_same_file(const struct stat *a, const char *path)
     return stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
 }
 
-bool path_is_within(const char *path, const char *folder)
+struct file_identity file_identity_of(const struct stat *status)
 {
-    struct stat wanted;
-    if (stat(folder, &wanted) != 0)
-        return false;
+    return (struct file_identity){(uint64_t)status->st_dev, status->st_ino};
+}
 
-    AUTO_STRING *at = string_copy(path);
+static void add_ancestors(const char *path, struct buf *out)
+{
+    AUTO_STRING *at = path_resolve(path, NULL);
     for (bool is_root = false; !is_root;) {
         struct stat own;
         bool exists = lstat(at, &own) == 0;
         AUTO_STRING *real = exists && S_ISLNK(own.st_mode) ? realpath(at, NULL) : NULL;
-        if (real ? path_is_within(real, folder)
-                 : exists && own.st_dev == wanted.st_dev && own.st_ino == wanted.st_ino)
-            return true;
-        is_root = string_is(at, "/");
+        if (real)
+            add_ancestors(real, out);
+        else if (exists)
+            buf_add(out, bytes_at((struct file_identity[]){file_identity_of(&own)},
+                                  sizeof(struct file_identity)));
         AUTO_STRING *inner = at;
         at = path_folder(inner);
+        is_root = string_is(at, inner);
     }
+}
+
+struct location location_of(const char *path)
+{
+    struct stat status;
+    struct location location = {.exists = stat(path, &status) == 0};
+    if (location.exists)
+        location.identity = file_identity_of(&status);
+    add_ancestors(path, &location.ancestors);
+    return location;
+}
+
+bool location_is_within(const struct location *inner, const struct location *folder)
+{
+    struct bytes wanted = bytes_at(&folder->identity, sizeof folder->identity);
+    for (struct bytes rest = buf_view(&inner->ancestors); folder->exists && rest.len;)
+        if (bytes_equal(bytes_take(&rest, wanted.len), wanted))
+            return true;
     return false;
+}
+
+void location_free(struct location *location)
+{
+    buf_free(&location->ancestors);
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        return false;
+    AUTO_LOCATION inner = location_of(path);
+    return location_is_within(&inner,
+                              &(struct location){true, .identity = file_identity_of(&status)});
 }
 
 const char *path_beneath(const char *path, const char *folder)

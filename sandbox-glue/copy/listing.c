@@ -19,10 +19,6 @@ struct lister {
     struct error *error;
 };
 
-struct identity {
-    uint64_t device, inode;
-};
-
 static bool add_path(struct lister *lister, const char *path, enum item_kind kind);
 
 struct index_entry index_entry_take(struct bytes *entries)
@@ -93,12 +89,10 @@ static void add_objects(struct lister *lister, const char *objects, const char *
 }
 
 /* A repository may borrow objects from others, which git names. */
-static bool add_history(struct lister *lister, struct git git, const char *repository)
+static bool add_history(struct lister *lister, struct git git, const char *repository,
+                        const char *common_folder)
 {
-    AUTO_STRING *own = git_line(git, STRV("rev-parse", "--git-path", "objects"), lister->error);
-    if (!own)
-        return false;
-    AUTO_STRING *objects = path_resolve(own, git.folder);
+    AUTO_STRING *objects = path_join(common_folder, "objects");
     AUTO_STRING *alternates = path_join(objects, "info/alternates");
     AUTO_BUF counts = {0};
     add_objects(lister, objects, repository);
@@ -155,10 +149,32 @@ static bool add_tracked(struct lister *lister, const char *repository, struct by
     return true;
 }
 
+/* Takes `entries`, and returns the repository's common folder, or NULL. Its references are read
+ * before its objects are listed, so that none of them names an object that is not copied. */
+static const char *add_repository(struct lister *lister, struct git git, const char *path,
+                                  struct buf *entries)
+{
+    struct listing *out = lister->out;
+    AUTO_BUF refs = {0};
+    AUTO_STRING *answer =
+        git_line(git, STRV("rev-parse", "--show-object-format", "--git-common-dir"), lister->error);
+    if (!answer || !git_run(git,
+                            STRV("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads",
+                                 "refs/remotes", "refs/tags"),
+                            &refs, lister->error))
+        return NULL;
+
+    struct bytes folder = bytes_of(answer), format = bytes_cut(&folder, '\n');
+    struct repository added = {string_copy(path), path_resolve(folder.ptr, git.folder),
+                               bytes_copy(format), buf_take(entries), buf_take(&refs)};
+    out->repositories = reallocate(out->repositories, out->repository_count + 1, sizeof added);
+    out->repositories[out->repository_count++] = added;
+    return added.common_folder;
+}
+
 /* A folder that lies inside a repository has that one's ignore rules, but none of its history. */
 static bool add_what_git_sees(struct lister *lister, const char *repository, bool has_history)
 {
-    struct listing *out = lister->out;
     AUTO_STRING *folder = path_join(lister->project, repository);
     struct git git = {.folder = folder};
     AUTO_BUF entries = {0};
@@ -171,12 +187,10 @@ static bool add_what_git_sees(struct lister *lister, const char *repository, boo
         return fail_in(lister->error, "cannot list %s", folder);
 
     struct bytes tracked = buf_view(&entries);
-    if (has_history) {
-        out->repositories =
-            reallocate(out->repositories, out->repository_count + 1, sizeof *out->repositories);
-        out->repositories[out->repository_count++] =
-            (struct repository){string_copy(repository), buf_take(&entries)};
-    }
+    const char *common_folder =
+        has_history ? add_repository(lister, git, repository, &entries) : NULL;
+    if (has_history && !common_folder)
+        return false;
     if (!add_tracked(lister, repository, tracked, has_history))
         return false;
     for (struct bytes rest = buf_view(&others); rest.len;) {
@@ -185,7 +199,7 @@ static bool add_what_git_sees(struct lister *lister, const char *repository, boo
             return false;
     }
     return add_ignored(lister, repository, buf_view(&ignored)) &&
-           (!has_history || add_history(lister, git, repository));
+           (!has_history || add_history(lister, git, repository, common_folder));
 }
 
 static bool add_children(struct lister *lister, const char *folder, enum item_kind kind)
@@ -223,7 +237,7 @@ static bool add_path(struct lister *lister, const char *path, enum item_kind kin
         return beneath_is_absent() ||
                fail_errno(lister->error, "cannot read %s/%s", lister->project, path);
 
-    struct identity identity = {(uint64_t)status.st_dev, status.st_ino};
+    struct file_identity identity = file_identity_of(&status);
     const char *secret = table_get(&lister->secrets, bytes_at(&identity, sizeof identity));
     if (S_ISREG(status.st_mode) && dotenv_is_named_so(path) &&
         !bytes_has(bytes_of(path), "node_modules/"))
@@ -274,12 +288,13 @@ bool listing_make(const char *project, strv included, strv secrets, struct listi
                   struct error *error)
 {
     struct lister lister = {project, NO_BENEATH, out, .error = error};
-    struct identity *identities = reallocate(NULL, strv_count(secrets) + 1, sizeof *identities);
-    for (struct identity *next = identities; *secrets; secrets += 2) {
+    struct file_identity *identities =
+        reallocate(NULL, strv_count(secrets) + 1, sizeof *identities);
+    for (struct file_identity *next = identities; *secrets; secrets += 2) {
         struct stat status;
         if (stat(secrets[0], &status) != 0)
             continue;
-        *next = (struct identity){(uint64_t)status.st_dev, status.st_ino};
+        *next = file_identity_of(&status);
         if (!table_get(&lister.secrets, bytes_at(next, sizeof *next)))
             table_add(&lister.secrets, bytes_at(next++, sizeof *identities), (char *)secrets[1]);
     }
@@ -304,7 +319,10 @@ void listing_free(struct listing *listing)
     table_free(&listing->indexed);
     for (size_t i = 0; i < listing->repository_count; i++) {
         free(listing->repositories[i].path);
+        free(listing->repositories[i].common_folder);
+        free(listing->repositories[i].object_format);
         buf_free(&listing->repositories[i].entries);
+        buf_free(&listing->repositories[i].refs);
     }
     free(listing->items);
     free(listing->repositories);

@@ -24,8 +24,11 @@ struct item {
 
 /* The project's own repository, or one that is nested in it. */
 struct repository {
-    char *path;         /* "" for the project's own */
+    char *path;          /* "" for the project's own */
+    char *common_folder; /* .git, or for a linked worktree the main one's */
+    char *object_format;
     struct buf entries; /* its index, as `git ls-files -s -t -z` prints it */
+    struct buf refs;    /* as a packed-refs file has them */
 };
 
 /* A zeroed one is empty. */

@@ -1,6 +1,7 @@
 #include "sandbox-glue/copy/repository.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/folder.h"
@@ -24,14 +25,12 @@ static bool append_to(const char *folder, const char *name, struct bytes more, s
     return is_written || !more.len || fail_errno(error, "cannot write %s", path);
 }
 
-/* Appends the file that git names, if there is one. */
-static bool read_named_file(struct git project, strv question, const char *usual, struct buf *out,
-                            struct error *error)
+/* Appends the file's lines, if there is such a file. */
+static bool read_lines(const char *name, const char *folder, struct buf *out, struct error *error)
 {
-    AUTO_STRING *name = git_line(project, question, error);
-    AUTO_STRING *path = name ? path_resolve(*name ? name : usual, project.folder) : NULL;
+    AUTO_STRING *path = path_resolve(name, folder);
     AUTO_BUF text = {0};
-    if (!path || !file_read_optional(path, 64 * MIB, &text, error))
+    if (!file_read_optional(path, 64 * MIB, &text, error))
         return false;
     buf_add(out, buf_view(&text));
     if (buf_len(&text) && !bytes_ends(buf_view(&text), "\n"))
@@ -39,28 +38,28 @@ static bool read_named_file(struct git project, strv question, const char *usual
     return true;
 }
 
-static bool read_ignore_rules(struct git project, struct buf *out, struct error *error)
+/* `repository` is NULL for a project that is only a folder of one. */
+static bool read_ignore_rules(struct git project, const struct repository *repository,
+                              struct buf *out, struct error *error)
 {
     const char *settings = getenv("XDG_CONFIG_HOME");
     AUTO_STRING *usual = path_join(settings && *settings ? settings : "~/.config", "git/ignore");
+    AUTO_STRING *own =
+        repository ? path_join(repository->common_folder, "info/exclude")
+                   : git_line(project, STRV("rev-parse", "--git-path", "info/exclude"), error);
     project.may_say_no = true;
-    return read_named_file(project, STRV("config", "--path", "core.excludesFile"), usual, out,
-                           error) &&
-           read_named_file(project, STRV("rev-parse", "--git-path", "info/exclude"), "", out,
-                           error);
+    AUTO_STRING *named =
+        own ? git_line(project, STRV("config", "--path", "core.excludesFile"), error) : NULL;
+    return named && read_lines(*named ? named : usual, project.folder, out, error) &&
+           read_lines(own, project.folder, out, error);
 }
 
-static bool copy_refs(struct git project, const char *git_folder, struct error *error)
+static bool copy_refs(const struct repository *repository, const char *git_folder,
+                      struct error *error)
 {
-    AUTO_BUF refs = {0};
     AUTO_BUF shallow = {0};
-    return git_run(project,
-                   STRV("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads",
-                        "refs/remotes", "refs/tags"),
-                   &refs, error) &&
-           read_named_file(project, STRV("rev-parse", "--git-path", "shallow"), "", &shallow,
-                           error) &&
-           append_to(git_folder, "packed-refs", buf_view(&refs), error) &&
+    return read_lines("shallow", repository->common_folder, &shallow, error) &&
+           append_to(git_folder, "packed-refs", buf_view(&repository->refs), error) &&
            append_to(git_folder, "shallow", buf_view(&shallow), error);
 }
 
@@ -71,36 +70,36 @@ static char *head_of(struct git git, struct error *error)
     return git_line(git, STRV("rev-parse", "-q", "--verify", "HEAD"), error);
 }
 
-static bool has_own_history(const struct listing *listing)
+static const struct repository *own_repository(const struct listing *listing)
 {
-    return listing->repository_count && !*listing->repositories[0].path;
+    return listing->repository_count && !*listing->repositories[0].path ? listing->repositories
+                                                                        : NULL;
 }
 
 bool repository_make_store(struct copy *copy, const struct listing *listing, struct error *error)
 {
+    const struct repository *own = own_repository(listing);
     struct git project = {.folder = copy->project};
     AUTO_BUF settings = {0};
     AUTO_BUF rules = {0};
-    copy->object_format = has_own_history(listing)
-                              ? git_line(project, STRV("rev-parse", "--show-object-format"), error)
-                              : string_copy("sha1");
+    copy->object_format = string_copy(own ? own->object_format : "sha1");
     git_write_setting(BYTES("user.name"), BYTES("hermes-egress"), &settings);
     git_write_setting(BYTES("user.email"), BYTES("hermes-egress@localhost"), &settings);
     git_write_setting(BYTES("core.protectHFS"), BYTES("true"), &settings);
     git_write_identity(copy->project, &settings);
     if (!listing->has_ignore_rules)
         buf_add_text(&rules, "node_modules/\n.venv/\nvenv/\n__pycache__/\n");
-    if (!copy->object_format || !store_init(copy, copy->store, true, error) ||
+    if (!store_init(copy, copy->store, true, error) ||
         !append_to(copy->store, "config", buf_view(&settings), error) ||
-        (listing->has_ignore_rules && !read_ignore_rules(project, &rules, error)) ||
+        (listing->has_ignore_rules && !read_ignore_rules(project, own, &rules, error)) ||
         !append_to(copy->store, "info/exclude", buf_view(&rules), error))
         return false;
-    if (!has_own_history(listing))
+    if (!own)
         return true;
 
     AUTO_STRING *head = head_of(project, error);
     copy->start = head && *head ? string_copy(head) : NULL;
-    return head && copy_refs(project, copy->store, error);
+    return head && copy_refs(own, copy->store, error);
 }
 
 static void want(struct path_set *known, struct bytes id, size_t *count, struct buf *ids)
@@ -201,7 +200,8 @@ static bool copy_head(struct git project, const char *git_folder, struct error *
         return false;
     AUTO_STRING *head = commit ? string_format("%s\n", commit) : string_format("ref: %s\n", branch);
     AUTO_STRING *path = path_join(git_folder, "HEAD");
-    return file_replace(path, bytes_of(head), 0644, error);
+    unlink(path);
+    return file_create(path, bytes_of(head), 0644, error);
 }
 
 /* Without these, the commit that ends a merge would lack its second parent. */
@@ -252,15 +252,16 @@ static bool copy_index(const struct copy *copy, const struct repository *reposit
            git_run(own, STRV("update-index", "--skip-worktree", "-z", "--stdin"), NULL, error);
 }
 
-static bool copy_ignore_rules(const struct copy *copy, struct git project, const char *repository,
-                              const char *git_folder, struct error *error)
+static bool copy_ignore_rules(const struct copy *copy, struct git project,
+                              const struct repository *repository, const char *git_folder,
+                              struct error *error)
 {
     AUTO_BUF rules = {0};
-    if (!read_ignore_rules(project, &rules, error))
+    if (!read_ignore_rules(project, repository, &rules, error))
         return false;
     for (strv path = strvec_items(&copy->dotenvs); *path; path++) {
         struct bytes rest = bytes_of(*path);
-        if (!bytes_skip(&rest, repository) || (*repository && !bytes_skip(&rest, "/")))
+        if (!bytes_skip(&rest, repository->path) || (*repository->path && !bytes_skip(&rest, "/")))
             continue;
         buf_add_byte(&rules, '/');
         for (int c; (c = bytes_peek(bytes_take(&rest, 1), 0)) >= 0;)
@@ -282,8 +283,9 @@ static bool drop_stashed_files(struct git project, struct git own, struct error 
                                  git_run(own, STRV("prune"), NULL, error)));
 }
 
-static bool init_like(const struct copy *copy, struct git project, const char *repository,
-                      const char *git_folder, struct error *error)
+static bool init_like(const struct copy *copy, struct git project,
+                      const struct repository *repository, const char *git_folder,
+                      struct error *error)
 {
     return store_init(copy, git_folder, false, error) &&
            copy_settings(project, git_folder, error) &&
@@ -306,8 +308,8 @@ bool repository_copy_all(struct copy *copy, const struct listing *listing, struc
         AUTO_STRING *git_folder = git_folder_of(copy, repository);
         AUTO_STRING *work_tree = path_folder(git_folder);
         struct git project = {.folder = folder}, own = {.own = git_folder, .work_tree = work_tree};
-        if (!init_like(copy, project, repository->path, git_folder, error) ||
-            !copy_refs(project, git_folder, error) || !copy_head(project, git_folder, error) ||
+        if (!init_like(copy, project, repository, git_folder, error) ||
+            !copy_refs(repository, git_folder, error) || !copy_head(project, git_folder, error) ||
             !copy_index(copy, repository, own, error) || !drop_stashed_files(project, own, error) ||
             !copy_merge_state(project, git_folder, notices, error))
             return fail_in(error, "cannot copy the repository %s", folder);
@@ -322,12 +324,13 @@ bool repository_start_afresh(struct copy *copy, const struct listing *listing, s
         if (file_exists(git_folder) && !folder_remove(git_folder))
             return fail_errno(error, "cannot remove %s", git_folder);
     }
-    if (!has_own_history(listing))
+    if (!own_repository(listing))
         return true;
 
     AUTO_STRING *git_folder = path_join(copy->work, ".git");
     struct git own = {.own = git_folder, .work_tree = copy->work};
-    return init_like(copy, (struct git){.folder = copy->project}, "", git_folder, error) &&
+    return init_like(copy, (struct git){.folder = copy->project}, own_repository(listing),
+                     git_folder, error) &&
            git_run(own, STRV("add", "-A"), NULL, error) &&
            git_run(own,
                    STRV("-c", "user.name=hermes-egress", "-c", "user.email=hermes-egress@localhost",

@@ -60,20 +60,20 @@ static bool is_mixed(struct bytes run)
     return false;
 }
 
-/* The start of the first long run that is mixed, or NOT_FOUND. Such a run covers one of every
- * SHORTEST_RANDOM_RUN bytes, so most of a text is never looked at. */
+/* The start of the first long run that is mixed, or NOT_FOUND. Each place that such a run could
+ * fill is read from its end, so most of a text is never looked at. */
 static size_t find_random_run(struct bytes text)
 {
-    for (size_t at = SHORTEST_RANDOM_RUN - 1; at < text.len; at += SHORTEST_RANDOM_RUN) {
-        size_t start = at;
-        if (!is_run_byte(bytes_peek(text, at)))
-            continue;
-        while (start && is_run_byte(bytes_peek(text, start - 1)))
+    for (size_t end = SHORTEST_RANDOM_RUN, start; end <= text.len;
+         end = start + SHORTEST_RANDOM_RUN) {
+        for (start = end; start && is_run_byte((unsigned char)text.ptr[start - 1]);)
             start--;
+        if (end - start < SHORTEST_RANDOM_RUN)
+            continue;
         struct bytes rest = bytes_from(text, start), run = bytes_take_while(&rest, is_run_byte);
-        if (run.len >= SHORTEST_RANDOM_RUN && is_mixed(run))
+        if (is_mixed(run))
             return start;
-        at = start + run.len;
+        start += run.len + 1;
     }
     return NOT_FOUND;
 }

@@ -29,12 +29,14 @@ static bool is_for_a_skill(const struct mounts *mounts, const struct mount *moun
            bytes_ends(bytes_of(mount->shown), place.ptr);
 }
 
+/* `secret` is the first of the secrets' locations. */
 static bool judge_secrets(const struct mounts *mounts, const struct mount *mount, strv secrets,
-                          struct error *error)
+                          const struct location *secret, struct error *error)
 {
     const char *source = mount->shown;
-    for (; *secrets && !mounts_is_lifted(mounts, source); secrets += 2)
-        if ((path_is_within(secrets[0], source) || path_is_within(source, secrets[0])) &&
+    AUTO_LOCATION shown = location_of(source);
+    for (; *secrets && !mounts_is_lifted(mounts, source); secrets += 2, secret++)
+        if ((location_is_within(secret, &shown) || location_is_within(&shown, secret)) &&
             !mounts_is_lifted(mounts, secrets[0]) &&
             !(string_is(secrets[1], SKILL_LOGIN) && is_for_a_skill(mounts, mount)))
             return refuse_mount(source, "expose", secrets[0], secrets[1],
@@ -123,15 +125,26 @@ bool mounts_judge(struct mounts *mounts, const struct config *config, const char
     sensitive_list_secrets(config, &secrets);
     sensitive_list_trusted(config, engine, &trusted);
 
+    size_t count = secrets.count / 2;
+    struct location *locations = reallocate(NULL, count, sizeof *locations);
+    for (size_t i = 0; i < count; i++)
+        locations[i] = location_of(secrets.items[2 * i]);
+
+    bool is_allowed = true;
     LIST_EACH (struct mount, mount, &mounts->all, node) {
         const char *source = mount->shown = mount->is_implied || mount->is_own || mount->is_vetted
                                                 ? NULL
                                                 : host_path(mount, engine);
-        if (source && (!judge_secrets(mounts, mount, strvec_items(&secrets), error) ||
-                       !judge_writable(mounts, mount, source, strvec_items(&trusted), error)))
-            return false;
+        is_allowed =
+            !source || (judge_secrets(mounts, mount, strvec_items(&secrets), locations, error) &&
+                        judge_writable(mounts, mount, source, strvec_items(&trusted), error));
+        if (!is_allowed)
+            break;
     }
-    return true;
+    for (size_t i = 0; i < count; i++)
+        location_free(&locations[i]);
+    free(locations);
+    return is_allowed;
 }
 
 /* Hermes' mounts are searched before each of its commands, so the work for one is bounded. */

@@ -111,16 +111,19 @@ def test_a_worktree_and_a_submodule_are_copied_as_working_repositories(egress, b
     project.commit({}, "Add the library")
     project.git("worktree", "add", "--quiet", "../tree", "-b", "topic")
     project.git("-C", "../tree", "submodule", "--quiet", "update", "--init")
+    project.write({".git/info/exclude": "scratch\n"})
     egress.folder = egress.home / "tree"
 
     done = box.run(
-        "git status -s; git branch --show-current; git -C lib log --format=%s; echo x >lib/README",
+        "touch scratch; git status -s; git branch --show-current; git -C lib log --format=%s;"
+        "echo x >lib/README",
         COPY,
     )
     egress("apply")
 
     assert done.stdout == "topic\nBegin\n"
     assert (egress.folder / "lib/README").read_text() == "x\n"
+    assert not (egress.folder / "scratch").exists()
 
 
 def test_env_files_are_written_anew_and_never_come_back(egress, box, project):

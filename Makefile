@@ -22,7 +22,7 @@ LINKING   := -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 STANDARD  := -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I.
 ifdef FOR_MACOS
 STANDARD  += -D_DARWIN_C_SOURCE -include base/macos_names.h
-LINKING   :=
+LINKING   := -Wl,-dead_strip_dylibs
 else
 HARDENING += -fstack-clash-protection $(if $(filter x86_64%,$(TARGET)),-fcf-protection)
 endif
@@ -43,7 +43,7 @@ LAYERS  := cli $(addprefix cli/,commands agents launcher policy copies doctor he
            $(addprefix sandbox-glue/,docker_wrapper agents backends engine copy launch workspace helper link) \
            $(addprefix proxy/,supervisor worker ledger loader ipc confine relay content meter policy http net) \
            ca tokens/store tokens/kinds tokens/sources tokens config state base
-SOURCES := $(filter-out cli/main.c sandbox-glue/helper/% %_linux.c %_portable.c, \
+SOURCES := $(filter-out %main.c sandbox-glue/helper/% %_linux.c %_portable.c, \
                         $(wildcard $(LAYERS:%=%/*.c))) $(wildcard $(LAYERS:%=%/*_$(PLATFORM).c))
 UNITS   := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \
@@ -54,7 +54,9 @@ VENV    := build/venv/bin
 .PHONY: all libraries sanitized units check test test-agents test-kubernetes test-cloud test-upgrade picture demo lint prices format clean
 .SECONDARY:
 
-all: $(BUILD)/hermes-egress $(BUILD)/hermes-egress-docker $(ADAPTERS:%=$(BUILD)/%)
+PROGRAMS := $(BUILD)/hermes-egress $(BUILD)/hermes-egress-bridge
+
+all: $(PROGRAMS) $(BUILD)/hermes-egress-docker $(ADAPTERS:%=$(BUILD)/%)
 
 libraries:
 	@$(PKG_CONFIG) --exists $(LIBRARIES) || { \
@@ -74,9 +76,12 @@ $(BUILD)/libegress.a: $(SOURCES:%.c=$(BUILD)/%.o)
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
-$(BUILD)/hermes-egress: $(BUILD)/cli/main.o $(BUILD)/libegress.a
+$(BUILD)/hermes-egress: $(BUILD)/cli/main.o
+$(BUILD)/hermes-egress-bridge: $(BUILD)/sandbox-glue/link/bridge_main.o
+
+$(PROGRAMS): $(BUILD)/libegress.a
 	@echo "  LD  $@"
-	@$(CC) $(CFLAGS) $(SANITIZE) -pie $(LINKING) $(LDFLAGS) -o $@ $^ $(LIBS)
+	@$(CC) $(CFLAGS) $(SANITIZE) -pie $(LINKING) $(LDFLAGS) -o $@ $(filter %.o,$^) $< $(LIBS)
 
 $(BUILD)/hermes-egress-docker: | $(BUILD)/hermes-egress
 	@ln -sf hermes-egress $@

@@ -15,7 +15,7 @@ extern const bool platform_is_linux;
 /* A path that executes this very program, even after an upgrade has replaced its file. */
 const char *platform_own_image(void);
 
-/* Where this program is installed, or NULL. */
+/* Where this program is installed, also after an upgrade has replaced it; or NULL. */
 char *platform_own_path(void);
 
 void platform_name_process(const char *name);

@@ -1,5 +1,7 @@
 /* The parts of base/platform.h that both of its implementations have alike. */
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,9 +10,15 @@
 #ifdef __linux__
 #include <malloc.h>
 
+/* The kernel adds a word to the name of a program that an upgrade has replaced. */
 char *platform_own_path(void)
 {
-    return realpath("/proc/self/exe", NULL);
+    static const char mark[] = " (deleted)";
+    char path[PATH_MAX] = "";
+    ssize_t end = readlink("/proc/self/exe", path, sizeof path - 1) - (ssize_t)strlen(mark);
+    if (end > 0 && strcmp(path + end, mark) == 0)
+        path[end] = '\0';
+    return realpath(path, NULL);
 }
 
 bool platform_peer_is_trusted(int socket, pid_t *pid)

@@ -16,7 +16,6 @@
 #include "sandbox-glue/docker_wrapper/wrapper.h"
 #include "sandbox-glue/engine/engine.h"
 #include "sandbox-glue/engine/exec_transport.h"
-#include "sandbox-glue/link/bridge.h"
 #include "sandbox-glue/link/inside.h"
 
 static void print_overview(FILE *to)
@@ -96,8 +95,6 @@ int main(int argc, char **argv)
 
     if (string_is(argv[1], WORKER_COMMAND))
         return worker_main();
-    if (string_is(argv[1], BRIDGE_COMMAND))
-        return bridge_main(argv[2]);
     if (string_is(argv[1], EXEC_TRANSPORT_COMMAND) && argc >= 5)
         return exec_transport_main(argv + 2);
     if (string_is(argv[1], "--rotate-tokens"))

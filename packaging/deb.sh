@@ -14,7 +14,7 @@ documents=$root/usr/share/doc/hermes-egress
 
 "$MAKE" --no-print-directory install DESTDIR="$root" PREFIX=/usr \
     UNIT_FOLDER=lib/systemd/user ZSH_FOLDER=share/zsh/vendor-completions >/dev/null
-strip "$root/usr/bin/hermes-egress"
+strip "$root/usr/bin/hermes-egress" "$root/usr/libexec/hermes-egress/hermes-egress-bridge"
 gzip -9n "$root"/usr/share/man/man*/*
 rm "$documents/LICENSE" # the copyright file points to the system's copy
 cat packaging/copyright >"$documents/copyright"

@@ -66,7 +66,7 @@ install: all $(wildcard $(BUILD)/hermes-egress-helper-*)
 	@$(PLACE) 755 $(BUILD)/hermes-egress "$(ROOT)/bin/hermes-egress"
 	@ln -sf hermes-egress "$(ROOT)/bin/hermes-egress-docker"
 	@rm -f "$(OWN_FOLDER)"/hermes-egress-helper-*
-	@set -e; for file in $(BUILD)/hermes-egress-helper*; do \
+	@set -e; for file in $(BUILD)/hermes-egress-bridge $(BUILD)/hermes-egress-helper*; do \
 	    $(PLACE) 755 "$$file" "$(OWN_FOLDER)/$${file##*/}"; done
 	@set -e; for file in $(DATA_FILES); do $(PLACE) 644 "$${file%:*}" "$(ROOT)/$${file#*:}"; done
 	@sed -i.old 's|@PREFIX@|$(PREFIX)|; s|@FOLDER@|$(PREFIX)/libexec/hermes-egress|' \

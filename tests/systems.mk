@@ -40,12 +40,14 @@ build/foreign/stubs.c: scripts/foreign.sh Makefile
 	@scripts/foreign.sh $(@D) $(LIBRARIES)
 
 test-musl: all build/foreign/stubs.c
+	@rm -f build/musl/hermes-egress-bridge
 	@$(AGAIN) BUILD=build/musl CC='$(OWN_ZIG) cc -target x86_64-linux-musl' $(FOREIGN) \
-	    build/musl/hermes-egress build/musl/hermes-egress-helper-x86_64
+	    build/musl/hermes-egress build/musl/hermes-egress-bridge build/musl/hermes-egress-helper-x86_64
 	@cp build/hermes-egress build/musl/hermes-egress-of-glibc
+	@cp build/hermes-egress-bridge build/musl
 	HERMES_EGRESS_BINARY=build/musl/hermes-egress-of-glibc $(VENV)/pytest \
 	    tests/sandbox/test_backends.py tests/sandbox/test_remote_copy.py -k 'ssh or bwrap-'
 
 test-macos: build/foreign/stubs.c
 	@$(AGAIN) BUILD=build/macos CC='$(OWN_ZIG) cc -target aarch64-macos' $(FOREIGN) \
-	    build/macos/hermes-egress helpers
+	    build/macos/hermes-egress build/macos/hermes-egress-bridge helpers

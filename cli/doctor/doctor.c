@@ -14,6 +14,7 @@
 #include "proxy/ipc/control.h"
 #include "proxy/ipc/status.h"
 #include "proxy/ledger/ledger.h"
+#include "sandbox-glue/link/bridge.h"
 #include "sandbox-glue/link/helper_path.h"
 #include "state/folder.h"
 #include "tokens/store/store.h"
@@ -140,6 +141,8 @@ bool doctor_run(const struct arguments *arguments, int *exit_code, struct error 
     AUTO_VARIABLES shell = {0};
     AUTO_STRING *helper = helper_find(NULL, error);
     doctor_note(helper, "the helper is installed", error);
+    AUTO_STRING *bridge = installed_file_find(BRIDGE_PROGRAM, error);
+    doctor_note(bridge, "the bridge is installed", error);
 
     variables_add_environment(&shell, (strv)environ);
     struct snapshot *snapshot = snapshot_load(&shell, error);

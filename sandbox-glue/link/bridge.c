@@ -8,11 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/platform.h"
-#include "proxy/confine/confinement.h"
-#include "proxy/net/descriptors.h"
-#include "sandbox-glue/link/foreground.h"
 #include "sandbox-glue/link/inside.h"
-#include "sandbox-glue/link/link_reconnector.h"
 #include "sandbox-glue/link/mux.h"
 #include "sandbox-glue/link/protocol.h"
 #include "sandbox-glue/link/worker_link.h"
@@ -20,7 +16,6 @@
 /* Counted in ticks, so that a host that slept does not take its own absence for the remote side's.
  */
 enum { TICK = 1000, MOST_SILENT_TICKS = 30, MOST_UNLINKED_TICKS = 30 };
-enum { REPORTS_FD = CHILD_EXTRA_FD };
 
 /* A stream that can be opened once. */
 struct fixture {
@@ -192,33 +187,4 @@ enum bridge_outcome bridge_serve(struct bridge_ends ends, int reconnector, int s
     release_fd(&bridge.control.fd);
     release_untaken();
     return outcome;
-}
-
-int bridge_main(const char *link)
-{
-    struct descriptors fds = {{-1, -1, -1}, 0};
-    char mark;
-    platform_die_with_parent();
-    platform_name_process("hermes-egress");
-    platform_close_from(REPORTS_FD + 1);
-    platform_allow_many_descriptors();
-
-    /* In a session, they are the command's. */
-    sigset_t signals = foreground_signals();
-    sigaddset(&signals, SIGWINCH);
-    sigaddset(&signals, BRIDGE_KILL_SIGNAL);
-    int reconnector = link ? link_reconnector_start(link) : -1, exit_code;
-    if (descriptors_receive(REPORTS_FD, &mark, 1, &fds) != 1 || fds.count == 0 ||
-        (link && reconnector < 0))
-        return EXIT_LAUNCH_FAILED;
-    int signal_fd = fds.count > 1 ? platform_signal_file(&signals) : -1;
-    if (fds.count == 1)
-        sigprocmask(SIG_UNBLOCK, &signals, NULL);
-
-    confinement_enter(CONFINED_BRIDGE);
-    char outcome =
-        (char)bridge_serve((struct bridge_ends){fds.items[0], fds.items[1], fds.items[2]},
-                           reconnector, signal_fd, REPORTS_FD, &exit_code);
-    fd_write(REPORTS_FD, bytes_at(&outcome, 1));
-    return exit_code;
 }

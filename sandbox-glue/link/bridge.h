@@ -1,10 +1,13 @@
 /* The host's end of the stream link: a confined process that holds no key. It parses all that the
- * remote side sends, and hands each connection to the sandbox's worker. */
+ * remote side sends, and hands each connection to the sandbox's worker.
+ *
+ * After an upgrade, a running exec transport starts the new release's bridge. So what the two pass
+ * each other has to stay compatible. */
 #pragma once
 
 #include "base/process.h"
 
-#define BRIDGE_COMMAND "--bridge"
+#define BRIDGE_PROGRAM "hermes-egress-bridge"
 
 /* What came of it. */
 enum bridge_outcome {
@@ -46,8 +49,7 @@ enum bridge_outcome bridge_outcome(struct bridge *bridge);
 /* For the user: why the stream is gone. */
 const char *bridge_explain(enum bridge_outcome outcome);
 
-/* The entry of that process; and its work, once it is confined. It takes none of the descriptors
- * but `exec_request`, `files` and `reconnector`, which may be -1, as may `reports`. */
-int bridge_main(const char *link);
+/* That process's work, once it is confined. It takes none of the descriptors but `exec_request`,
+ * `files` and `reconnector`, which may be -1, as may `reports`. */
 enum bridge_outcome bridge_serve(struct bridge_ends ends, int reconnector, int signals, int reports,
                                  int *exit_code);

@@ -8,6 +8,7 @@
 #include "proxy/confine/confinement.h"
 #include "proxy/net/descriptors.h"
 #include "sandbox-glue/link/bridge.h"
+#include "sandbox-glue/link/helper_path.h"
 
 bool bridge_start(struct bridge *bridge, struct bridge_ends given, const char *link,
                   struct error *error)
@@ -15,6 +16,9 @@ bool bridge_start(struct bridge *bridge, struct bridge_ends given, const char *l
     AUTO_FD taken = given.stream;
     int exec_request = given.exec_request;
     int ends[2];
+    AUTO_STRING *program = installed_file_find(BRIDGE_PROGRAM, error);
+    if (!program)
+        return false;
     if (!platform_socket_pair(ends, BLOCKING))
         return fail_errno(error, "cannot start the bridge");
     AUTO_FD ours = ends[0];
@@ -22,8 +26,8 @@ bool bridge_start(struct bridge *bridge, struct bridge_ends given, const char *l
 
     AUTO_STRVEC environment = {0};
     confinement_environment(&environment);
-    struct child child = {STRV("hermes-egress", BRIDGE_COMMAND, link), platform_own_image(),
-                          strvec_items(&environment), .extra = CHILD_FD(theirs)};
+    struct child child = {STRV(BRIDGE_PROGRAM, link), program, strvec_items(&environment),
+                          .extra = CHILD_FD(theirs)};
     if (exec_request < 0)
         child.in = child.out = CHILD_NULL;
     if (descriptors_send(ours, "", 1,

@@ -12,7 +12,13 @@ const char *const helper_machines[] = {"x86_64", "aarch64", NULL};
 char *installed_file_find(const char *name, struct error *error)
 {
     AUTO_STRING *program = platform_own_path();
-    AUTO_STRING *folder = path_folder(program ? program : ".");
+    if (!program) {
+        error_set(error, false,
+                  "hermes-egress is no longer where it was started from; install again with `make "
+                  "install`");
+        return NULL;
+    }
+    AUTO_STRING *folder = path_folder(program);
     for (strv place = STRV(".", "../libexec/hermes-egress"); *place; place++) {
         char *path = string_format("%s/%s/%s", folder, *place, name);
         if (file_exists(path))

@@ -8,6 +8,7 @@
 #include "base/platform.h"
 #include "base/process.h"
 #include "config/hermes.h"
+#include "sandbox-glue/link/bridge.h"
 #include "sandbox-glue/link/helper_path.h"
 #include "sandbox-glue/workspace/regular_file.h"
 #include "state/folder.h"
@@ -282,6 +283,10 @@ void sensitive_list_trusted(const struct config *config, const char *engine, str
     add_entry(list, program, NULL, "our own program");
     add_entry(list, in_path, NULL, "our own program");
     add_entry(list, helper, NULL, "our helper");
+    for (strv name = STRV(BRIDGE_PROGRAM, "cloud"); *name; name++) {
+        AUTO_STRING *part = installed_file_find(*name, &none);
+        add_entry(list, part, NULL, "our own program");
+    }
     add_entry(list, getenv("HERMES_DOCKER_BINARY"), NULL, "the engine that Hermes runs");
     add_entry(list, engine, NULL, "the engine's client");
     add_entry(list, config->upstream.ca_file, base, "upstream.ca_file");

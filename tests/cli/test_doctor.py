@@ -166,11 +166,12 @@ def test_a_damaged_state_file_is_named(egress, diagnose, name, check):
     assert name in diagnose()[check]
 
 
-def test_a_missing_helper_is_named(configured):
+def test_a_missing_helper_and_bridge_are_named(configured):
     with running_as(configured, shutil.copy(BINARY, configured.home)):
         output = configured("doctor", code=1).stdout
 
     assert "make install" in failed(output)["the helper is installed"]
+    assert "make install" in failed(output)["the bridge is installed"]
 
 
 def test_each_way_for_hermes_to_miss_the_proxy_is_named(egress, diagnose):

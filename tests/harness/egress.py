@@ -21,6 +21,8 @@ from harness.waiting import wait_for
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HERMES_EGRESS_BINARY", REPOSITORY / "build/hermes-egress")).resolve()
+BRIDGE = BINARY.with_name("hermes-egress-bridge")
+PROGRAMS = (BINARY, BRIDGE, BINARY.with_name("hermes-egress-helper"))
 
 SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|runtime error:")
 WORKER_DEATH = "ended unexpectedly"

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.containers import Sandboxes, shell_image
-from harness.egress import BINARY, Egress
+from harness.egress import BINARY, PROGRAMS, Egress
 from harness.upstream import API
 from harness.waiting import PATIENCE
 from image import Image
@@ -74,8 +74,8 @@ def install_copy(egress: Egress) -> Path:
     """Runs the program from a folder under the test's own home, and returns that."""
     folder = egress.home / "tools" / "bin"
     folder.mkdir(parents=True)
-    for name in (BINARY.name, "hermes-egress-helper"):
-        shutil.copy(BINARY.with_name(name), folder)
+    for program in PROGRAMS:
+        shutil.copy(program, folder)
     egress.program = [str(folder / BINARY.name)]
     return folder
 

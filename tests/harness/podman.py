@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.egress import BINARY, Egress
+from harness.egress import BINARY, PROGRAMS, Egress
 
 # In a mount namespace of its own, so that the machine's files stay as they are.
 WITH_SUBORDINATE_IDS = (
@@ -85,7 +85,7 @@ class Podman:
         self._as_user = ["unshare", "-m", "sh", "-c", WITH_SUBORDINATE_IDS, str(ranges), *identity]
 
         (egress.home / "bin").mkdir()
-        for program in (BINARY, BINARY.with_name("hermes-egress-helper")):
+        for program in PROGRAMS:
             shutil.copy(program, egress.home / "bin")
         egress.program = [*self._as_user, str(egress.home / "bin" / BINARY.name)]
         self.hand_over(self._folder)

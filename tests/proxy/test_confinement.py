@@ -102,7 +102,7 @@ def test_forbidden_calls_fail_in_a_worker_which_goes_on_serving(egress, puppets,
 @confined
 def test_forbidden_calls_fail_in_a_bridge_which_cannot_dial_either(egress, puppets, proxy):
     family = start_bridged_sandbox(egress)
-    bridge = next(pid for pid in family if "--bridge" in visible_text(pid, "cmdline"))
+    bridge = next(pid for pid in family if "hermes-egress-bridge" in visible_text(pid, "cmdline"))
 
     assert_confined(puppets, bridge, forbidden_calls(egress))
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness.egress import BINARY
+from harness.egress import BINARY, PROGRAMS
 from harness.installing import make
 from harness.keys import OPENROUTER_KEY, bearer
 from provider import GREETING
@@ -23,7 +23,7 @@ def user(egress, as_user):
     if not as_user:
         return os.geteuid()
     nobody = pwd.getpwnam("nobody")
-    for program in (BINARY, BINARY.with_name("hermes-egress-helper")):
+    for program in PROGRAMS:
         shutil.copy(program, egress.home)
     os.chown(egress.home, nobody.pw_uid, nobody.pw_gid)
     egress.program = [*as_user, str(egress.home / BINARY.name)]
@@ -62,4 +62,4 @@ def test_the_installed_program_finds_its_helper(configured, sandboxes, tmp_path)
     configured.program = [str(prefix / "bin/hermes-egress")]
 
     assert "hegress" in sandboxes.run("echo $ACME_KEY").stdout
-    assert (prefix / "libexec/hermes-egress/hermes-egress-helper").is_file()
+    assert all((prefix / "libexec/hermes-egress" / each.name).is_file() for each in PROGRAMS[1:])

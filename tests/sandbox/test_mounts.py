@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.containers import docker
-from harness.egress import ACME, DEFAULT_KEYS
+from harness.egress import ACME, DEFAULT_KEYS, PROGRAMS
 from harness.keys import ACME_KEY, make_key
 from harness.launcher import NAMED, become_ordinary_user, install_copy, refusal
 from harness.waiting import PATIENCE
@@ -285,7 +285,7 @@ def test_what_the_host_trusts_is_never_writable(egress, launcher, home):
     flags = ["-v", f"{tools}:/mnt", "--unsafe-mount", tools]
     shell = launcher.shell(flags)
     shell("echo > /mnt/certs/own/other")
-    for path in ("certs/own/roots.pem", "bin/hermes-egress", "bin/hermes-egress-helper"):
+    for path in ("certs/own/roots.pem", *(f"bin/{program.name}" for program in PROGRAMS)):
         assert shell(f"grep ' /mnt/{path} ' /proc/mounts").split()[3].startswith("ro,")
     for path in ("certs/own/roots.pem", "certs/own", "certs", "bin"):
         assert "busy" in shell.attempt(f"mv /mnt/{path} /mnt/{path}.aside").output

@@ -1,6 +1,7 @@
 """The link over one byte stream: under load, when it breaks, and on an engine."""
 
 import os
+import shutil
 import signal
 from contextlib import closing, suppress
 from pathlib import Path
@@ -9,10 +10,11 @@ import pytest
 
 from harness.backends import EngineRelay, Nearby
 from harness.containers import docker
+from harness.egress import BINARY, BRIDGE
 from harness.hermes import CALL as STATUS_OF_CALL
 from harness.hermes import Wrapper
 from harness.keys import ACME_KEY
-from harness.launcher import CALL, NAMED, listed, refusal
+from harness.launcher import CALL, NAMED, install_copy, listed, refusal
 from harness.processes import family_of, kib, visible_text
 from harness.upstream import API, DOCS, PLAIN
 from harness.waiting import wait_for
@@ -46,7 +48,7 @@ def test_many_streams_and_a_large_download_pass_a_stalled_one_in_bounded_memory(
 ):
     plain_upstream.routes["/large"] = send_mebibytes(1024)
     shell = far.shell()
-    ends = [process_with(word, shell.process.pid) for word in ("--bridge", "session")]
+    ends = [process_with(word, shell.process.pid) for word in (BRIDGE.name, "session")]
     ends.append(egress.status()["sandboxes"][0]["worker"])
     shell(f"{{ curl -s http://{PLAIN}/large | sleep 100; }} >/dev/null 2>&1 & true")
     wait_for("the download that stalls", lambda: plain_upstream.requests)
@@ -125,7 +127,7 @@ def test_a_named_container_outlasts_a_broken_stream_and_a_stop(egress, launcher,
     token = launcher.run(f"{CALL} && echo $ACME_KEY", NAMED).stdout.strip()
     assert not [mount for mount in launcher.inspect()["Mounts"] if "/link" in mount["Source"]]
 
-    os.kill(process_with("--bridge", carrier_of(egress)), signal.SIGKILL)
+    os.kill(process_with(BRIDGE.name, carrier_of(egress)), signal.SIGKILL)
     wait_for("its tokens' end", lambda: token not in (egress.state / "tokens.json").read_text())
     assert "stream to the sandbox broke" in launcher.run(CALL, NAMED).stderr
 
@@ -152,6 +154,32 @@ def test_the_wrappers_containers_use_it_too(egress, sandboxes, upstream):
     done = wrapper("run", "--rm", sandboxes.image, "sh", "-c", f"{STATUS_OF_CALL}; exit 7", code=7)
     assert (done.stdout, done.stderr) == ("200", "")
     assert sandboxes.leftovers() == []
+
+
+@pytest.mark.heavy
+def test_after_an_upgrade_a_restarted_container_gets_the_installed_bridge(egress, launcher):
+    program = install_copy(egress) / BINARY.name
+    planted = egress.home / "project" / BRIDGE.name
+    planted.parent.mkdir()
+    planted.write_text(f"#!/bin/sh\ntouch {planted}.ran\n")
+    planted.chmod(0o755)
+    egress.folder = planted.parent
+    launcher.run(CALL, [*NAMED, "--link", "stream"])
+    carrier = carrier_of(egress)
+    first = process_with(BRIDGE.name, carrier)
+
+    program.unlink()
+    shutil.copy(BINARY, program)
+    docker("restart", "-t", "0", launcher.inspect()["Id"])
+
+    def bridges() -> list[int]:
+        others = [pid for pid in family_of(carrier) if pid != first]
+        return [pid for pid in others if visible_text(pid, "cmdline").startswith(BRIDGE.name)]
+
+    wait_for("a new bridge", bridges)
+    launcher.run(CALL, [*NAMED, "--link", "stream"])
+    assert list(planted.parent.iterdir()) == [planted]
+    egress("sandbox", "rm", "--purge", "dev")
 
 
 @pytest.mark.heavy

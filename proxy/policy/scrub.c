@@ -12,7 +12,8 @@ struct pattern_shape {
     struct bytes prefix;
     size_t length, compared; /* the second is the length of its texts */
     bool (*in_alphabet)(int c);
-    uint32_t next; /* as in by_opening */
+    uint32_t next;              /* as in by_opening */
+    uint64_t start, start_mask; /* as much of the prefix as fits in a word */
 
     struct shape_member {
         uint64_t digest;
@@ -43,32 +44,34 @@ static bool is_printable(int c)
     return is_visible(c) || c == ' ';
 }
 
-static uint64_t *multiplier; /* guarded, since with it a digest would give a short key away */
+enum { MULTIPLIERS = 32 };
+static uint64_t *multipliers; /* guarded, since with them a digest would give a short key away */
 
-static void choose_multiplier(void)
+static void choose_multipliers(void)
 {
-    multiplier = must(sodium_malloc(sizeof *multiplier));
-    randombytes_buf(multiplier, sizeof *multiplier);
-    *multiplier |= 1;
+    multipliers = must(sodium_allocarray(MULTIPLIERS, sizeof *multipliers));
+    randombytes_buf(multipliers, MULTIPLIERS * sizeof *multipliers);
+    for (size_t i = 0; i < MULTIPLIERS; i++)
+        multipliers[i] |= 1;
 }
 
-static uint64_t mix(uint64_t digest, const char *eight)
+static uint64_t word_at(const char *eight)
 {
     uint64_t word;
     memcpy(&word, eight, sizeof word);
-    digest = (digest ^ word) * *multiplier;
-    return digest ^ digest >> 32;
+    return word;
 }
 
 /* Lets one pass over a candidate serve every key of its shape. A near miss gives an unrelated
- * digest, so comparing digests takes the same time for it as for any other. `text` has 8 bytes or
- * more. */
+ * digest, so comparing digests takes the same time for it as for any other. No product waits for
+ * another, so the processor overlaps them. `text` has 8 bytes or more. */
 static inline uint64_t digest_of(struct bytes text)
 {
-    uint64_t digest = 0;
-    for (size_t at = 0; at + 8 < text.len; at += 8)
-        digest = mix(digest, text.ptr + at);
-    return mix(digest, text.ptr + text.len - 8);
+    size_t words = (text.len - 1) / 8;
+    uint64_t digest = word_at(text.ptr + text.len - 8) * multipliers[words % MULTIPLIERS];
+    for (size_t i = 0; i < words; i++)
+        digest += word_at(text.ptr + 8 * i) * multipliers[i % MULTIPLIERS];
+    return digest;
 }
 
 /* A number for the first two bytes, which in a pattern are public. */
@@ -91,6 +94,8 @@ static struct pattern_shape *shape_for(struct secret_patterns *patterns,
             shape->in_alphabet == wanted.in_alphabet && bytes_equal(shape->prefix, wanted.prefix))
             return shape;
     }
+    memcpy(&wanted.start, text.ptr, size_min(wanted.prefix.len, sizeof wanted.start));
+    memset(&wanted.start_mask, 0xff, size_min(wanted.prefix.len, sizeof wanted.start));
     search_add(&patterns->search, wanted.prefix);
     patterns->shapes = reallocate(patterns->shapes, ++patterns->shape_count, sizeof wanted);
     *first = (uint32_t)patterns->shape_count;
@@ -100,7 +105,7 @@ static struct pattern_shape *shape_for(struct secret_patterns *patterns,
 static void append(struct secret_patterns *patterns, struct secret_pattern pattern)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_multiplier);
+    pthread_once(&once, choose_multipliers);
     struct pattern_shape *shape = shape_for(patterns, &pattern);
     shape->members = reallocate(shape->members, shape->count + 1, sizeof *shape->members);
     shape->members[shape->count++] =
@@ -218,7 +223,7 @@ void patterns_free(struct secret_patterns *patterns)
 
 static inline bool starts_with_member(struct bytes text, const struct pattern_shape *shape)
 {
-    if (text.len < shape->compared || memcmp(text.ptr, shape->prefix.ptr, shape->prefix.len) != 0)
+    if (text.len < shape->compared || (word_at(text.ptr) & shape->start_mask) != shape->start)
         return false;
     text.len = shape->compared;
     uint64_t digest = digest_of(text);

@@ -29,7 +29,7 @@ endif
 
 # clang warns of a variable that is there only for its cleanup, of fields that are left zero, and of
 # a text in a table that takes two lines.
-ifneq ($(findstring clang,$(shell $(CC) --version)),)
+ifneq ($(findstring __clang__,$(shell $(CC) -E -dM -x c /dev/null)),)
 WARNINGS  += -Wno-unused-variable -Wno-missing-field-initializers -Wno-string-concatenation
 endif
 

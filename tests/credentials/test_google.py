@@ -168,7 +168,8 @@ def test_a_new_refresh_token_is_saved_and_each_is_used_once(egress, upstream, en
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(partial(egress, code=None), ["doctor", "restart", "doctor"]))
-    egress("restart")
+    egress("stop")  # in a restart, the old daemon could refresh after the new one has
+    egress("start")
 
     sent = [form_of(request)["refresh_token"] for request in endpoint.requests]
     assert len(sent) >= 3

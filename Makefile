@@ -43,7 +43,8 @@ LAYERS  := cli $(addprefix cli/,commands agents launcher policy copies doctor he
            $(addprefix sandbox-glue/,docker_wrapper agents backends engine copy launch workspace helper link) \
            $(addprefix proxy/,supervisor worker ledger loader ipc confine relay content meter policy http net) \
            ca tokens/store tokens/kinds tokens/sources tokens config state base
-SOURCES := $(filter-out %main.c sandbox-glue/helper/% %_linux.c %_portable.c, \
+MAINS   := cli/main.c sandbox-glue/link/bridge_main.c
+SOURCES := $(filter-out $(MAINS) sandbox-glue/helper/% %_linux.c %_portable.c, \
                         $(wildcard $(LAYERS:%=%/*.c))) $(wildcard $(LAYERS:%=%/*_$(PLATFORM).c))
 UNITS   := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 C_FILES := $(wildcard $(LAYERS:%=%/*.[ch]) tests/unit/*.[ch] tests/fuzz/*.[ch] \

@@ -73,7 +73,9 @@ def test_a_running_named_sandbox_goes_on(egress, launcher, upstream, link):
     wait_for("the link", lambda: any(entry["linked"] for entry in egress.status()["sandboxes"]))
     assert launcher.run(f"{CALL} >/dev/null; cat /tmp/note", NAMED).stdout == "kept\n"
     assert upstream.last_key == ACME_KEY
-    assert listed(egress)["dev"].items() >= before["dev"].items()
+    after = listed(egress)
+    assert after.keys() == before.keys()
+    assert after["dev"].items() >= before["dev"].items()  # a release may add fields
     assert not published or echoes(port)
     egress("sandbox", "rm", "--purge", "dev")
 
